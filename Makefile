@@ -1,0 +1,36 @@
+PYTHON ?= python3
+# Lab tests mostly wait, and each worker has a control plane of its own.
+WORKERS ?= 2
+BIN := .venv/bin
+
+.PHONY: test lint demo protos
+
+# The lab's namespaces have no network, so tests that need the package index run apart. Status 5 means there are none.
+test: .venv/.dev
+	$(BIN)/python -m tests.lab.programs
+	$(BIN)/pytest -n $(WORKERS) -m "not online" -ra
+	$(BIN)/pytest -m online -ra || test $$? -eq 5
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict agent/nodetopo
+	$(BIN)/lint-imports
+
+demo: .venv/.runtime
+	$(BIN)/nodetopo demo
+
+protos: .venv/.dev
+	$(BIN)/python protos/generate.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -e .
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	@touch $@ .venv/.runtime
