@@ -29,6 +29,16 @@ def test_the_kubelet_pins_pods_to_one_zone_or_rejects_them(lab, ipv6):
     assert node.kubelet.get("/configz").json()["kubeletconfig"]["cpuManagerPolicy"] == "static"
 
 
+def test_a_restarted_kubelet_gets_its_devices_back(lab):
+    node = lab.add_node()
+    node.add_devices(GPU, {"g0": [0]})
+    node.stop()
+    node.start()
+
+    devices = until(lambda: node.podresources("GetAllocatableResources").devices, "the device")
+    assert [list(each.device_ids) for each in devices] == [["g0"]]
+
+
 def test_the_scheduler_and_the_controllers_run_a_job_to_its_end(lab):
     lab.add_node()
     scheduler = lab.start_scheduler()
