@@ -115,7 +115,7 @@ class Runtime:
             image_ref=config.image.image,
             labels=config.labels,
             annotations=config.annotations,
-            resources=config.linux,
+            resources={"linux": config.linux.linux},  # alone: the rest would be read as Windows resources
             # Never empty: the kubelet later deletes the glob log_path + "*".
             log_path=f"/var/log/hollow-{name}",
         )
