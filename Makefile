@@ -8,13 +8,13 @@ BIN := .venv/bin
 # The lab's namespaces have no network, so tests that need the package index run apart. Status 5 means there are none.
 test: .venv/.dev
 	$(BIN)/python -m tests.lab.programs
-	$(BIN)/pytest -n $(WORKERS) -m "not online" -ra
-	$(BIN)/pytest -m online -ra || test $$? -eq 5
+	$(BIN)/pytest -n $(WORKERS) -m "not online"
+	$(BIN)/pytest -m online || test $$? -eq 5
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict agent/nodetopo
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 demo: .venv/.runtime

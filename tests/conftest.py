@@ -26,10 +26,6 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
         isolation.isolate()
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "online: needs the package index, so runs only under `-m online`")
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     for item in items:

@@ -41,5 +41,6 @@ Also: processes.free_port(), programs.path(name), peers.program(name), scenarios
 A container's command may be ["exit", CODE] or ["sleep", SECONDS]. A pod's IP is its node's.
 A script calls isolation.isolate() first, and then `with Cluster() as lab:`.
 
-LAB_LOGS=DIR keeps the logs, LAB_KUBERNETES=1.33.4 selects another release, and PEERS=DIR holds other projects' programs.
+Environment: LAB_LOGS=DIR keeps the logs, LAB_KUBERNETES=1.33.4 selects another release, and PEERS=DIR holds the
+peers' programs. `python -m tests.lab.programs` fetches the lab's own.
 """
