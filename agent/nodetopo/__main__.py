@@ -1,0 +1,3 @@
+from nodetopo.cli.main import main
+
+raise SystemExit(main())

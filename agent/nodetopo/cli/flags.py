@@ -1,0 +1,71 @@
+"""Flag types and groups that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from nodetopo.kube.credentials import in_pod
+from nodetopo.model.duration import parse_duration
+from nodetopo.model.errors import InputError, quoted
+from nodetopo.serving.options import ServerOptions
+
+_BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+
+def duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 65536):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a port from 0 to 65535")
+    return int(text)
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is neither true nor false")
+    return _BOOLEANS[text.lower()]
+
+
+def add_switch(parser: argparse._ActionsContainer, flag: str, summary: str, *, default: bool = False) -> None:
+    """A flag that takes `=false` too, as in Go."""
+    parser.add_argument(flag, nargs="?", const=True, default=default, type=boolean, metavar="BOOL", help=summary)
+
+
+def add_verbosity(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("-v", "--v", type=int, default=0, metavar="LEVEL", help="log detail: 2 or more is debug")
+
+
+def add_server_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("serving")
+    group.add_argument("--port", type=port, default=8080, help="for HTTP (default: 8080)")
+    group.add_argument("--bind-address", metavar="IP", help="default: every address in a pod, else 127.0.0.1")
+    group.add_argument("--tls-cert-file", type=Path, metavar="FILE", help="serve HTTPS; reloaded when it changes")
+    group.add_argument("--tls-private-key-file", type=Path, metavar="FILE", help="the certificate's key")
+    group.add_argument(
+        "--auth",
+        choices=("none", "kubernetes"),
+        default="none",
+        help="kubernetes: require a bearer token that RBAC allows; needs TLS (default: none)",
+    )
+
+
+def server_options(args: argparse.Namespace) -> ServerOptions:
+    if bool(args.tls_cert_file) != bool(args.tls_private_key_file):
+        raise InputError("--tls-cert-file and --tls-private-key-file go together")
+    if args.auth == "kubernetes" and not args.tls_cert_file:
+        raise InputError("--auth=kubernetes needs --tls-cert-file: tokens must not travel over plain HTTP")
+    address = args.bind_address if args.bind_address is not None else "" if in_pod() else "127.0.0.1"
+    return ServerOptions(address.strip("[]"), args.port, args.tls_cert_file, args.tls_private_key_file, args.auth)
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """At most one byte more than `limit`, so that the parser can refuse a larger file without our reading it all."""
+    try:
+        with path.open("rb") as file:
+            return file.read(limit + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""The aggregator: accounting, topology, usage and revisions for the whole cluster."""

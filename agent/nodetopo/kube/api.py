@@ -1,0 +1,112 @@
+"""The interface to an API server, real or in memory."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+from urllib.parse import quote
+
+import msgspec
+
+from nodetopo.model.errors import UnavailableError, printable
+from nodetopo.model.value import Value
+
+JSON = "application/json"
+APPLY = "application/apply-patch+yaml"
+MERGE = "application/merge-patch+json"
+
+Query = Mapping[str, str]
+
+
+class ApiError(UnavailableError):
+    """A request failed. `status` is 0 when no answer came."""
+
+    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(printable(message[:500]))
+        self.status = status
+        self.retry_after = retry_after
+
+
+class _Details(Value, frozen=True):
+    retry_after_seconds: float = 0
+
+
+class _Status(Value, frozen=True):
+    code: int = 0
+    message: str = ""
+    details: _Details = _Details()
+
+
+def status_error(body: bytes, status: int = 0, retry_after: float = 0) -> ApiError:
+    """The error that a Status object, or any other body, describes."""
+    try:
+        told = msgspec.json.decode(body, type=_Status)
+    except (ValueError, RecursionError):
+        told = _Status()
+    code = status or told.code
+    message = told.message or body[:500].decode(errors="replace").strip()
+    return ApiError(code, f"{message} ({code})", retry_after or told.details.retry_after_seconds)
+
+
+class Stream(Protocol):
+    def __iter__(self) -> Iterator[bytes]:
+        """The body in pieces of any size, as they arrive. Raises ApiError if the connection breaks."""
+
+    def close(self) -> None:
+        """End the iteration. Any thread may call it."""
+
+
+class Api(Protocol):
+    """Safe to share between threads. Every failure is an ApiError."""
+
+    namespace: str  # of the context, or of the pod that this process runs in
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        body: bytes | None = None,
+        *,
+        content_type: str = JSON,
+        timeout: float = 30,
+    ) -> bytes: ...
+
+    def stream(self, path: str, query: Query, *, silence: float) -> Stream:
+        """GET a long answer, which ends after `silence` seconds without data."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    plural: str
+
+    def path(self, name: str = "", namespace: str = "") -> str:
+        root = "apis" if "/" in self.api_version else "api"
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
+        return f"/{root}/{self.api_version}{scope}/{self.plural}" + (f"/{quote(name, safe=':')}" if name else "")
+
+
+NODES = Kind("v1", "nodes")
+PODS = Kind("v1", "pods")
+SERVICES = Kind("v1", "services")
+QUOTAS = Kind("v1", "resourcequotas")
+LEASES = Kind("coordination.k8s.io/v1", "leases")
+DAEMONSETS = Kind("apps/v1", "daemonsets")
+REVISIONS = Kind("apps/v1", "controllerrevisions")
+TOPOLOGIES = Kind("topology.node.k8s.io/v1alpha2", "noderesourcetopologies")
+NODE_GROUPS = Kind("atlassian.com/v1", "nodegroups")
+RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "resourceusages")
+CLUSTER_RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "clusterresourceusages")
+
+FIELD_MANAGER = "nodetopo"
+
+
+def apply(api: Api, path: str, manifest: object, *, timeout: float = 30) -> bytes:
+    """Server-side apply, taking over any field that another manager owns."""
+    query = {"fieldManager": FIELD_MANAGER, "force": "true"}
+    return api.request("PATCH", path, query, msgspec.json.encode(manifest), content_type=APPLY, timeout=timeout)
+
+
+def merge(api: Api, path: str, patch: object, *, timeout: float = 30) -> bytes:
+    query = {"fieldManager": FIELD_MANAGER}
+    return api.request("PATCH", path, query, msgspec.json.encode(patch), content_type=MERGE, timeout=timeout)

@@ -1,0 +1,48 @@
+"""Asking the API server whose a token is, and what they may do."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from nodetopo.kube.api import Api, ApiError, Kind
+from nodetopo.model.value import Value
+
+_TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
+_ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")
+
+
+class User(Value, frozen=True):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = {}
+
+
+class _Status(Value, frozen=True):
+    authenticated: bool = False
+    user: User = User()
+    allowed: bool = False
+
+
+class _Review(Value, frozen=True):
+    status: _Status = _Status()
+
+
+def authenticate(api: Api, token: str, audiences: Sequence[str] = ()) -> User | None:
+    """Without `audiences` the token must be meant for the API server."""
+    status = _review(api, _TOKEN_REVIEWS, "TokenReview", {"token": token, "audiences": audiences})
+    return status.user if status.authenticated else None
+
+
+def may_get(api: Api, user: User, path: str) -> bool:
+    spec = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
+    spec["nonResourceAttributes"] = {"verb": "get", "path": path}
+    return _review(api, _ACCESS_REVIEWS, "SubjectAccessReview", spec).allowed
+
+
+def _review(api: Api, kind: Kind, name: str, spec: object) -> _Status:
+    body = msgspec.json.encode({"apiVersion": kind.api_version, "kind": name, "spec": spec})
+    try:
+        return msgspec.json.decode(api.request("POST", kind.path(), body=body, timeout=5), type=_Review).status
+    except ValueError:
+        raise ApiError(0, f"the {name}'s answer is unreadable") from None

@@ -1,0 +1,150 @@
+"""One node at one moment. The topology object, the metrics and the report are renderings of a snapshot."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from nodetopo.model.fingerprint import Informer, Method, fingerprint, method_covers, scheduler_counts
+from nodetopo.model.inventory import Inventory
+from nodetopo.model.nodes import Node
+from nodetopo.model.placement import Placement, place
+from nodetopo.model.pods import PENDING, Pod
+from nodetopo.model.quantity import CPU, Amounts, is_memory, total
+from nodetopo.model.value import Value
+
+
+class Options(Value, frozen=True):
+    fingerprint: bool = True
+    method: Method = "all"
+    informer: Informer = "dedicated"
+    node_wide: bool = True
+    excluded: frozenset[str] = frozenset()
+
+
+class Supply(Value, frozen=True):
+    capacity: Amounts = {}
+    allocatable: Amounts = {}
+    available: Amounts = {}
+
+
+class Zone(Value, frozen=True):
+    id: int
+    supply: Supply
+    costs: Mapping[int, int] = {}
+    memory_group: tuple[int, ...] = ()
+
+
+class Fingerprint(Value, frozen=True):
+    value: str
+    method: Method
+    informer: Informer
+    pods: tuple[str, ...]  # namespace/name
+
+
+class Snapshot(Value, frozen=True):
+    name: str
+    node_uid: str  # empty without an API server
+    inventory: Inventory
+    pods: tuple[Pod, ...]
+    zones: tuple[Zone, ...]
+    node_wide: Supply  # of the resources that the kubelet does not pin
+    placements: tuple[Placement, ...]
+    fingerprint: Fingerprint | None
+
+
+def build_snapshot(
+    name: str,
+    inventory: Inventory,
+    pods: Collection[Pod],
+    node: Node | None,
+    options: Options,
+    *,
+    starting: Collection[str] = (),
+    missing: Collection[str] = (),
+) -> Snapshot:
+    """`starting` and `missing` are pod UIDs; see `_fingerprint`."""
+    return Snapshot(
+        name=name,
+        node_uid=node.uid if node else "",
+        inventory=inventory,
+        pods=tuple(pods),
+        zones=_zones(inventory, options.excluded),
+        node_wide=_node_wide(inventory, pods, node, options),
+        placements=place(inventory),
+        fingerprint=_fingerprint(pods, options, starting, missing) if options.fingerprint else None,
+    )
+
+
+def _fingerprint(
+    pods: Collection[Pod], options: Options, starting: Collection[str], missing: Collection[str]
+) -> Fingerprint:
+    """The scheduler's own set of pods, except that it must differ for a pod which the zones lack.
+
+    So a Pending pod, which the scheduler leaves out, is in while it is unadmitted or `missing` from the inventory;
+    a running one, which the scheduler counts, is out while it is `missing`. An admitted pod that is `starting` stays
+    in, which saves the two writes of taking it out and putting it back.
+    """
+
+    def covered(pod: Pod) -> bool:
+        if pod.phase == PENDING:
+            unsettled = not pod.acknowledged or pod.uid in missing or pod.uid in starting
+            return unsettled and method_covers(pod, options.method)
+        return pod.uid not in missing and scheduler_counts(pod, options.method, options.informer)
+
+    names = sorted((pod.namespace, pod.name) for pod in pods if covered(pod))
+    return Fingerprint(fingerprint(names), options.method, options.informer, tuple(map("/".join, names)))
+
+
+def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:
+    capacity, allocatable, available = (Counter[tuple[int, str]]() for _ in range(3))
+    if inventory.policies.pins_cpus:
+        offered, free = set(inventory.allocatable_cpus), inventory.free_cpus()
+        for cpu, zone in inventory.hardware.zone_of_cpus().items():
+            capacity[zone, CPU] += 1000
+            allocatable[zone, CPU] += 1000 * (cpu in offered)
+            available[zone, CPU] += 1000 * (cpu in free)
+    sizes = {zone.id: zone.memory for zone in inventory.hardware.zones}
+    for memory in inventory.memory:
+        for resource in {*memory.allocatable, *sizes[memory.zone]}:
+            key = memory.zone, resource
+            allocatable[key] = memory.allocatable.get(resource, 0)
+            available[key] = memory.free.get(resource, 0)
+            # Hugepages can be given back to the kernel after the kubelet has counted them.
+            capacity[key] = max(sizes[memory.zone].get(resource, 0), allocatable[key])
+    held = inventory.held_devices()
+    for device in inventory.devices:
+        for zone in device.zones:
+            capacity[zone, device.resource] += 1
+            allocatable[zone, device.resource] += device.healthy
+            available[zone, device.resource] += device.healthy and (device.resource, device.id) not in held
+
+    resources = sorted({resource for _, resource in capacity} - excluded)
+    groups = {memory.zone: memory.group for memory in inventory.memory}
+    return tuple(
+        Zone(
+            zone.id,
+            Supply(*({name: each[zone.id, name] for name in resources} for each in (capacity, allocatable, available))),
+            zone.distances,
+            groups.get(zone.id, ()),
+        )
+        for zone in inventory.hardware.zones
+    )
+
+
+def _node_wide(inventory: Inventory, pods: Collection[Pod], node: Node | None, options: Options) -> Supply:
+    """Under single-numa-node the scheduler refuses any pod that asks for CPU or memory which no zone lists."""
+    policies, hardware = inventory.policies, inventory.hardware
+    if not options.node_wide or policies.topology_manager_policy != "single-numa-node":
+        return Supply()
+    installed = total([*(zone.memory for zone in hardware.zones), {CPU: 1000 * len(hardware.zone_of_cpus())}])
+    capacity, allocatable = (node.capacity, node.allocatable) if node else (installed, installed)
+    unpinned = sorted(
+        resource
+        for resource in allocatable.keys() - options.excluded
+        if (resource == CPU and not policies.pins_cpus) or (is_memory(resource) and not policies.pins_memory)
+    )
+    requested = total(pod.demand.requested for pod in pods if not pod.finished) if unpinned else {}
+    return Supply(
+        {resource: capacity.get(resource, allocatable[resource]) for resource in unpinned},
+        {resource: allocatable[resource] for resource in unpinned},
+        {resource: max(allocatable[resource] - requested.get(resource, 0), 0) for resource in unpinned},
+    )

@@ -1,0 +1,1 @@
+"""The agent: read the kubelet and sysfs, build a snapshot, publish it and serve it."""

@@ -1,0 +1,1 @@
+"""What the two HTTP servers share: options, TLS and access checks."""

@@ -1,0 +1,70 @@
+"""--auth=kubernetes: the API server says who may read. It fails closed."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections import OrderedDict
+from http import HTTPStatus
+from typing import NamedTuple
+
+from nodetopo.kube import reviews
+from nodetopo.kube.api import Api, ApiError
+
+log = logging.getLogger(__name__)
+
+AUDIENCE = "nodetopo"  # a token for it is worth nothing at the API server, so it is safe to hand to any agent
+TOKEN_HEADER = "X-Nodetopo-Authorization"  # the API server's service proxy drops Authorization, but passes this
+
+_ALLOWED_SECONDS, _REFUSED_SECONDS = 120, 10
+_MOST_REMEMBERED = 1024
+_MOST_REVIEWS_AT_ONCE = 4
+
+
+class Refusal(NamedTuple):
+    status: HTTPStatus
+    message: str
+
+
+class Access:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._lock = threading.Lock()
+        self._reviewing = threading.Semaphore(_MOST_REVIEWS_AT_ONCE)
+        self._known: OrderedDict[tuple[bytes, str], tuple[float, Refusal | None]] = OrderedDict()
+
+    def check(self, authorization: str, path: str) -> Refusal | None:
+        """None if the bearer may read `path`. It may wait for the API server."""
+        scheme, _, token = authorization.strip().partition(" ")
+        if scheme.lower() != "bearer" or not (token := token.strip()) or not token.isascii():
+            return Refusal(HTTPStatus.UNAUTHORIZED, "a bearer token is required")
+        # Two permissions cover all routes, so a client that walks through them costs no further reviews.
+        guarded = "/metrics" if path == "/metrics" else "/nodetopo"
+        key = hashlib.sha256(token.encode()).digest(), guarded
+        with self._lock:
+            expires, refusal = self._known.get(key, (0, None))
+            if time.monotonic() < expires:
+                self._known.move_to_end(key)
+                return refusal
+        if not self._reviewing.acquire(timeout=1):
+            return Refusal(HTTPStatus.TOO_MANY_REQUESTS, "too many tokens are waiting to be checked")
+        try:
+            refusal = self._review(token, guarded)
+        except ApiError as error:
+            log.warning("cannot check a token: %s", str(error).replace(token, "..."))
+            return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the token cannot be checked just now")
+        finally:
+            self._reviewing.release()
+        with self._lock:
+            self._known[key] = time.monotonic() + (_REFUSED_SECONDS if refusal else _ALLOWED_SECONDS), refusal
+            if len(self._known) > _MOST_REMEMBERED:
+                self._known.popitem(last=False)
+        return refusal
+
+    def _review(self, token: str, guarded: str) -> Refusal | None:
+        user = reviews.authenticate(self._api, token, [AUDIENCE]) or reviews.authenticate(self._api, token)
+        if user is None:
+            return Refusal(HTTPStatus.UNAUTHORIZED, "the token is not valid")
+        if not reviews.may_get(self._api, user, guarded):
+            return Refusal(HTTPStatus.FORBIDDEN, f"{user.username} may not get the non-resource URL {guarded}")
+        return None

@@ -1,0 +1,34 @@
+"""How a server listens, and the limits that both servers keep."""
+
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from nodetopo.model.errors import UnavailableError
+
+PROBES = ("/healthz", "/readyz")  # open even with --auth
+MAX_HEADER_BYTES = 32 << 10
+REQUEST_SECONDS = 5  # for a client to finish its handshake and its request
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    address: str = "127.0.0.1"  # empty for every address, IPv4 and IPv6
+    port: int = 8080
+    certificate: Path | None = None
+    key: Path | None = None
+    auth: Literal["none", "kubernetes"] = "none"
+
+
+def listen(options: ServerOptions) -> socket.socket:
+    everywhere = options.address in ("", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if everywhere or ":" in options.address else socket.AF_INET
+    try:
+        return socket.create_server(
+            (options.address, options.port), family=family, dualstack_ipv6=everywhere, backlog=256
+        )
+    except OSError as error:
+        where = f"{options.address or 'every address'}, port {options.port}"
+        cause = str(error.strerror).partition(" (while")[0]
+        raise UnavailableError(f"cannot listen on {where}: {cause}; see --bind-address and --port") from None
