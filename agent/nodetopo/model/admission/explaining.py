@@ -1,0 +1,122 @@
+"""Sentences that say why the zones cannot serve a container."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from nodetopo.model.admission.asks import Ask
+from nodetopo.model.admission.hints import Hints
+from nodetopo.model.admission.masks import members_of
+from nodetopo.model.admission.pools import Pools
+from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, RejectedError
+from nodetopo.model.admission.wording import amount_of, listed, zone_names
+from nodetopo.model.quantity import CPU, MEMORY
+
+_MOST_ZONES = 4
+
+
+class _Need(NamedTuple):
+    resource: str
+    amount: int
+    available: Callable[[int], int]  # in a zone
+    hints: Callable[[], Hints]
+
+    def __str__(self) -> str:
+        return amount_of(self.resource, self.amount, round_up=True) if self.amount else f"0 {self.resource}"
+
+
+def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> RejectedError:
+    needs = _needs(pools, ask)
+    widths = [1]
+    if policy == "restricted":
+        voting = [(need, hints) for need in needs if (hints := need.hints()).families or not _is_memory(need, ask)]
+        widths = [hints.preferred_width for _, hints in voting]
+        if len(set(widths)) > 1 and all(hints.families for _, hints in voting):
+            spans = [f"{need} in {_zones(width)}" for (need, _), width in zip(voting, widths, strict=True)]
+            return RejectedError(
+                TOPOLOGY_AFFINITY_ERROR,
+                f"{ask.who} needs {listed(spans)}, and the restricted policy wants the same zones for all; "
+                "ask for amounts that take equally many zones"
+                + (", and leave out those of 0" if any(not need.amount for need in needs) else ""),
+            )
+    width = max(widths)
+    shown = [need for need in needs if not _is_memory(need, ask) or _is_scarce(pools, need) or width > 1] or needs
+    return RejectedError(
+        TOPOLOGY_AFFINITY_ERROR,
+        f"{ask.who} needs {listed([*map(str, shown)])} in {_zones(width)}; "
+        + _supply(pools, ask, shown, after_others, compare=width == 1),
+    )
+
+
+def no_memory(pools: Pools, ask: Ask, zones: int, *, after_others: bool) -> RejectedError:
+    only_memory = ask._replace(cpus=0, devices={})
+    needs = _needs(pools, only_memory)
+    supply = _supply(pools, only_memory, needs, after_others, compare=False)
+    if pools.memory and not pools.memory_abstains(ask):
+        where = f"in the zones that the topology manager picks; it picks {zone_names(zones)}, and {supply}"
+    else:
+        where = f"in one zone, or in several that hold no other pinned memory; {supply}"
+    return RejectedError(UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {listed([*map(str, needs)])} {where}")
+
+
+def _needs(pools: Pools, ask: Ask) -> list[_Need]:
+    needs = []
+    if (cpus := pools.cpus) and ask.cpus:
+        needs.append(_Need(CPU, 1000 * ask.cpus, lambda z: 1000 * cpus.available(z), partial(cpus.hints, ask.cpus)))
+    if memory := pools.memory:
+        needs += [
+            _Need(name, size, partial(memory.available, resource=name), partial(memory.hints, ask.memory))
+            for name, size in sorted(ask.memory.items(), key=lambda item: item[0] != MEMORY)
+            if size
+        ]
+    return needs + [_Need(p.resource, n, p.available, partial(p.hints, n)) for p, n in pools.zoned_devices(ask)]
+
+
+def _is_memory(need: _Need, ask: Ask) -> bool:
+    return need.resource in ask.memory
+
+
+def _is_scarce(pools: Pools, need: _Need) -> bool:
+    """Memory that every zone could give would only lengthen the sentence."""
+    groups = pools.memory.groups if pools.memory else {}
+    return any(group & ~zone or need.available(zone) < need.amount for zone, group in groups.items())
+
+
+def _supply(pools: Pools, ask: Ask, needs: list[_Need], after_others: bool, *, compare: bool) -> str:
+    rows = [(1 << zone, [need.available(1 << zone) for need in needs]) for zone in members_of(pools.every_zone)]
+    more = len(rows) - _MOST_ZONES
+    if more > 0:
+        rows.sort(key=lambda row: -sum(min(n / (need.amount or 1), 1) for need, n in zip(needs, row[1], strict=True)))
+    clauses = [
+        f"{zone_names(zone)} has {_holds(needs, amounts, compare)}{_group(pools, zone, compare)}"
+        for zone, amounts in sorted(rows[:_MOST_ZONES])
+    ]
+    if more > 0:
+        clauses.append("the other zones come no closer")
+    text = ("after the containers before it, " if after_others else "") + ", ".join(clauses)
+    reused = pools.cpus.layout.zones_of(pools.cpus.reusable) if pools.cpus and ask.cpus else 0
+    for pool, _ in pools.zoned_devices(ask):
+        for attached in pool.reused_zones():
+            reused |= attached
+    return f"{text}, and it must reuse what an init container took in {zone_names(reused)}" if reused else text
+
+
+def _holds(needs: list[_Need], amounts: list[int], compare: bool) -> str:
+    met, short = [], []
+    for need, amount in zip(needs, amounts, strict=True):
+        if amount >= need.amount or not compare:
+            met.append(amount_of(need.resource, amount))
+        else:
+            short.append(f"{'only ' if amount else ''}{amount_of(need.resource, amount)}")
+    return " but ".join(listed(part) for part in (met, short) if part)
+
+
+def _group(pools: Pools, zone: int, compare: bool) -> str:
+    group = pools.memory.groups.get(zone, 0) if pools.memory else 0
+    if group & ~zone:
+        return f" (its memory is tied to {zone_names(group & ~zone)} by a container that spans them)"
+    return " (holds pinned memory)" if group and not compare else ""
+
+
+def _zones(count: int) -> str:
+    return "one zone" if count == 1 else f"{count} zones"

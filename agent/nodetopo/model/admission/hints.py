@@ -1,0 +1,69 @@
+"""The topology manager's merge of what each resource can offer."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nodetopo.model.admission.masks import Distances, Family, best_overlap, rank
+
+
+class Hints(NamedTuple):
+    """The sets of zones that can serve one resource now."""
+
+    families: tuple[Family, ...]  # none is empty
+    idle: Family  # those that could on an idle node
+
+    @property
+    def preferred_width(self) -> int:
+        return (self.idle.narrowest() or self.idle.zones).bit_count()
+
+    def narrowest(self) -> int:
+        return min((family.narrowest() for family in self.families), key=lambda m: (m.bit_count(), m), default=0)
+
+
+def offer(idle: Family, *families: Family) -> Hints:
+    return Hints(tuple(family for family in families if family.has(family.zones)), idle)
+
+
+class Affinity(NamedTuple):
+    zones: int  # 0 leaves each manager to itself
+    preferred: bool
+
+
+def preferred_zones(hints: Sequence[Hints], distances: Distances | None) -> int:
+    """The best set that serves every resource and is as narrow as each would be on an idle node, or 0."""
+    width, *others = {each.preferred_width for each in hints}
+    if others:
+        return 0
+    joined = (
+        Family(common, tuple(cover for family in families for cover in family.covers))
+        for common, families in _combinations(hints)
+    )
+    return _best([best_overlap([family], width, distances) for family in joined], distances)
+
+
+def fallback_zones(hints: Sequence[Hints], distances: Distances | None, every_zone: int) -> int:
+    """What best-effort settles for: an intersection of the resources' sets, as wide as the neediest one if it can."""
+    hints = [each for each in hints if each.families]
+    if not hints:
+        return every_zone
+    target = max(each.narrowest().bit_count() for each in hints)
+    combinations = [families for _, families in _combinations(hints)]
+    for width in (*range(target, 0, -1), *range(target + 1, every_zone.bit_count())):
+        if zones := _best([best_overlap(families, width, distances) for families in combinations], distances):
+            return zones
+    return every_zone
+
+
+def _combinations(hints: Sequence[Hints], common: int = -1) -> Iterator[tuple[int, tuple[Family, ...]]]:
+    """Each choice of one family for each resource that has zones in common, with those zones."""
+    if not hints:
+        yield common, ()
+        return
+    for family in hints[0].families:
+        if common & family.zones:
+            for narrower, rest in _combinations(hints[1:], common & family.zones):
+                yield narrower, (family, *rest)
+
+
+def _best(candidates: list[int], distances: Distances | None) -> int:
+    return min(filter(None, candidates), key=lambda zones: rank(zones, distances), default=0)

@@ -1,0 +1,111 @@
+"""The static memory manager.
+
+A zone that holds memory belongs to a group: the zones of the last block that touched it. Until the zone is empty again,
+the manager offers it only as that whole group.
+"""
+
+from collections.abc import Iterable
+
+from nodetopo.model.admission.hints import Affinity, Hints, offer
+from nodetopo.model.admission.masks import Cover, Family, containing, mask_of, members_of
+from nodetopo.model.inventory import Inventory, MemoryBlock, ZoneMemory
+from nodetopo.model.quantity import Amounts
+
+
+class Memory:
+    """Zones are keyed by their masks."""
+
+    def __init__(self, inventory: Inventory) -> None:
+        self.allocatable = {1 << zone.zone: zone.allocatable for zone in inventory.memory}
+        self.free = {1 << zone.zone: dict(zone.free) for zone in inventory.memory}
+        self.groups = {1 << zone.zone: mask_of(zone.group) for zone in inventory.memory}
+        self.reusable: dict[tuple[int, str], int] = {}  # left by the pod's init containers, by zones and resource
+
+    def zones(self) -> tuple[ZoneMemory, ...]:
+        return tuple(
+            ZoneMemory(zone.bit_length() - 1, allocatable, dict(self.free[zone]), members_of(self.groups[zone]))
+            for zone, allocatable in self.allocatable.items()
+        )
+
+    def occupied(self) -> int:
+        return sum([zone for zone, group in self.groups.items() if group])
+
+    def available(self, zone: int, resource: str) -> int:
+        return self.free.get(zone, {}).get(resource, 0) + self.reusable.get((zone, resource), 0)
+
+    def single_zones(self, wanted: Amounts) -> int:
+        """The zones that can serve `wanted` alone."""
+        zones, reusable = 0, self.reusable
+        for zone, free in self.free.items():
+            for resource, size in wanted.items():
+                if free.get(resource, 0) + (reusable.get((zone, resource), 0) if reusable else 0) < size:
+                    break
+            else:
+                zones |= 0 if self.groups[zone] & ~zone else zone
+        return zones
+
+    def hints(self, wanted: Amounts) -> Hints:
+        def supplies(table: Iterable[tuple[int, Amounts]], resource: str) -> dict[int, int]:
+            return {zone: amounts.get(resource, 0) for zone, amounts in table}
+
+        def family(zones: int, *more: Cover) -> Family:
+            table = [(zone, free) for zone, free in self.free.items() if zone & zones]
+            left = {name: size - self.reusable.get((zones, name), 0) * bool(more) for name, size in wanted.items()}
+            return Family(zones, (*(Cover(supplies(table, name), size) for name, size in left.items()), *more))
+
+        idle = tuple(Cover(supplies(self.allocatable.items(), name), size) for name, size in wanted.items())
+        return offer(
+            Family(sum(self.free), idle),
+            family(sum(self.free) & ~self.occupied()),
+            *(family(group, containing(group)) for group in set(self.groups.values()) if not self._clashes(group)),
+        )
+
+    def choose(self, wanted: Amounts, affinity: Affinity) -> int:
+        """The zones for a container's memory, or 0 if the manager rejects it."""
+        zones, preferred = affinity
+        if not zones and not (zones := (single := self.single_zones(wanted)) & -single):
+            zones, preferred = self._widen(wanted, affinity)
+        elif not affinity.zones:
+            preferred = True
+        # The kubelet leaves reusable memory out here, and then finds it again in the hints.
+        if zones and not self._has_free(zones, wanted):
+            zones, _ = self._widen(wanted, Affinity(zones, preferred))
+        return 0 if zones.bit_count() > 1 and self._clashes(zones) else zones
+
+    def allocate(self, wanted: Amounts, zones: int, *, init: bool) -> None:
+        each_zone = [zones] if zones in self.free else [1 << zone for zone in members_of(zones)]
+        for resource, size in wanted.items():
+            reusable = self.reusable.get((zones, resource), 0)
+            if init or reusable:
+                self.reusable[zones, resource] = max(reusable, size) if init else max(reusable - size, 0)
+            left = size - reusable
+            for zone in each_zone:
+                self.groups[zone] = zones
+                if (share := min(left, self.free[zone].get(resource, 0))) > 0:
+                    self.free[zone][resource] -= share
+                    left -= share
+
+    def give_back(self, blocks: Iterable[MemoryBlock], occupied: int) -> None:
+        """The kubelet refills a block's lowest zone first, wherever it took the block from."""
+        for block in blocks:
+            left = block.size
+            for zone in filter(self.free.__contains__, (1 << zone for zone in block.zones)):
+                free = self.free[zone]
+                if share := min(left, self.allocatable[zone].get(block.resource, 0) - free.get(block.resource, 0)):
+                    free[block.resource] = free.get(block.resource, 0) + share
+                    left -= share
+                if not zone & occupied:
+                    self.groups[zone] = 0
+
+    def _has_free(self, zones: int, wanted: Amounts) -> bool:
+        tables = [free for zone, free in self.free.items() if zone & zones]
+        return all(sum([free.get(resource, 0) for free in tables]) >= size for resource, size in wanted.items())
+
+    def _clashes(self, zones: int) -> bool:
+        return any(zone & zones and group not in (0, zones) for zone, group in self.groups.items())
+
+    def _widen(self, wanted: Amounts, affinity: Affinity) -> Affinity:
+        hints, kept = self.hints(wanted), containing(affinity.zones)
+        zones = offer(hints.idle, *(Family(each.zones, (*each.covers, kept)) for each in hints.families)).narrowest()
+        preferred = zones.bit_count() == hints.preferred_width
+        return Affinity(zones if preferred or not affinity.preferred else 0, preferred)
