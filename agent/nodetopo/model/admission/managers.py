@@ -52,6 +52,15 @@ class Managers:
             self._return_memory(occupied, rejected=False)
             self.pools.forget_reusable()
 
+    def admit_more(self, most: int) -> int:
+        """How many more such pods the kubelet is known to admit, up to `most`."""
+        for admitted in range(most if self.pools else 0):
+            try:
+                self.admit(Picks())
+            except (RejectedError, UnknownError):
+                return admitted
+        return most
+
     def zones(self) -> Zones:
         """Of the last pod's containers. A device on several zones adds none if it is local to the rest."""
         found = {}

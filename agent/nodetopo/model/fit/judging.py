@@ -1,0 +1,122 @@
+"""Each node's answer for a workload, and their summary."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import astuple
+
+from nodetopo.model.admission.admitting import decide
+from nodetopo.model.admission.asks import Asks
+from nodetopo.model.admission.managers import Managers
+from nodetopo.model.admission.room import room_for, shortage
+from nodetopo.model.admission.verdict import Decision
+from nodetopo.model.errors import printable
+from nodetopo.model.fit.answer import FitAnswer, Group, NodeFit, Replicas, WorkloadFit
+from nodetopo.model.fit.candidate import Candidate
+from nodetopo.model.fit.constraints import Constraints
+from nodetopo.model.fit.manifests import Workload
+from nodetopo.model.fit.notes import notes, unchecked
+from nodetopo.model.hardware import zone_name
+from nodetopo.model.inventory import Inventory
+from nodetopo.model.quantity import base_units
+
+_NAMED_NODES = 5
+_ORDER = {True: 0, None: 1, False: 2}
+_ADMITTED = Decision(True)
+
+
+def judge(workloads: Sequence[Workload], candidates: Sequence[Candidate]) -> FitAnswer:
+    in_order = sorted(candidates, key=lambda candidate: candidate.node.name)
+    first, *others = (_Judge(workload).answer(in_order) for workload in workloads)
+    return FitAnswer(*astuple(first), others)  # type: ignore[call-arg]
+
+
+class _Judge:
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._constraints = Constraints(workload)
+        self._asks = Asks(workload.demand)
+        self._one_a_node = workload.kind == "DaemonSet" or workload.spec.uses_host_ports
+
+    def answer(self, candidates: Sequence[Candidate]) -> WorkloadFit:
+        workload, items, selected = self._workload, [], 0
+        for candidate in candidates:
+            excluded = self._constraints.excludes(candidate.node)
+            selected += not excluded
+            refusal = excluded or self._constraints.closed(candidate.node)
+            items.append(_refused(candidate, refusal) if refusal else self._node(candidate))
+        verdicts = {item.fits for item in items}
+        return WorkloadFit(
+            workload.kind,
+            workload.namespace,
+            workload.name,
+            workload.demand.qos,
+            base_units(workload.demand.requested),
+            True if True in verdicts else None if None in verdicts else False,
+            Replicas(
+                selected if workload.kind == "DaemonSet" else workload.replicas, sum(i.replicas or 0 for i in items)
+            ),
+            notes(workload),
+            unchecked(workload),
+            _groups(items),
+            items,
+        )
+
+    def _node(self, candidate: Candidate) -> NodeFit:
+        """In the kubelet's order, so that the reason is its own: the managers first, then the node's totals."""
+        decision, managers = self._admission(candidate)
+        if decision.admitted is False:
+            return _refused(candidate, decision)
+        totals = candidate.node.allocatable, candidate.requested, candidate.pods, self._workload.demand.requested
+        if not (room := room_for(*totals)) or not decision.admitted:
+            return _refused(candidate, shortage(*totals) or decision)
+        room = 1 if self._one_a_node else room
+        containers = {name: tuple(map(zone_name, zones)) for name, zones in decision.zones.items()}
+        return NodeFit(
+            candidate.node.name,
+            True,
+            message=self._caveat(decision, managers),
+            zones=tuple(map(zone_name, sorted({zone for zones in decision.zones.values() for zone in zones}))),
+            containers=containers,
+            replicas=1 + managers.admit_more(room - 1) if managers else room,
+        )
+
+    def _admission(self, candidate: Candidate) -> tuple[Decision, Managers | None]:
+        node, report, pod = candidate.node, candidate.report, self._asks.pod
+        if report is None or report.problems:
+            if not (pod.memory or pod.devices or self._workload.demand.pod_level):
+                return _ADMITTED, None  # no manager has a say
+            cause = f"its agent is not ready; {report.problems[0]}" if report else "no agent reports its zones"
+            detail = f"; {candidate.problem}" if candidate.problem else ""
+            return Decision(None, message=printable(f"the node has room, but {cause}{detail}")), None
+        inventory = Inventory(
+            report.hardware, report.policies, report.allocatable_cpus, report.memory, report.devices, report.containers
+        )
+        unhealthy = {
+            name: count for name in pod.devices if (count := node.capacity.get(name, 0) - node.allocatable.get(name, 0))
+        }
+        return decide(inventory, self._asks, unhealthy)
+
+    def _caveat(self, decision: Decision, managers: Managers | None) -> str:
+        if managers and self._asks.pod.cpus and not managers.pools.cpus:
+            return "it gets no exclusive CPUs, because the node's cpuManagerPolicy is none"
+        if not decision.exact:
+            return "the zones may differ, because the kubelet is free to pick other devices"
+        if straddling := [name for name, zones in decision.zones.items() if len(zones) > 1]:
+            return f"container {straddling[0]} would span zones"
+        return ""
+
+
+def _refused(candidate: Candidate, decision: Decision) -> NodeFit:
+    replicas = None if decision.admitted is None else 0
+    return NodeFit(candidate.node.name, decision.admitted, decision.reason, decision.message, replicas=replicas)
+
+
+def _groups(items: list[NodeFit]) -> list[Group]:
+    members: dict[tuple[bool | None, str, str], list[NodeFit]] = {}
+    for item in items:
+        members.setdefault((item.fits, item.reason, item.message.partition("; ")[0]), []).append(item)
+    groups = [
+        Group(*shared, alike[0].message.partition("; ")[2], len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
+        for shared, alike in members.items()
+    ]
+    return sorted(groups, key=lambda group: (_ORDER[group.fits], -group.count))
