@@ -138,6 +138,12 @@ class Runtime:
             container.state, container.finished_at, container.exit_code = (EXITED, time.time_ns(), code)
             container.reason = "Error" if code else "Completed"
 
+    def finish_pod(self, name: str) -> None:
+        """Let each of the pod's containers exit with code 0."""
+        for container in list(self.containers.values()):
+            if container.labels["io.kubernetes.pod.name"] == name:
+                self.end(container.id, 0)
+
     def update(self, request):
         if request.id in self.containers:
             self.containers[request.id].resources.linux += request.linux  # later fields win on decode

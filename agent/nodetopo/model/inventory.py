@@ -16,7 +16,7 @@ class Device(Value, frozen=True):
     healthy: bool = True
 
 
-class MemoryBlock(Value, frozen=True):
+class MemoryBlock(Value, frozen=True, order=True):
     resource: str
     size: int  # over all of its zones together
     zones: tuple[int, ...]

@@ -1,6 +1,7 @@
 """The NodeResourceTopology object, topology.node.k8s.io/v1alpha2, and its rendering from a snapshot."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -110,7 +111,7 @@ def render(snapshot: Snapshot) -> TopologyJson:
     )
 
 
-def manifest(topology: TopologyJson) -> dict[str, object]:
+def manifest(topology: TopologyJson) -> dict[str, Any]:
     """The object as it is applied."""
     metadata: dict[str, object] = {"name": topology.metadata.name}
     if owners := topology.metadata.owner_references:

@@ -39,7 +39,8 @@ def take(block: MemoryBlock, room: Mapping[int, dict[str, int]]) -> dict[int, in
 
 def place(inventory: Inventory) -> tuple[Placement, ...]:
     zone_of_cpu = inventory.hardware.zone_of_cpus()
-    zones_of_device = {(device.resource, device.id): device.zones for device in inventory.devices}
+    existing = {zone.id for zone in inventory.hardware.zones}
+    zones_of_device = {(each.resource, each.id): existing.intersection(each.zones) for each in inventory.devices}
     # The kubelet records a zone's total only, so blocks that span zones share that out in turn.
     pods_room, containers_room = (
         {
@@ -66,7 +67,7 @@ def place(inventory: Inventory) -> tuple[Placement, ...]:
         for resource, devices in holding.devices.items():
             for attached in filter(None, (zones_of_device.get((resource, device)) for device in devices)):
                 shares += [(zone, resource, 1) for zone in attached]
-                local.append(set(attached))
+                local.append(attached)
         zones: dict[int, dict[str, int]] = {}
         for zone, resource, amount in sorted(shares):
             amounts = zones.setdefault(zone, {})

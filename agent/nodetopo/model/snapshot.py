@@ -51,17 +51,25 @@ class Snapshot(Value, frozen=True):
     fingerprint: Fingerprint | None
 
 
+class Unsettled(Value, frozen=True):
+    """Pods on which the API server and the kubelet do not agree yet."""
+
+    missing: frozenset[str] = frozenset()  # UIDs of pods whose holdings the inventory lacks
+    starting: frozenset[str] = frozenset()  # UIDs of pods that have been Pending for a moment only
+    strangers: frozenset[tuple[str, str]] = frozenset()  # namespace and name of pods that only the kubelet knows
+
+
+_SETTLED = Unsettled()
+
+
 def build_snapshot(
     name: str,
     inventory: Inventory,
     pods: Collection[Pod],
     node: Node | None,
     options: Options,
-    *,
-    starting: Collection[str] = (),
-    missing: Collection[str] = (),
+    unsettled: Unsettled = _SETTLED,
 ) -> Snapshot:
-    """`starting` and `missing` are pod UIDs; see `_fingerprint`."""
     return Snapshot(
         name=name,
         node_uid=node.uid if node else "",
@@ -70,27 +78,30 @@ def build_snapshot(
         zones=_zones(inventory, options.excluded),
         node_wide=_node_wide(inventory, pods, node, options),
         placements=place(inventory),
-        fingerprint=_fingerprint(pods, options, starting, missing) if options.fingerprint else None,
+        fingerprint=_fingerprint(inventory, pods, options, unsettled) if options.fingerprint else None,
     )
 
 
-def _fingerprint(
-    pods: Collection[Pod], options: Options, starting: Collection[str], missing: Collection[str]
-) -> Fingerprint:
-    """The scheduler's own set of pods, except that it must differ for a pod which the zones lack.
+def _fingerprint(inventory: Inventory, pods: Collection[Pod], options: Options, unsettled: Unsettled) -> Fingerprint:
+    """The scheduler's own set of pods, except that it must differ for a pod which the zones may lack.
 
-    So a Pending pod, which the scheduler leaves out, is in while it is unadmitted or `missing` from the inventory;
-    a running one, which the scheduler counts, is out while it is `missing`. An admitted pod that is `starting` stays
-    in, which saves the two writes of taking it out and putting it back.
+    So a Pending pod, which the scheduler leaves out, is in until it is admitted; a running one, which the scheduler
+    counts, is out while it is missing. An admitted pod stays in while it is starting, which saves the two writes of
+    taking it out and putting it back.
     """
 
     def covered(pod: Pod) -> bool:
         if pod.phase == PENDING:
-            unsettled = not pod.acknowledged or pod.uid in missing or pod.uid in starting
-            return unsettled and method_covers(pod, options.method)
-        return pod.uid not in missing and scheduler_counts(pod, options.method, options.informer)
+            open_ended = not pod.acknowledged or pod.uid in unsettled.missing or pod.uid in unsettled.starting
+            return open_ended and method_covers(pod, options.method)
+        return pod.uid not in unsettled.missing and scheduler_counts(pod, options.method, options.informer)
 
-    names = sorted((pod.namespace, pod.name) for pod in pods if covered(pod))
+    strangers = unsettled.strangers
+    if options.method != "all":
+        strangers &= {
+            (each.namespace, each.pod) for each in inventory.holdings if each.cpus or each.memory or each.devices
+        }
+    names = sorted(strangers.union((pod.namespace, pod.name) for pod in pods if covered(pod)))
     return Fingerprint(fingerprint(names), options.method, options.informer, tuple(map("/".join, names)))
 
 
@@ -112,7 +123,7 @@ def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:
             capacity[key] = max(sizes[memory.zone].get(resource, 0), allocatable[key])
     held = inventory.held_devices()
     for device in inventory.devices:
-        for zone in device.zones:
+        for zone in sizes.keys() & device.zones:
             capacity[zone, device.resource] += 1
             allocatable[zone, device.resource] += device.healthy
             available[zone, device.resource] += device.healthy and (device.resource, device.id) not in held

@@ -1,0 +1,151 @@
+"""The agent's threads, wired together: watches and file events ring, the scanner looks, the publisher writes."""
+
+import random
+import threading
+import time
+from functools import partial
+
+from prometheus_client import CollectorRegistry
+
+from nodetopo.kube.api import Api, ApiError
+from nodetopo.kube.backoff import Backoff
+from nodetopo.model.errors import InputError, UnavailableError
+from nodetopo.model.report import Report, build_report
+from nodetopo.model.snapshot import Snapshot
+from nodetopo.node.fileevents import FileEvents
+from nodetopo.node.metrics import ReportCollector
+from nodetopo.node.pacing import Budget, Doorbell
+from nodetopo.node.publisher import Publisher
+from nodetopo.node.scanner import Scan, Scanner
+from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.tally import Tally
+from nodetopo.node.usage import UsageSampler
+from nodetopo.node.view import ApiView
+from nodetopo.serving.workers import Workers
+
+# The kubelet saves several files for one container; a short silence suggests that it has finished.
+_QUIET_SECONDS, _LONGEST_DEBOUNCE = 0.002, 0.02
+_STUCK_SECONDS = 120
+
+
+class Agent:
+    def __init__(self, settings: Settings, sources: Sources, api: Api | None) -> None:
+        self.settings, self.workers, self.registry = settings, Workers(), CollectorRegistry()
+        self._scans = Tally(self.registry, "scan", "Scans of the kubelet")
+        self._writes = Tally(self.registry, "write", "Writes of the topology object")
+        self._samples = Tally(self.registry, "usage_sample", "Reads of the kubelet's usage")
+        self._scan_bell, self._write_bell, self._stopped = Doorbell(), Doorbell(), threading.Event()
+        self._scanner = Scanner(settings, sources)
+        self._files = FileEvents(sources.state_dir, sources.socket, self._scan_bell.ring)
+        self._latest: Scan | None = None
+        self._view = self._publisher = self._usage = None
+        if api:
+            on_topology = self._write_bell.ring if settings.publish else None
+            self._view = ApiView(api, settings.node_name, self._scan_bell.ring, on_topology)
+            if settings.publish:
+                self._publisher = Publisher(api, self._view, self._write_bell, self._writes)
+        if sources.summary and settings.usage_interval:
+            self._usage = UsageSampler(sources.summary, settings, self._samples)
+        self.registry.register(ReportCollector(self.report, self._fallbacks, self.problems))
+
+    def start(self) -> None:
+        for watch in self._view.watches if self._view else ():
+            self.workers.start(f"{watch.kind.plural} watch", watch.run)
+        self.workers.start("file events", self._files.run)
+        self.workers.start("scanner", self._keep_scanning)
+        if self._publisher:
+            self.workers.start("publisher", partial(self._publisher.run, self._stopped))
+        if self._usage:
+            self.workers.start("usage", partial(self._usage.run, self._stopped))
+
+    def stop(self) -> None:
+        """It does not wait. The object stays, so that the scheduler never sees the node without one."""
+        self._stopped.set()
+        self._scan_bell.ring()
+        self._write_bell.ring()
+        self._files.stop()
+        for watch in self._view.watches if self._view else ():
+            watch.stop()
+
+    def list_once(self) -> None:
+        """In place of `start`, and before `publish_once`. Raises UnavailableError."""
+        for watch in self._view.watches if self._view else ():
+            try:
+                watch.list()
+            except ApiError as error:
+                cause = "the CRD is not installed" if error.status == 404 else error
+                raise UnavailableError(f"cannot list {watch.kind.plural}: {cause}") from None
+        if problems := self._view and self._view.problems():
+            raise UnavailableError(problems[0])
+
+    def publish_once(self) -> Snapshot:
+        """Raises UnavailableError or InputError."""
+        while not (scan := self._scan()).judgement.publishable:
+            time.sleep(0.05)
+        if self._publisher:
+            self._publisher.publish()
+        return scan.snapshot
+
+    def report(self) -> Report | None:
+        """Of the last good scan."""
+        if not (scan := self._latest):
+            return None
+        return build_report(
+            scan.snapshot,
+            scan.at,
+            self._usage.latest() if self._usage else None,
+            problems=self.problems(),
+            warnings=(*scan.warnings, *filter(None, [self._samples.problem])),
+            overwritten=self._publisher.overwritten if self._publisher else None,
+        )
+
+    def failures(self) -> tuple[str, ...]:
+        """Why the agent needs a restart."""
+        now, tallies = time.monotonic(), {"scan": self._scans, "write": self._writes}
+        stuck = [name for name, each in tallies.items() if now - (each.busy_since or now) > _STUCK_SECONDS]
+        return (*self.workers.crashes, *(f"a {name} has not ended for {_STUCK_SECONDS} s" for name in stuck))
+
+    def problems(self) -> tuple[str, ...]:
+        """Why the agent is not ready."""
+        scan = self._latest
+        found = [*self.failures(), *filter(None, [self._scans.problem, self._writes.problem])]
+        found += self._view.problems() if self._view else ()
+        found += [each.message for each in scan.fallbacks if each.damaged] if scan else ()
+        if not found and not scan:
+            found.append("the first scan has not ended")
+        if not found and self._publisher and not self._publisher.published:
+            found.append("the first write has not ended")
+        return tuple(found)
+
+    def _fallbacks(self) -> set[str]:
+        return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()
+
+    def _keep_scanning(self) -> None:
+        backoff = Backoff(cap=2)
+        budget = Budget(per_second=15, burst=4)  # two calls each, of the 100 a second and 10 at once that all share
+        while not self._stopped.is_set():
+            budget.spend()
+            try:
+                with self._scans.attempt():
+                    judgement = self._scan().judgement
+            except (UnavailableError, InputError):
+                wait: float | None = backoff.delay()
+            else:
+                backoff.reset()
+                if judgement.watch_lags and self._view:
+                    self._view.reconnect()
+                interval = self.settings.interval * random.uniform(0.9, 1)
+                wait = min(filter(None, [judgement.look_again, interval]), default=None)
+            self._scan_bell.wait(wait)
+            self._stopped.wait(budget.wait())
+            self._scan_bell.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)
+        self._scanner.close()
+
+    def _scan(self) -> Scan:
+        pods, node = (self._view.pods(), self._view.node()) if self._view else (None, None)
+        scan = self._scanner.scan(pods, node)
+        if scan.judgement.publishable:
+            self._latest = scan
+            if self._publisher and pods is not None:
+                self._publisher.offer(scan.snapshot)
+        return scan

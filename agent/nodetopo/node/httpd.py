@@ -1,0 +1,172 @@
+"""A small read-only HTTP server with bounds on everything. aiohttp would cost each node a quarter more memory."""
+
+import contextlib
+import io
+import logging
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from email.message import Message
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import NamedTuple
+
+from nodetopo.serving.options import MAX_HEADER_BYTES, REQUEST_SECONDS, ServerOptions, listen
+from nodetopo.serving.tls import server_context
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 32
+_RESPONSE_SECONDS = 15
+
+
+class Response(NamedTuple):
+    status: HTTPStatus
+    body: bytes
+    content_type: str = "text/plain; charset=utf-8"
+
+
+Route = Callable[[str, Message], Response]  # from the path and the headers
+
+
+class HttpServer:
+    """One request for each connection, on a thread of its own."""
+
+    def __init__(self, options: ServerOptions, route: Route) -> None:
+        self._tls, self._route = server_context(options), route
+        self._listener = listen(options)
+        self.port: int = self._listener.getsockname()[1]
+        self._slots = threading.Semaphore(MAX_CONNECTIONS)
+        self._lock = threading.Lock()
+        self._waiting_on_client: dict[socket.socket, None] = {}  # oldest first
+
+    def run(self) -> None:
+        """Until `stop`."""
+        while self._listener.fileno() >= 0:
+            try:
+                connection = self._listener.accept()[0]
+            except OSError:  # stopped, reset by the client, or out of descriptors
+                time.sleep(0.05)
+                continue
+            if self._slots.acquire(blocking=False) or self._make_room():
+                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+            else:
+                connection.close()
+
+    def stop(self) -> None:
+        _hang_up(self._listener)
+        self._listener.close()
+
+    def _make_room(self) -> bool:
+        """Drop the slowest client, so that such clients cannot lock out probes and scrapes."""
+        with self._lock:
+            if slowest := next(iter(self._waiting_on_client), None):
+                del self._waiting_on_client[slowest]
+                _hang_up(slowest)
+        return self._slots.acquire(timeout=0.5)
+
+    def _serve(self, connection: socket.socket) -> None:
+        deadline = time.monotonic() + REQUEST_SECONDS
+        try:
+            if self._tls:
+                connection = self._tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
+            with self._waiting(connection):
+                head = _read_head(connection, deadline)
+            answer = _Handler(head, self._route).wfile.getvalue()
+            with self._waiting(connection):
+                connection.settimeout(_RESPONSE_SECONDS)
+                connection.sendall(answer)
+                _linger(connection)
+        except OSError as error:
+            log.debug("dropped a connection: %s", error)
+        finally:
+            connection.close()
+            self._slots.release()
+
+    @contextlib.contextmanager
+    def _waiting(self, connection: socket.socket) -> Iterator[None]:
+        with self._lock:
+            self._waiting_on_client[connection] = None
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._waiting_on_client.pop(connection, None)
+
+
+def _hang_up(connection: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which another thread is using
+
+
+def _read_head(connection: socket.socket, deadline: float) -> bytes | HTTPStatus:
+    head = b""
+    connection.settimeout(REQUEST_SECONDS)
+    if isinstance(connection, ssl.SSLSocket):
+        connection.do_handshake()
+    while b"\r\n\r\n" not in head and b"\n\n" not in head:
+        if len(head) >= MAX_HEADER_BYTES:
+            return HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
+        try:
+            connection.settimeout(max(deadline - time.monotonic(), 1e-6))
+            piece = connection.recv(MAX_HEADER_BYTES - len(head))
+        except TimeoutError:
+            return HTTPStatus.REQUEST_TIMEOUT
+        if not piece:
+            raise ConnectionError("the client left")
+        head += piece
+    return head
+
+
+def _linger(connection: socket.socket) -> None:
+    """Closing with input unread resets the connection, and the client would lose our refusal."""
+    with contextlib.suppress(OSError):
+        connection.settimeout(0.1)
+        connection.shutdown(socket.SHUT_WR)
+        for _ in range(16):
+            if not connection.recv(1 << 16):
+                return
+
+
+class _Handler(BaseHTTPRequestHandler):
+    """The standard library's parser and writer, from bytes to bytes."""
+
+    wfile: io.BytesIO
+    server_version, sys_version = "nodetopo", ""
+    default_request_version = request_version = "HTTP/1.0"
+    error_content_type, error_message_format = "text/plain; charset=utf-8", "%(explain)s\n"
+    requestline = command = ""
+
+    def __init__(self, head: bytes | HTTPStatus, route: Route) -> None:
+        self.wfile, self._route = io.BytesIO(), route
+        if isinstance(head, HTTPStatus):
+            self.send_error(head)
+        else:
+            self.rfile = io.BytesIO(head)
+            self.handle_one_request()
+
+    def do_GET(self) -> None:
+        if self.headers.get("Content-Length", "0") != "0" or "Transfer-Encoding" in self.headers:
+            self.send_error(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+            return
+        response = self._route(self.path.partition("?")[0], self.headers)
+        self.send_response(response.status)
+        self.send_header("Content-Type", response.content_type)
+        self.send_header("Content-Length", str(len(response.body)))
+        self.send_header("X-Content-Type-Options", "nosniff")
+        if response.status == HTTPStatus.UNAUTHORIZED:
+            self.send_header("WWW-Authenticate", "Bearer")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(response.body)
+
+    def _refuse_method(self) -> None:
+        self.send_error(HTTPStatus.METHOD_NOT_ALLOWED)
+
+    do_HEAD = do_GET
+    do_POST = do_PUT = do_PATCH = do_DELETE = _refuse_method
+
+    def log_message(self, format: str, *args: object) -> None:
+        """A request line may hold anything, a token included."""

@@ -1,0 +1,118 @@
+"""Keeps the node's object in the API server equal to the newest snapshot, and writes only when it is not."""
+
+import logging
+import threading
+import time
+
+import msgspec
+
+from nodetopo.kube.api import FIELD_MANAGER, TOPOLOGIES, Api, ApiError, apply, merge
+from nodetopo.kube.backoff import Backoff
+from nodetopo.model import nrt
+from nodetopo.model.nrt import TopologyJson
+from nodetopo.model.report import Overwrite
+from nodetopo.model.snapshot import Snapshot
+from nodetopo.node.pacing import Budget, Doorbell
+from nodetopo.node.tally import Tally
+from nodetopo.node.view import ApiView
+
+log = logging.getLogger(__name__)
+
+_ECHO_SECONDS = 3  # for the watch to show our own write
+_WRITE_SECONDS = 5
+_OTHER_PUBLISHERS_ANNOTATIONS = ("k8stopoawareschedwg/", nrt.FINGERPRINT_ANNOTATION)
+
+
+class Publisher:
+    def __init__(self, api: Api, view: ApiView, bell: Doorbell, tally: Tally) -> None:
+        self.published = False  # at some time
+        self.overwritten: Overwrite | None = None
+        self._api, self._view, self._bell, self._tally = api, view, bell, tally
+        self._snapshot: Snapshot | None = None
+        self._ours: TopologyJson | None = None  # as the API server last had it, when it was right
+        self._written_at = 0.0
+        self._budget = Budget(per_second=4, burst=4)
+
+    def offer(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._bell.ring()
+
+    def run(self, stopped: threading.Event) -> None:
+        backoff = Backoff()
+        while not stopped.wait(self._budget.wait()):
+            try:
+                self.publish()
+            except ApiError as error:
+                stopped.wait(backoff.delay(error.retry_after))
+                continue
+            backoff.reset()
+            if not self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else None):
+                self._view.reconnect()
+
+    def publish(self) -> None:
+        """Raises ApiError."""
+        snapshot, node = self._snapshot, self._view.node()
+        if not (snapshot and node and snapshot.node_uid == node.uid) or self._view.problems():
+            return
+        wanted = nrt.render(snapshot)
+        current = self._ours if self._awaits_echo() else self._view.topology()
+        if current and _same(current, wanted):
+            self._tally.problem = ""
+        else:
+            self._note_overwrite(current)
+            self._budget.spend()
+            with self._tally.attempt():
+                current = self._write(wanted)
+            self._written_at = time.monotonic()
+        self._ours, self.published = current, True
+
+    def _awaits_echo(self) -> bool:
+        recent = time.monotonic() - self._written_at < _ECHO_SECONDS
+        return bool(recent and self._ours and not self._view.has_seen(self._ours))
+
+    def _write(self, wanted: TopologyJson) -> TopologyJson:
+        path, manifest = TOPOLOGIES.path(wanted.metadata.name), nrt.manifest(wanted)
+        try:
+            written = _decode(apply(self._api, path, manifest, timeout=_WRITE_SECONDS))
+            # An apply leaves other managers' owners and annotations, such as those of the publisher before us.
+            if not _same(written, wanted):
+                leftovers = {"annotations": dict.fromkeys(_stale_annotations(written))}
+                patch = {"metadata": {**manifest["metadata"], **leftovers}}
+                written = _decode(merge(self._api, path, patch, timeout=_WRITE_SECONDS))
+        except ApiError as error:
+            raise ApiError(error.status, f"cannot write the topology object: {error}", error.retry_after) from None
+        if not _same(written, wanted):
+            raise ApiError(0, "the topology object comes back changed: is the CRD outdated, or does a webhook edit it?")
+        log.debug("wrote the topology object, version %s", written.metadata.resource_version)
+        return written
+
+    def _note_overwrite(self, current: TopologyJson | None) -> None:
+        if not (current and self._ours) or _same(current, self._ours):
+            return
+        others = [each for each in current.metadata.managed_fields if each.manager != FIELD_MANAGER]
+        if others:  # else it is a write of ours whose answer was lost
+            manager = max(others, key=lambda each: each.time).manager
+            if not self.overwritten or self.overwritten.manager != manager:
+                log.warning("%s changed the topology object; restoring it. Is a second publisher running?", manager)
+            self.overwritten = Overwrite(manager, time.time(), self.overwritten.count + 1 if self.overwritten else 1)
+            self._ours = None
+
+
+def _same(current: TopologyJson, wanted: TopologyJson) -> bool:
+    return (
+        (current.zones, current.attributes, current.topology_policies)
+        == (wanted.zones, wanted.attributes, wanted.topology_policies)
+        and current.metadata.owner_references == wanted.metadata.owner_references
+        and not _stale_annotations(current)
+    )
+
+
+def _stale_annotations(topology: TopologyJson) -> list[str]:
+    return [name for name in topology.metadata.annotations if name.startswith(_OTHER_PUBLISHERS_ANNOTATIONS)]
+
+
+def _decode(body: bytes) -> TopologyJson:
+    try:
+        return msgspec.json.decode(body, type=TopologyJson)
+    except ValueError as error:
+        raise ApiError(0, f"the answer is unreadable: {error}") from None

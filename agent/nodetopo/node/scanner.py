@@ -1,0 +1,78 @@
+"""One look at the node: read everything, in the order that reconciling relies on, and build a snapshot."""
+
+import logging
+import time
+
+from nodetopo.model.hardware import Hardware
+from nodetopo.model.nodes import Node
+from nodetopo.model.pods import Pod
+from nodetopo.model.policies import Policies
+from nodetopo.model.reconcile import Readings, reconcile
+from nodetopo.model.snapshot import Snapshot, build_snapshot
+from nodetopo.model.value import Value
+from nodetopo.node.checkpoints import CheckpointReader, Fallback
+from nodetopo.node.patience import Judgement, Patience
+from nodetopo.node.podresources import PodResourcesClient
+from nodetopo.node.settings import Settings, Sources
+
+log = logging.getLogger(__name__)
+
+_HARDWARE_SECONDS = 30
+
+
+class Scan(Value, frozen=True):
+    snapshot: Snapshot
+    at: float  # Unix time
+    judgement: Judgement
+    warnings: tuple[str, ...]
+    fallbacks: tuple[Fallback, ...]
+
+
+class Scanner:
+    def __init__(self, settings: Settings, sources: Sources) -> None:
+        self._settings, self._sources = settings, sources
+        self._podresources = PodResourcesClient(sources.socket)
+        self._checkpoints = CheckpointReader(sources.state_dir)
+        self._patience = Patience()
+        self._policies: tuple[object, Policies] | None = None
+        self._hardware: tuple[float, Hardware] | None = None
+        self._warned: set[str] = set()
+
+    def scan(self, pods: tuple[Pod, ...] | None, node: Node | None) -> Scan:
+        """`pods` is None without an API server. Raises UnavailableError or InputError after any failed read."""
+        settings = self._settings
+        policies, hardware = self._read_policies(), self._read_hardware()
+        podresources = self._podresources.read()
+        checkpoints, fallbacks = self._checkpoints.read()
+        found = reconcile(Readings(pods or (), hardware, policies, podresources, checkpoints), settings.namespace)
+        judgement = self._patience.judge(pods, found, time.monotonic())
+
+        inventory = found.inventory
+        in_use = {"cpu": inventory.allocatable_cpus, "memory": inventory.memory, "devices": inventory.devices}
+        fallbacks = tuple(each for each in fallbacks if in_use[each.checkpoint])
+        warnings = (*found.warnings, *(each.message for each in fallbacks))
+        for warning in warnings:
+            if warning not in self._warned:
+                log.warning("%s", warning)
+        self._warned = set(warnings)
+        snapshot = build_snapshot(
+            settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled
+        )
+        return Scan(snapshot, time.time(), judgement, warnings, fallbacks)
+
+    def close(self) -> None:
+        self._podresources.close()
+
+    def _read_policies(self) -> Policies:
+        """A kubelet reads its configuration when it starts, and so must we: an edited file is not yet in force."""
+        incarnation = self._podresources.incarnation()
+        if not self._policies or self._policies[0] != incarnation:
+            self._podresources.close()
+            self._hardware = None
+            self._policies = incarnation, self._sources.policies()
+        return self._policies[1]
+
+    def _read_hardware(self) -> Hardware:
+        if not self._hardware or time.monotonic() - self._hardware[0] > _HARDWARE_SECONDS:
+            self._hardware = time.monotonic(), self._sources.hardware()
+        return self._hardware[1]

@@ -1,0 +1,31 @@
+"""What an agent is told, and where it reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nodetopo.model.hardware import Hardware
+from nodetopo.model.policies import Policies
+from nodetopo.model.snapshot import Options
+
+
+@dataclass(frozen=True)
+class Settings:
+    node_name: str
+    options: Options = field(default_factory=Options)
+    publish: bool = True
+    interval: float = 60  # between scans that no event asks for; 0 for none
+    namespace: str = ""  # count only this namespace's pods
+    usage_interval: float = 15  # 0 for no usage
+    usage_window: float = 300
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Each function raises UnavailableError or InputError when it cannot read."""
+
+    socket: Path  # podresources
+    state_dir: Path | None  # holds the checkpoints
+    hardware: Callable[[], Hardware]
+    policies: Callable[[], Policies]
+    summary: Callable[[], bytes] | None = None  # the kubelet's /stats/summary
