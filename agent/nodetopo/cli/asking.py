@@ -1,0 +1,54 @@
+"""Flags of the commands that ask about a cluster. They are spelled as in kubectl."""
+
+import argparse
+from pathlib import Path
+
+from nodetopo.model.errors import InputError
+from nodetopo.model.selectors import parse_selector
+
+
+def add_connection(parser: argparse.ArgumentParser) -> None:
+    """The flags that `connection.Connection` reads."""
+    group = parser.add_argument_group("aggregator")
+    group.add_argument(
+        "--aggregator",
+        default="",
+        metavar="URL",
+        help="its URL, or NAMESPACE/SERVICE to go through the API server (default: nodetopo/nodetopo-aggregator)",
+    )
+    group.add_argument("--aggregator-ca-file", type=Path, metavar="FILE", help="trust this CA for an https:// URL")
+    group.add_argument(
+        "--aggregator-token-file", type=Path, metavar="FILE", help="for --auth=kubernetes (default: the kubeconfig's)"
+    )
+
+
+def add_output(parser: argparse.ArgumentParser, *more: str) -> None:
+    """`args.output` is empty, json, yaml or one of `more`."""
+    parser.add_argument("-o", "--output", choices=("json", "yaml", *more), default="", help="default: text for people")
+
+
+def add_selector(parser: argparse.ArgumentParser, of: str = "nodes") -> None:
+    """`args.selector` is checked text."""
+    parser.add_argument(
+        "-l", "--selector", type=_selector, default="", metavar="LABELS", help=f"only {of} with these labels: a=b,c!=d"
+    )
+
+
+def add_namespace(parser: argparse.ArgumentParser, summary: str, *, everywhere: bool = True) -> None:
+    """`args.namespace`, and with `everywhere` also -A, which wins over it."""
+    parser.add_argument("-n", "--namespace", default="", metavar="NAME", help=summary)
+    if everywhere:
+        parser.add_argument("-A", "--all-namespaces", action="store_true", help="every namespace, whatever -n says")
+
+
+def namespace(args: argparse.Namespace) -> str:
+    """The one namespace that was asked for, or "" for all."""
+    return "" if args.all_namespaces else str(args.namespace)
+
+
+def _selector(text: str) -> str:
+    try:
+        parse_selector(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text

@@ -1,0 +1,104 @@
+"""Where a command gets its answers: from an aggregator, or else from one listing of the API server."""
+
+import argparse
+import logging
+import re
+from functools import cached_property
+from http import HTTPStatus
+from typing import TYPE_CHECKING, TypeVar, cast
+
+import msgspec
+
+from nodetopo.cli import remote
+from nodetopo.kube.api import ApiError, Query
+from nodetopo.kube.client import Client, connect
+from nodetopo.kube.credentials import NoCredentialsError, read_token
+from nodetopo.model.errors import UnavailableError
+
+if TYPE_CHECKING:
+    from nodetopo.cluster.routes import Routes
+
+T = TypeVar("T")
+
+USUAL_SERVICE = "nodetopo/nodetopo-aggregator"
+NOT_INSTALLED = "no aggregator is installed"
+
+_SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
+_NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
+Pass the token of a service account that may get the non-resource URL /nodetopo:
+  --aggregator-token-file <(kubectl create token nodetopo-viewer -n nodetopo --audience nodetopo)"""
+
+
+class Connection:
+    """Takes the flags of `asking.add_connection`. With --aggregator URL it needs no kubeconfig."""
+
+    def __init__(self, args: argparse.Namespace, only_namespace: str = "") -> None:
+        """`only_namespace` narrows the listing, for questions that need no other's pods."""
+        self._args, self._only_namespace = args, only_namespace
+        self.no_aggregator = ""  # why the answers come from the API server, without usage and the agents' reports
+        self.age = 0.0  # of the oldest answer so far
+        self._remote = self._find_aggregator()
+
+    @cached_property
+    def api(self) -> Client:
+        """Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
+        return connect(self._args.kubeconfig, self._args.context)
+
+    def get(self, path: str, kind: type[T], **query: str) -> T:
+        """Empty parameters are left out."""
+        return self._ask(path, kind, query, None)
+
+    def fit(self, manifest: bytes, kind: type[T], **query: str) -> T:
+        return self._ask("/api/v1/fit", kind, query, manifest)
+
+    def _ask(self, path: str, kind: type[T], query: Query, body: bytes | None) -> T:
+        query = {name: value for name, value in query.items() if value}
+        if self._remote is None:
+            listed = self._listing.get(path, query) if body is None else self._listing.fit(body, query)
+            return cast(T, listed)
+        try:
+            answer = msgspec.json.decode(self._remote.request(path, query, body), type=kind)
+        except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:
+            raise UnavailableError(f"{self._remote.name} did not answer {path} as this version does: {error}") from None
+        self.age = max(self.age, getattr(answer, "age", 0))
+        return answer
+
+    @cached_property
+    def _listing(self) -> "Routes":
+        # Imported late: a command that finds an aggregator starts sooner without them.
+        from nodetopo.cluster.once import list_once
+        from nodetopo.cluster.settings import Settings
+
+        logging.getLogger("nodetopo").addHandler(logging.NullHandler())  # what it cannot list is in its answers
+        return list_once(self.api, Settings(namespace=self._only_namespace))
+
+    def _find_aggregator(self) -> remote.Remote | None:
+        named = self._args.aggregator
+        service = _SERVICE.fullmatch(named or USUAL_SERVICE)
+        if not service:
+            return remote.at_url(named, self._args.aggregator_ca_file, self._authorization)
+        try:
+            return remote.behind_proxy(self.api, service[1], service[2], self._authorization)
+        except ApiError as error:
+            if error.status == HTTPStatus.UNAUTHORIZED or (error.status == 0 and "timed out" not in str(error)):
+                raise
+            if named:
+                raise UnavailableError(f"cannot reach the aggregator {named}: {error}") from None
+            self.no_aggregator = {
+                HTTPStatus.NOT_FOUND.value: NOT_INSTALLED,
+                HTTPStatus.FORBIDDEN.value: f"you may not get services/proxy for {USUAL_SERVICE}",
+            }.get(error.status, f"the aggregator {USUAL_SERVICE} does not answer: {error}")
+            return None
+
+    def _authorization(self) -> str:
+        if self._args.aggregator_token_file:
+            return read_token(self._args.aggregator_token_file)
+        try:
+            authorization = self.api.credentials.authorization
+        except NoCredentialsError:
+            raise UnavailableError(_NO_TOKEN.format(why="there is no kubeconfig to take one from")) from None
+        if not authorization.lower().startswith("bearer "):
+            raise UnavailableError(
+                _NO_TOKEN.format(why="your kubeconfig has none: a client certificate cannot stand in")
+            )
+        return authorization
