@@ -16,7 +16,6 @@ from nodetopo.model.fit.constraints import Constraints
 from nodetopo.model.fit.manifests import Workload
 from nodetopo.model.fit.notes import notes, unchecked
 from nodetopo.model.hardware import zone_name
-from nodetopo.model.inventory import Inventory
 from nodetopo.model.quantity import base_units
 
 _NAMED_NODES = 5
@@ -81,16 +80,12 @@ class _Judge:
         )
 
     def _admission(self, candidate: Candidate) -> tuple[Decision, Managers | None]:
-        node, report, pod = candidate.node, candidate.report, self._asks.pod
-        if report is None or report.problems:
-            if not (pod.memory or pod.devices or self._workload.demand.pod_level):
+        node, inventory, pod = candidate.node, candidate.inventory, self._asks.pod
+        if inventory is None:
+            if not (pod.memory or pod.devices):
                 return _ADMITTED, None  # no manager has a say
-            cause = f"its agent is not ready; {report.problems[0]}" if report else "no agent reports its zones"
-            detail = f"; {candidate.problem}" if candidate.problem else ""
-            return Decision(None, message=printable(f"the node has room, but {cause}{detail}")), None
-        inventory = Inventory(
-            report.hardware, report.policies, report.allocatable_cpus, report.memory, report.devices, report.containers
-        )
+            detail = f"; {printable(candidate.problem)}" if candidate.problem else ""
+            return Decision(None, message=f"the node has room, but no agent's report tells of its zones{detail}"), None
         unhealthy = {
             name: count for name in pod.devices if (count := node.capacity.get(name, 0) - node.allocatable.get(name, 0))
         }
