@@ -1,0 +1,101 @@
+"""`nodetopo simulate`."""
+
+import argparse
+import logging
+import shlex
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+from nodetopo.cli import daemon, flags
+from nodetopo.kube.client import connect
+from nodetopo.model.documents import MAX_BYTES, Document, read_documents
+from nodetopo.model.errors import InputError, UnavailableError
+from nodetopo.model.snapshot import Options
+from nodetopo.serving.options import ServerOptions, listen
+from nodetopo.simulate.machine import RUN, SIMULATED
+from nodetopo.simulate.publisher import Publisher
+from nodetopo.simulate.scenario import read_scenario
+from nodetopo.simulate.server import NodeServer
+from nodetopo.simulate.simulator import Simulator
+
+log = logging.getLogger(__name__)
+
+_USUAL_PORT = 8090
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="nodes, and KWOK usage objects; - for standard input")
+    parser.add_argument(
+        "--port", type=flags.port, help=f"for reports and usage (default: {_USUAL_PORT}, or a free one)"
+    )
+    parser.add_argument("--bind-address", default="127.0.0.1", metavar="IP", help="default: 127.0.0.1")
+    flags.add_verbosity(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    daemon.start_logging(args.v)
+    scenario = read_scenario(document for name in args.files for document in _read(name))
+    if not scenario.machines:
+        raise InputError(f"{', '.join(args.files)}: no nodes are described; they are a list under `nodes:`")
+    api = connect(args.kubeconfig, args.context)
+    publisher = Publisher(api, Options(), lambda name: simulator.look_again(name))  # noqa: PLW0108 - defined below
+    simulator: Simulator = Simulator(api, scenario, publisher.publish)
+    server = NodeServer(_listen(args), simulator, lambda name: publisher.report(name, simulator.usage.summary(name)))
+    publisher.require_crd()
+    ended = termination()
+    try:
+        simulator.workers.start("server", server.run)
+        simulator.workers.start("topology objects", publisher.watch.run)
+        log.info("adding %d simulated nodes to %s", len(scenario.machines), api.credentials.server)
+        simulator.start(ended)
+        _supervise(simulator, server, ended)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for a slow API server
+        publisher.watch.stop()
+        if removed := simulator.stop():
+            log.info("removed %d simulated nodes", removed)
+    return 0
+
+
+def termination() -> threading.Event:
+    """Also when the terminal closes, unless under nohup: there are things to remove."""
+    ended = daemon.termination()
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: ended.set())
+    return ended
+
+
+def _supervise(simulator: Simulator, server: NodeServer, ended: threading.Event) -> None:
+    announced = False
+    while not ended.wait(1 if announced else 0.05):
+        if simulator.workers.crashes:
+            raise UnavailableError(simulator.workers.crashes[0])
+        if not announced and not simulator.problems():
+            announced = True
+            print(
+                f"Simulated nodes are Ready: {len(simulator.states)}. Ctrl-C removes them.",
+                f"  list them:   kubectl get nodes -l {RUN}={simulator.run}",
+                f"  run a pod:   it must tolerate the taint {SIMULATED}",
+                f"  aggregate:   nodetopo aggregator --agent-url {shlex.quote(server.agent_url)}",
+                sep="\n",
+                flush=True,
+            )
+
+
+def _read(name: str) -> list[Document]:
+    if name == "-":
+        return read_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
+    return read_documents(flags.read_file(Path(name), MAX_BYTES), name)
+
+
+def _listen(args: argparse.Namespace) -> socket.socket:
+    address = args.bind_address.strip("[]")
+    try:
+        return listen(ServerOptions(address, _USUAL_PORT if args.port is None else args.port))
+    except UnavailableError:
+        if args.port is not None:
+            raise
+        return listen(ServerOptions(address, 0))

@@ -1,0 +1,91 @@
+"""One simulated node's decisions: which pods it admits, and when they end."""
+
+import logging
+from collections.abc import Collection, Mapping
+
+import msgspec
+
+from nodetopo.model.admission import outcomes, release
+from nodetopo.model.duration import parse_duration
+from nodetopo.model.errors import InputError
+from nodetopo.model.inventory import Inventory
+from nodetopo.model.pods import FAILED, RUNNING, SUCCEEDED, Pod
+from nodetopo.model.value import Value
+from nodetopo.simulate.nodechecks import refusal
+from nodetopo.simulate.objects import DURATION, SeenNode, SeenPod
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN = "NotSimulated"  # in place of a guess, where the model cannot tell what the kubelet would do
+
+
+class Life(Value, frozen=True):
+    phase: str
+    started_at: float = 0  # Unix time
+    ends_at: float | None = None
+    reason: str = ""  # for a rejection
+    message: str = ""
+
+
+class NodeState(Value, frozen=True):
+    seen: SeenNode
+    inventory: Inventory
+    lives: Mapping[str, tuple[SeenPod, Life]] = {}  # by UID
+    started_containers: int = 0
+
+    def pods(self) -> list[Pod]:
+        """As they will be once their status is written."""
+        return [
+            msgspec.structs.replace(seen.pod, phase=life.phase, acknowledged=True) for seen, life in self.lives.values()
+        ]
+
+    def running(self) -> list[tuple[SeenPod, Life]]:
+        return [(seen, life) for seen, life in self.lives.values() if life.phase == RUNNING]
+
+
+def advance(state: NodeState, node: SeenNode, pods: Collection[SeenPod], now: float) -> NodeState:
+    """End what is due to end, and then admit or reject the newcomers."""
+    inventory, started = state.inventory, state.started_containers
+    lives = {
+        seen.pod.uid: (seen, _aged(state.lives[seen.pod.uid][1], seen, now))
+        for seen in pods
+        if seen.pod.uid in state.lives
+    }
+    for before, _ in state.running():
+        if before.pod.uid not in lives or lives[before.pod.uid][1].phase != RUNNING:
+            inventory = release(inventory, before.pod.kubelet_uid)
+    for seen in sorted((seen for seen in pods if seen.pod.uid not in lives), key=lambda seen: seen.order):
+        life = _aged(Life(RUNNING, now), seen, now)
+        if life.phase == RUNNING:
+            neighbours = [other for other, its in lives.values() if its.phase == RUNNING]
+            life, inventory = _admit(inventory, node, neighbours, seen, now)
+            started += len(seen.pod.demand.containers) if life.phase == RUNNING else 0
+        lives[seen.pod.uid] = seen, life
+    return NodeState(node, inventory, lives, started)
+
+
+def _aged(life: Life, seen: SeenPod, now: float) -> Life:
+    if seen.pod.finished:
+        return Life(seen.pod.phase)
+    if life.phase == RUNNING and life.ends_at is not None and life.ends_at <= now:
+        return Life(SUCCEEDED, life.started_at)
+    if life.phase == RUNNING and seen.deleting:
+        return Life(FAILED, life.started_at)
+    return life
+
+
+def _admit(
+    inventory: Inventory, node: SeenNode, neighbours: list[SeenPod], seen: SeenPod, now: float
+) -> tuple[Life, Inventory]:
+    """In the kubelet's order: the topology manager, and then the checks of the whole node."""
+    verdict = next(outcomes(inventory, seen.pod))
+    if not verdict.admitted:
+        return Life(FAILED, now, reason=verdict.reason or _UNKNOWN, message=verdict.message), verdict.inventory
+    if refused := refusal(node.node, neighbours, seen):
+        return Life(FAILED, now, reason=refused.reason or _UNKNOWN, message=refused.message), inventory
+    try:
+        ends_at = now + parse_duration(seen.duration) if seen.duration else None
+    except InputError as error:
+        log.warning("the pod %s/%s runs until deleted: %s: %s", seen.pod.namespace, seen.pod.name, DURATION, error)
+        ends_at = None
+    return Life(RUNNING, now, ends_at), verdict.inventory

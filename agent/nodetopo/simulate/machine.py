@@ -1,0 +1,34 @@
+"""A simulated node before any pod is on it, and the marks that set it apart from real ones."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from nodetopo.model.inventory import Inventory
+from nodetopo.model.quantity import CPU, Amounts, total
+from nodetopo.model.value import Value
+
+SIMULATED = "nodetopo.io/simulated"  # a label and a taint
+RUN = "nodetopo.io/simulator"  # a label: which run the node belongs to
+
+
+class Machine(Value, frozen=True):
+    name: str
+    labels: Mapping[str, str]
+    inventory: Inventory  # idle
+    reserved: Amounts  # for the system
+    max_pods: int
+
+    def capacity(self) -> dict[str, int]:
+        hardware = self.inventory.hardware
+        devices = Counter(device.resource for device in self.inventory.devices)
+        counts = {CPU: 1000 * len(hardware.zone_of_cpus()), "pods": self.max_pods, "ephemeral-storage": 1 << 40}
+        return total([counts, devices, *(zone.memory for zone in hardware.zones)])
+
+    def allocatable(self) -> dict[str, int]:
+        """Hugepages are part of the memory's capacity, but not of what is allocatable."""
+        capacity = self.capacity()
+        return total([capacity, {key: -each for key, each in self.reserved.items()}, {"memory": -hugepages(capacity)}])
+
+
+def hugepages(amounts: Amounts) -> int:
+    return sum(amount for resource, amount in amounts.items() if resource.startswith("hugepages-"))

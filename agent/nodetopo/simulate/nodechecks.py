@@ -1,0 +1,50 @@
+"""What the kubelet checks of the whole node, in its order, in case a pod was bound without the scheduler."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from nodetopo.model.admission import shortage
+from nodetopo.model.admission.verdict import Decision
+from nodetopo.model.fit.podspec import PodSpec
+from nodetopo.model.nodes import Node
+from nodetopo.model.quantity import is_extended, total
+from nodetopo.model.value import Value
+from nodetopo.simulate.objects import SeenPod
+
+
+class _Pod(Value, frozen=True):
+    spec: PodSpec
+
+
+def refusal(node: Node, running: Sequence[SeenPod], newcomer: SeenPod) -> Decision | None:
+    try:
+        spec = msgspec.json.decode(newcomer.raw, type=_Pod).spec
+    except ValueError as error:  # a newer API server's
+        return Decision(None, message=f"its spec is not understood: {error}")
+    if spec.os.name not in ("", "linux"):
+        return Decision(False, "PodOSNotSupported", f"the pod is for {spec.os.name}")
+    if short := _shortage(node, running, newcomer):
+        return short
+    required = spec.affinity.node_affinity.required
+    if not spec.node_selector.items() <= node.labels.items() or (
+        required and not any(term.matches(node) for term in required.node_selector_terms)
+    ):
+        return Decision(False, "NodeAffinity", "the node does not match the pod's selector or affinity")
+    for port in newcomer.host_ports:
+        if any(port.collides(other) for each in running for other in each.host_ports):
+            return Decision(False, "NodePorts", f"the host port {port.host_port} is taken")
+    for taint in node.taints:
+        if taint.effect == "NoExecute" and not any(each.tolerates(taint) for each in spec.tolerations):
+            return Decision(False, "TaintToleration", f"the pod does not tolerate the taint {taint.key}")
+    return None
+
+
+def _shortage(node: Node, running: Sequence[SeenPod], newcomer: SeenPod) -> Decision | None:
+    # An extended resource that the node lacks may be one of the whole cluster's, so the kubelet lets it pass.
+    asked = {
+        resource: amount
+        for resource, amount in newcomer.pod.demand.requested.items()
+        if resource in node.allocatable or not is_extended(resource)
+    }
+    return shortage(node.allocatable, total(each.pod.demand.requested for each in running), len(running), asked)

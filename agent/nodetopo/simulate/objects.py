@@ -1,0 +1,126 @@
+"""The pods and nodes that the simulator acts on. Each keeps its whole JSON, which usage expressions may look into."""
+
+from typing import Any
+
+import msgspec
+
+from nodetopo.model.meta import Meta
+from nodetopo.model.nodes import Node, NodeJson, to_node
+from nodetopo.model.podjson import decode_pod
+from nodetopo.model.pods import Pod
+from nodetopo.model.value import Value
+
+DURATION = "nodetopo.io/duration"  # an annotation: the pod succeeds after this long
+
+_EMPTY = msgspec.Raw(b"{}")
+
+
+class _Binding(Value, frozen=True):
+    node_name: str = ""
+
+
+class Undecoded(Value, frozen=True):
+    raw_metadata: msgspec.Raw = msgspec.field(name="metadata")
+    spec: msgspec.Raw = _EMPTY
+    status: msgspec.Raw = _EMPTY
+
+    @property
+    def metadata(self) -> Meta:
+        return msgspec.json.decode(self.raw_metadata, type=Meta)
+
+    @property
+    def node_name(self) -> str:
+        return msgspec.json.decode(self.spec, type=_Binding).node_name
+
+    def encode(self) -> bytes:
+        metadata = msgspec.json.decode(self.raw_metadata)
+        metadata.pop("managedFields", None)  # often half of the object
+        return msgspec.json.encode({"metadata": metadata, "spec": self.spec, "status": self.status})
+
+
+class SeenNode(Value, frozen=True):
+    node: Node
+    raw: bytes
+
+
+class Port(Value, frozen=True):
+    host_port: int = 0
+    host_ip: str = msgspec.field(default="0.0.0.0", name="hostIP")
+    protocol: str = "TCP"
+
+    def collides(self, other: "Port") -> bool:
+        addresses = {self.host_ip, other.host_ip}
+        same_port = (self.host_port, self.protocol) == (other.host_port, other.protocol)
+        return same_port and (len(addresses) == 1 or "0.0.0.0" in addresses)
+
+
+class SeenPod(Value, frozen=True):
+    pod: Pod
+    raw: bytes
+    version: str
+    order: tuple[bool, str]  # of admission: pods that were running before a restart, and then the oldest
+    deleting: bool
+    has_finalizers: bool
+    ready: bool
+    duration: str
+    host_ports: tuple[Port, ...]
+
+    def json(self) -> dict[str, Any]:
+        return msgspec.json.decode(self.raw, type=dict[str, Any])
+
+
+class _PodMeta(Meta, frozen=True):
+    creation_timestamp: str = ""
+    deletion_timestamp: str | None = None
+    finalizers: tuple[str, ...] = ()
+    annotations: dict[str, str] = {}
+
+
+class _Condition(Value, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+class _PodStatus(Value, frozen=True):
+    conditions: tuple[_Condition, ...] = ()
+
+
+class _Container(Value, frozen=True):
+    restart_policy: str = ""
+    ports: tuple[Port, ...] = ()
+
+
+class _PodSpec(Value, frozen=True):
+    init_containers: tuple[_Container, ...] = ()
+    containers: tuple[_Container, ...] = ()
+
+
+class _Pod(Value, frozen=True):
+    metadata: _PodMeta
+    spec: _PodSpec
+    status: _PodStatus
+
+
+def see_node(wire: Undecoded) -> SeenNode:
+    raw = wire.encode()
+    return SeenNode(to_node(msgspec.json.decode(raw, type=NodeJson)), raw)
+
+
+def see_pod(wire: Undecoded) -> SeenPod:
+    raw = wire.encode()
+    pod, fields = decode_pod(raw), msgspec.json.decode(raw, type=_Pod)
+    lasting = (
+        *(each for each in fields.spec.init_containers if each.restart_policy == "Always"),
+        *fields.spec.containers,
+    )
+    return SeenPod(
+        pod,
+        raw,
+        version=fields.metadata.resource_version,
+        order=(not pod.acknowledged, fields.metadata.creation_timestamp),
+        deleting=bool(fields.metadata.deletion_timestamp),
+        has_finalizers=bool(fields.metadata.finalizers),
+        ready=_Condition("Ready", "True") in fields.status.conditions,
+        duration=fields.metadata.annotations.get(DURATION, ""),
+        host_ports=tuple(port for each in lasting for port in each.ports if port.host_port),
+    )

@@ -1,0 +1,66 @@
+"""Stands in for the agents: each simulated node's topology object and report, from the agent's own snapshot."""
+
+import time
+from collections.abc import Callable
+
+from nodetopo.kube.api import TOPOLOGIES, Api, ApiError, apply
+from nodetopo.kube.watch import Watch
+from nodetopo.model import nrt
+from nodetopo.model.errors import UnavailableError
+from nodetopo.model.meta import Meta
+from nodetopo.model.report import Report, build_report
+from nodetopo.model.snapshot import Options, Snapshot, build_snapshot
+from nodetopo.model.summary import SummaryReader
+from nodetopo.model.value import Value
+from nodetopo.simulate.cluster_view import ByNode
+from nodetopo.simulate.kubelet import NodeState
+
+_PEAK_SECONDS = 300
+
+
+class Publisher:
+    def __init__(self, api: Api, options: Options, look_again: Callable[[str], None]) -> None:
+        """`look_again` asks for a node to be published again, after someone deleted its object."""
+        self._api, self._options, self._look_again = api, options, look_again
+        self._snapshots: dict[str, Snapshot] = {}
+        self._written: dict[str, nrt.TopologyJson] = {}
+        self._summaries: dict[str, SummaryReader] = {}
+        self._existing = ByNode[str](str, self._on_change)
+        self.watch = Watch[_Named, str | None](api, TOPOLOGIES, _Named, lambda each: each.metadata.name, self._existing)
+
+    def require_crd(self) -> None:
+        try:
+            self._api.request("GET", TOPOLOGIES.path(), {"limit": "1"})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            remedy = "kubectl apply -f deploy/crd.yaml"
+            raise UnavailableError(f"the NodeResourceTopology CRD is not installed: {remedy}") from None
+
+    def publish(self, state: NodeState) -> None:
+        node = state.seen.node
+        snapshot = build_snapshot(node.name, state.inventory, state.pods(), node, self._options)
+        self._snapshots[node.name] = snapshot
+        topology = nrt.render(snapshot)
+        if self._written.get(node.name) != topology:
+            self._written[node.name] = topology  # beforehand, or a deletion before the answer would be overlooked
+            try:
+                apply(self._api, TOPOLOGIES.path(node.name), nrt.manifest(topology))
+            except ApiError:
+                self._written.pop(node.name, None)
+                raise
+
+    def report(self, name: str, summary: bytes) -> Report | None:
+        """For one thread only."""
+        if not (snapshot := self._snapshots.get(name)):
+            return None
+        reader, now = self._summaries.setdefault(name, SummaryReader(_PEAK_SECONDS)), time.time()
+        return build_report(snapshot, now, reader.read(summary, now))
+
+    def _on_change(self, name: str) -> None:
+        if not self._existing.of(name) and self._written.pop(name, None) is not None:
+            self._look_again(name)
+
+
+class _Named(Value, frozen=True):
+    metadata: Meta

@@ -1,0 +1,70 @@
+"""One port for all simulated nodes: under /nodes/NAME, the agent's report and the kubelet's two forms of usage."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+
+import msgspec
+from aiohttp import web
+
+from nodetopo.model.report import Report
+from nodetopo.simulate.simulator import Simulator
+
+_Handler = Callable[[web.Request], Awaitable[web.Response]]
+_JSON, _PROMETHEUS = "application/json", "text/plain; version=0.0.4; charset=utf-8"
+
+
+class NodeServer:
+    def __init__(self, listener: socket.socket, simulator: Simulator, report: Callable[[str], Report | None]) -> None:
+        self._listener, self._simulator, self._report = listener, simulator, report
+
+    @property
+    def agent_url(self) -> str:
+        """The template for the aggregator's --agent-url."""
+        return f"{url_of(self._listener)}/nodes/{{name}}"
+
+    def run(self) -> None:
+        """For the life of the process."""
+        asyncio.run(self._serve())
+
+    async def _serve(self) -> None:
+        simulator, app = self._simulator, web.Application()
+        app.router.add_get("/healthz", _probe(lambda: list(simulator.workers.crashes)))
+        app.router.add_get("/readyz", _probe(simulator.problems))
+        app.router.add_get("/nodes/{name}/api/v1/node", self._of_node(self._encode_report, _JSON))
+        app.router.add_get("/nodes/{name}/stats/summary", self._of_node(simulator.usage.summary, _JSON))
+        app.router.add_get(
+            "/nodes/{name}/metrics/resource", self._of_node(simulator.usage.resource_metrics, _PROMETHEUS)
+        )
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        await web.SockSite(runner, self._listener).start()
+        await asyncio.Event().wait()
+
+    def _of_node(self, render: Callable[[str], bytes], content_type: str) -> _Handler:
+        async def handle(request: web.Request) -> web.Response:
+            name = request.match_info["name"]
+            if name not in self._simulator.states:
+                raise web.HTTPNotFound(text="no such simulated node\n")
+            return web.Response(body=render(name), headers={"Content-Type": content_type})
+
+        return handle
+
+    def _encode_report(self, name: str) -> bytes:
+        if not (report := self._report(name)):
+            raise web.HTTPServiceUnavailable(text="the node is not set up yet\n")
+        return msgspec.json.encode(report)
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _probe(problems: Callable[[], list[str]]) -> _Handler:
+    async def handle(_: web.Request) -> web.Response:
+        found = problems()
+        return web.Response(status=503 if found else 200, text="\n".join(found or ["ok"]) + "\n")
+
+    return handle

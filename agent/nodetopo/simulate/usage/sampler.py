@@ -1,0 +1,140 @@
+"""Evaluates each running container's usage, on a clock of its own: reading usage never changes it."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import msgspec
+from celpy import celtypes
+
+from nodetopo.kube.api import Api
+from nodetopo.model.quantity import Amounts, is_memory
+from nodetopo.serving.workers import Workers
+from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.objects import SeenPod
+from nodetopo.simulate.scenario import Scenario
+from nodetopo.simulate.usage import forms
+from nodetopo.simulate.usage.expressions import Functions, Scope
+from nodetopo.simulate.usage.meter import Level, Meter, PodRef, Reading
+from nodetopo.simulate.usage.rules import Rate
+from nodetopo.simulate.usage.sources import RuleSources
+from nodetopo.simulate.usage.values import NANO, Struct, to_struct
+from nodetopo.simulate.workqueue import WorkQueue
+
+_SHORTEST_INTERVAL = 1.0
+_CPU_SHARE = 0.25  # of one core, for expressions that vary; the interval grows to keep them within it
+
+
+class _Sample(NamedTuple):
+    """One pod's usage, and what it was worked out from."""
+
+    inputs: tuple[bytes, bytes, dict[str, Mapping[str, Rate]]]
+    amounts: dict[str, Amounts]
+
+
+class Sampler:
+    def __init__(self, api: Api, scenario: Scenario, state_of: Callable[[str], NodeState | None]) -> None:
+        self._state_of = state_of
+        self._meters = {name: Meter() for name in scenario.machines}
+        self._samples: dict[str, dict[PodRef, _Sample]] = {}
+        self._varying: dict[str, float] = {}  # the CPU seconds that each such node's last turn took
+        self._due: dict[str, float] = {}
+        self._queue = WorkQueue()
+        self._sources = RuleSources(api, scenario.usages, self._look_everywhere)
+
+    def start(self, workers: Workers) -> None:
+        self._sources.start(workers)
+        workers.start("usage", partial(self._queue.work, self._sample))
+
+    def stop(self) -> None:
+        self._sources.stop()
+        self._queue.stop(patience=0)
+
+    def look_again(self, name: str) -> None:
+        self._queue.add(name)
+
+    def summary(self, name: str) -> bytes:
+        meter = self._meters[name]
+        return forms.summary(name, meter.started_at, meter.read())
+
+    def resource_metrics(self, name: str) -> bytes:
+        return forms.resource_metrics(self._meters[name].read())
+
+    def _look_everywhere(self) -> None:
+        for name in self._meters:
+            self._queue.add(name)
+
+    def _sample(self, name: str) -> float | None:
+        began, rules, state = time.thread_time(), self._sources.rules(), self._state_of(name)
+        due = time.monotonic() >= self._due.get(name, 0)
+        earlier, samples, varies = self._samples.get(name, {}), {}, False
+        functions = self._functions(cache(self._meters[name].read))
+        node = cache(lambda raw: to_struct(msgspec.json.decode(raw)))
+        for seen, life in state.running() if state else ():
+            assert state
+            pod = seen.pod
+            ref = PodRef(pod.uid, pod.namespace, pod.name, life.started_at)
+            names = (each.name for each in pod.demand.containers if each.kind != "init")
+            rates = {each: rules.rates(pod.namespace, pod.name, each) for each in names}
+            moving = any(rate.varies for each in rates.values() for rate in each.values())
+            inputs = state.seen.raw, seen.raw, rates
+            if ref in earlier and earlier[ref].inputs == inputs and not (moving and due):
+                samples[ref] = earlier[ref]
+            else:
+                samples[ref] = _Sample(inputs, _evaluate(rates, node(state.seen.raw), seen, functions))
+            varies |= moving
+        self._samples[name] = samples
+        self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
+        if not varies:
+            self._varying.pop(name, None)
+            return None
+        if due:
+            self._varying[name] = time.thread_time() - began
+            self._due[name] = time.monotonic() + max(sum(self._varying.values()) / _CPU_SHARE, _SHORTEST_INTERVAL)
+        return self._due[name] - time.monotonic()
+
+    def _functions(self, previous: Callable[[], Reading]) -> Functions:
+        """They see the previous sample, so an expression may refer to its own result."""
+
+        def level(owner: Struct, container: str) -> Level:
+            if "containers" not in owner["spec"]:
+                return previous().node
+            pod = previous().pods.get(owner["metadata"]["uid"])
+            return Level() if not pod else pod.containers.get(container, Level()) if container else pod.level
+
+        def usage(owner: Struct, resource: str, container: str = "") -> celtypes.DoubleType:
+            return celtypes.DoubleType(level(owner, container).current.get(resource, 0) / NANO)
+
+        def cumulative(owner: Struct, resource: str, container: str = "") -> celtypes.DoubleType:
+            return celtypes.DoubleType(level(owner, container).cumulative.get(resource, 0) / NANO)
+
+        def started(node: Any) -> celtypes.DoubleType:
+            state = self._state_of(str(node if isinstance(node, str) else node["metadata"]["name"]))
+            return celtypes.DoubleType(state.started_containers if state else 0)
+
+        return {
+            "Usage": usage,
+            "CumulativeUsage": cumulative,
+            "StartedContainersTotal": started,
+            "startedContainersTotal": started,
+        }
+
+
+def _evaluate(
+    rates: Mapping[str, Mapping[str, Rate]], node: Struct, seen: SeenPod, functions: Functions
+) -> dict[str, Amounts]:
+    if not any(rates.values()):
+        return {name: {} for name in rates}
+    pod = to_struct(seen.json())
+    specs = {str(each["name"]): each for each in (*pod["spec"]["initContainers"], *pod["spec"]["containers"])}
+    amounts: dict[str, Amounts] = {}
+    for name, by_resource in rates.items():
+        scope = Scope(node, pod, specs[name], functions)
+        amounts[name] = {resource: _whole(resource, rate.evaluate(scope)) for resource, rate in by_resource.items()}
+    return amounts
+
+
+def _whole(resource: str, nano: int) -> int:
+    """Bytes are whole before they are summed, so that the sums agree with what is shown."""
+    return nano - nano % NANO if is_memory(resource) or resource == forms.STORAGE else nano
