@@ -28,6 +28,7 @@ from nodetopo.model.value import Value
 T = TypeVar("T")
 
 TopologyState = Literal["current", "stale", "missing"]
+GapReason = Literal["NotInstalled", "Forbidden", "Unavailable", "Restricted"]
 # Without `state`, a list has the bound and the pending. `rejected` is by the kubelet, within the last hour.
 PodState = Literal["bound", "pending", "rejected", "restarting"]
 
@@ -70,7 +71,7 @@ class Gap(Value, frozen=True):
     """Something that the aggregator cannot see, and so leaves out."""
 
     resource: str  # a plural such as "noderesourcetopologies", or "agents"
-    reason: Literal["NotInstalled", "Forbidden", "Unavailable", "Restricted"]
+    reason: GapReason
     message: str
 
 

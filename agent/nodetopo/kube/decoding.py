@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import msgspec
 
 from nodetopo.kube.api import ApiError, status_error
+from nodetopo.model.errors import InputError
 from nodetopo.model.meta import Meta
 from nodetopo.model.value import Value
 
@@ -71,7 +72,7 @@ class Decoder(Generic[Wire, T]):
     def page(self, body: bytes) -> Page[T]:
         try:
             listed = self._list(body)
-            items = {each.metadata.uid: self._convert(each) for each in listed.items or ()}
+            items = {each.metadata.uid: self._identified(each) for each in listed.items or ()}
         except _UNREADABLE:
             try:
                 listed = _raw_list(body)
@@ -85,9 +86,11 @@ class Decoder(Generic[Wire, T]):
         """Raises ApiError for an ERROR event, and for a line that is no event."""
         try:
             typed: _Line[Wire] = self._line(line)
+            meta = typed.object.metadata
             if typed.type in _CHANGES:
-                meta = typed.object.metadata
-                return Event(meta.resource_version, meta.uid, self._convert(typed.object))
+                return Event(meta.resource_version, meta.uid, self._identified(typed.object))
+            if typed.type == "DELETED":
+                return Event(meta.resource_version, meta.uid)
         except _UNREADABLE:
             pass
         try:
@@ -102,10 +105,15 @@ class Decoder(Generic[Wire, T]):
         meta = _meta(raw.object)
         return Event(meta.resource_version, meta.uid if raw.type == "DELETED" else "")
 
+    def _identified(self, wire: Wire) -> T:
+        if not wire.metadata.uid:
+            raise InputError("it has no UID")
+        return self._convert(wire)
+
     def _read_alone(self, raw: msgspec.Raw) -> Event[T]:
         meta = _meta(raw)
         try:
-            return Event(meta.resource_version, meta.uid, self._convert(self._object(raw)))
+            return Event(meta.resource_version, meta.uid, self._identified(self._object(raw)))
         except _UNREADABLE as error:
             self.skipped += 1
             log.warning("skipped %s %s: %s", self._plural, f"{meta.namespace}/{meta.name}".lstrip("/"), error)

@@ -54,9 +54,13 @@ class Watch(Generic[Wire, T]):
         label_selector: str = "",
         from_cache: bool = False,
         longest_delay: float = 4,
+        often_absent: bool = False,
         on_state: Callable[[], None] = lambda: None,
     ) -> None:
-        """`from_cache` lists from the API server's memory in one piece, which suits a few objects picked by field."""
+        """`from_cache` lists from the API server's memory in one piece, which suits a few objects picked by field.
+
+        `often_absent` is for a CRD that most clusters lack, which is then worth no warning.
+        """
         self.kind = kind
         self.state = WatchState()
         self.version = ""  # everything up to it has reached the sink
@@ -64,7 +68,8 @@ class Watch(Generic[Wire, T]):
         self._api, self._sink, self._path = api, sink, kind.path(namespace=namespace)
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._selectors = {name: value for name, value in selectors.items() if value}
-        self._from_cache, self._on_state = from_cache, on_state
+        self._from_cache, self._often_absent, self._on_state = from_cache, often_absent, on_state
+        self._unconfirmed_since: float | None = None  # an outage, until a list, an event or time proves it over
         self._backoff = Backoff(cap=longest_delay)
         self._stopped = threading.Event()
         self._stream: Stream | None = None
@@ -84,7 +89,7 @@ class Watch(Generic[Wire, T]):
                 if expired or error.status == 404:
                     listed = self._from_cache = False
                 if not self._stopped.is_set():
-                    self._set_problem(error)
+                    self.note_failure(error)
                 self._stopped.wait(self._backoff.delay(error.retry_after))
 
     def stop(self) -> None:
@@ -114,9 +119,16 @@ class Watch(Generic[Wire, T]):
             query = {**self._selectors, "limit": _PAGE, "continue": page.next}
         if not page.next:
             self._sink.replace(items)
-            self.version = page.version
+            self.version, self._unconfirmed_since = page.version, None
             if not self.state.synced:
                 self._set_state(WatchState(synced=True))
+
+    def note_failure(self, error: ApiError) -> None:
+        """Put the error into `state`."""
+        problem = f"cannot watch {self.kind.plural}: {'the CRD is not installed' if error.status == 404 else error}"
+        # A server that accepts each watch and then fails it must not make the data look fresh.
+        self._unconfirmed_since = self._unconfirmed_since or time.monotonic()
+        self._set_state(WatchState(self.state.synced, problem, error.status, self._unconfirmed_since))
 
     def _watch(self) -> None:
         query = {
@@ -142,20 +154,16 @@ class Watch(Generic[Wire, T]):
             lasted = time.monotonic() - started
             if lasted > 10:
                 self._backoff.reset()
+            if lasted > 10 or version != self.version:
+                self._unconfirmed_since = None
         if lasted < 1 and version == self.version:
             self._stopped.wait(self._backoff.delay())
-
-    def _set_problem(self, error: ApiError) -> None:
-        missing = error.status == 404
-        problem = f"cannot watch {self.kind.plural}: {'the CRD is not installed' if missing else error}"
-        self._set_state(
-            WatchState(self.state.synced, problem, error.status, self.state.broken_since or time.monotonic())
-        )
 
     def _set_state(self, state: WatchState) -> None:
         before, self.state = self.state, state
         if state.problem and (state.status != before.status or not before.problem):
-            log.log(logging.INFO if state.status == 410 else logging.WARNING, "%s; retrying", state.problem)
+            ordinary = state.status == 410 or (state.status == 404 and self._often_absent)
+            log.log(logging.INFO if ordinary else logging.WARNING, "%s; retrying", state.problem)
         elif before.problem and not state.problem:
             log.info("watching %s again", self.kind.plural)
         if state != before:

@@ -50,10 +50,7 @@ def compute_demand(
     limited = peak_demand(limits) | _pod_level(pod_level.limits)
     has_pod_level = bool(_pod_level(pod_level.requests) or _pod_level(pod_level.limits))
     return Demand(
-        containers=tuple(
-            Container(c.name, c.kind, _whole(_milli(c.resources.requests)), _whole(_milli(c.resources.limits)))
-            for c in containers
-        ),
+        containers=tuple(map(_container, containers)),
         qos=_qos([pod_level] if has_pod_level else [container.resources for container in containers]),
         requested=_whole(total([peak_demand(requests) | _pod_level(pod_level.requests), extra])),
         limits=_whole({name: limit + (extra.get(name, 0) if limit else 0) for name, limit in limited.items()}),
@@ -71,6 +68,12 @@ def peak_demand(containers: Iterable[tuple[ContainerKind, Amounts]]) -> dict[str
         else:
             steady = total([steady, amounts])
     return greatest([steady, *moments])
+
+
+def _container(spec: ContainerSpec) -> Container:
+    requests = _milli(spec.resources.requests)
+    fractional = any(amount % 1000 for resource, amount in requests.items() if is_memory(resource))
+    return Container(spec.name, spec.kind, _whole(requests), _whole(_milli(spec.resources.limits)), fractional)
 
 
 def _milli(quantities: Quantities) -> dict[str, int]:

@@ -16,6 +16,7 @@ class Container(Value, frozen=True):
     kind: ContainerKind
     requests: Amounts
     limits: Amounts
+    fractional_memory: bool = False  # a request such as 0.1Gi, which the static memory manager refuses
 
 
 class Demand(Value, frozen=True):

@@ -1,0 +1,113 @@
+"""The bounds on what clients can hold: connections, header bytes and time. Each connection carries one request."""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from http import HTTPStatus
+
+from aiohttp import web
+
+from nodetopo.serving.options import MAX_HEADER_BYTES, REQUEST_SECONDS
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 256
+_ANSWER_SECONDS = 60
+_LINGER_SECONDS = 1  # closing on unread bytes resets the connection, and the client may lose the refusal
+
+# aiohttp would log a malformed request with its bytes, which may be a token.
+_SILENT = logging.Logger("silent", logging.CRITICAL + 1)
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+class Connection(web.RequestHandler):
+    def __init__(self, server: web.Server) -> None:
+        super().__init__(
+            server,
+            loop=asyncio.get_running_loop(),
+            logger=_SILENT,
+            access_log=_SILENT,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            lingering_time=_LINGER_SECONDS,
+            auto_decompress=False,
+        )
+        self.closed = asyncio.Event()
+        self.deadline: asyncio.Timeout | None = None  # while it has not sent its whole request
+        self._head: bytes | None = b""
+        self._refused = False
+
+    def request_arrived(self) -> None:
+        self._allow(_ANSWER_SECONDS)
+
+    def refuse(self, status: HTTPStatus) -> None:
+        if self.transport and not self._refused:
+            self._refused = True
+            head = f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+            self.transport.write(head.encode())
+
+    def data_received(self, data: bytes) -> None:
+        if self._head is not None:
+            head, ended, _ = (self._head + data).partition(b"\r\n\r\n")
+            self._head = None if ended or len(head) > MAX_HEADER_BYTES else head
+            if len(head) > MAX_HEADER_BYTES:
+                self.refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
+                self._allow(_LINGER_SECONDS)
+        if not self._refused:
+            super().data_received(data)
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        super().connection_lost(exc)
+        self.closed.set()
+
+    def _allow(self, seconds: float) -> None:
+        if self.deadline and not self.deadline.expired():
+            self.deadline.reschedule(asyncio.get_running_loop().time() + seconds)
+        self.deadline = None
+
+
+async def serve(listener: socket.socket, context: ssl.SSLContext | None, handler: Handler) -> None:
+    """Until it is cancelled. It accepts by itself so that connections count from before their TLS handshake."""
+    loop, server = asyncio.get_running_loop(), web.Server(handler, handler_cancellation=True)
+    opened: dict[asyncio.Task[None], Connection] = {}  # oldest first
+    listener.setblocking(False)
+    while True:
+        try:
+            client, _ = await loop.sock_accept(listener)
+        except OSError as error:  # such as too many open files
+            log.warning("cannot accept a connection: %s", error.strerror)
+            await asyncio.sleep(0.1)
+            continue
+        if len(opened) >= MAX_CONNECTIONS:
+            # Idle clients must not lock out a probe, so the one that has dawdled longest makes room.
+            idle = next((task for task, each in opened.items() if each.deadline), None)
+            if idle is None:
+                client.close()
+                continue
+            del opened[idle]
+            idle.cancel()
+        connection = Connection(server)
+        task = asyncio.create_task(_converse(connection, client, context))
+        opened[task] = connection
+        task.add_done_callback(lambda done: opened.pop(done, None))
+        await asyncio.sleep(0)  # sock_accept does not yield while connections are queued
+
+
+async def _converse(connection: Connection, client: socket.socket, context: ssl.SSLContext | None) -> None:
+    transport = None
+    try:
+        with contextlib.suppress(OSError):  # a failed handshake, or the deadline
+            async with asyncio.timeout(REQUEST_SECONDS) as connection.deadline:
+                loop = asyncio.get_running_loop()
+                transport, _ = await loop.connect_accepted_socket(lambda: connection, client, ssl=context)
+                await connection.closed.wait()
+        if connection.deadline:
+            connection.refuse(HTTPStatus.REQUEST_TIMEOUT)
+    finally:
+        connection.deadline = None
+        if transport and not connection.closed.is_set():
+            transport.abort()

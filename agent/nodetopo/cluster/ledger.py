@@ -1,0 +1,135 @@
+"""Requests by node, namespace and cluster. Each change takes constant time, and leaves what a recount would give."""
+
+from typing import TypeVar
+
+from nodetopo.cluster.records import PodRecord
+from nodetopo.cluster.tally import NO_ASKERS, NO_PODS, NOTHING, PODS, Askers, Tally, added, askers, room
+from nodetopo.model.nodes import Node
+from nodetopo.model.quantity import Amounts
+from nodetopo.model.selectors import Selector
+from nodetopo.model.value import Value
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class NodeAccount(Value, frozen=True):
+    tally: Tally = NO_PODS
+    askers: Askers = NO_ASKERS
+
+
+class NamespaceAccount(Value, frozen=True):
+    bound: Tally = NO_PODS
+    pending: Tally = NO_PODS
+    guess: Amounts = {}
+
+
+class Totals(Value, frozen=True):
+    pending: Tally
+    bound: Tally
+    # Of the pool:
+    pooled: Tally
+    guess: Amounts
+    allocatable: Amounts
+    free: Amounts
+
+
+EMPTY_NODE, EMPTY_NAMESPACE = NodeAccount(), NamespaceAccount()
+
+
+class Ledger:
+    """Not safe for threads. Its dicts change, but the values in them never do."""
+
+    def __init__(self, selector: Selector) -> None:
+        self.nodes: dict[str, Node] = {}  # that match the selector
+        self.accounts: dict[str, NodeAccount] = {}  # by node name, whether or not there is such a Node
+        self.namespaces: dict[str, NamespaceAccount] = {}
+        self.placed: dict[str, dict[str, PodRecord]] = {}  # by node name and UID, finished ones included
+        self._selector = selector
+        self._askers: dict[str, dict[str, Askers]] = {}  # by namespace and node name
+        self._pending = self._bound = self._pooled = NO_PODS
+        self._guess = self._allocatable = self._free = NOTHING
+
+    def totals(self) -> Totals:
+        return Totals(self._pending, self._bound, self._pooled, self._guess, self._allocatable, self._free)
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        if old := self.nodes.pop(name, None):
+            self._pool(old, -1)
+        if node and self._selector.matches(node.labels):
+            self.nodes[name] = node
+            self._pool(node, 1)
+
+    def change_pod(self, old: PodRecord | None, new: PodRecord | None) -> None:
+        """Both are the same pod; None is for one that is not there."""
+        if old and old.node and not (new and new.node == old.node):
+            del self.placed[old.node][old.uid]
+            if not self.placed[old.node]:
+                del self.placed[old.node]
+        if new and new.node:
+            self.placed.setdefault(new.node, {})[new.uid] = new
+        old, new = (old if old and not old.finished else None), (new if new and not new.finished else None)
+        if old and new and (old.node, old.namespace, old.demand) == (new.node, new.namespace, new.demand):
+            return
+        if old:
+            self._count(old, -1)
+        if new:
+            self._count(new, 1)
+
+    def _pool(self, node: Node, sign: int) -> None:
+        if not node.ready:
+            return
+        account = self.accounts.get(node.name, EMPTY_NODE)
+        tally = account.tally
+        self._pooled = self._pooled.plus(tally.pods, tally.requested, tally.limits, sign)
+        self._guess = added(self._guess, account.askers.guess(), sign)
+        self._allocatable = added(self._allocatable, node.allocatable, sign)
+        if not node.cordoned:
+            self._free = added(self._free, room(node.allocatable, tally), sign)
+
+    def _count(self, pod: PodRecord, sign: int) -> None:
+        change = 1, pod.demand.requested, pod.demand.limits, sign
+        was = self.namespaces.get(pod.namespace, EMPTY_NAMESPACE)
+        if pod.node:
+            asking = askers(pod.demand)
+            self._bound = self._bound.plus(*change)
+            self._count_on_node(pod, asking, sign)
+            guess = _moved(was.guess, *self._count_askers(pod, asking, sign))
+            now = NamespaceAccount(was.bound.plus(*change), was.pending, guess)
+        else:
+            self._pending = self._pending.plus(*change)
+            now = NamespaceAccount(was.bound, was.pending.plus(*change), was.guess)
+        _keep(self.namespaces, pod.namespace, now if now.bound.pods or now.pending.pods else None)
+
+    def _count_on_node(self, pod: PodRecord, asking: Askers, sign: int) -> None:
+        change = 1, pod.demand.requested, pod.demand.limits, sign
+        was = self.accounts.get(pod.node, EMPTY_NODE)
+        now = NodeAccount(was.tally.plus(*change), was.askers.plus(asking, sign))
+        _keep(self.accounts, pod.node, now if now.tally.pods else None)
+        node = self.nodes.get(pod.node)
+        if node and node.ready:
+            self._pooled = self._pooled.plus(*change)
+            self._guess = _moved(self._guess, was.askers, now.askers)
+            if not node.cordoned:
+                touched = {name: node.allocatable.get(name, 0) for name in (PODS, *pod.demand.requested)}
+                self._free = added(added(self._free, room(touched, was.tally), -1), room(touched, now.tally))
+
+    def _count_askers(self, pod: PodRecord, asking: Askers, sign: int) -> tuple[Askers, Askers]:
+        """Those of the pod's namespace on its node, before and after."""
+        by_node = self._askers.setdefault(pod.namespace, {})
+        was = by_node.get(pod.node, NO_ASKERS)
+        now = was.plus(asking, sign)
+        _keep(by_node, pod.node, None if now == NO_ASKERS else now)
+        _keep(self._askers, pod.namespace, by_node or None)
+        return was, now
+
+
+def _moved(guess: Amounts, was: Askers, now: Askers) -> Amounts:
+    return added(added(guess, was.guess(), -1), now.guess())
+
+
+def _keep(entries: dict[K, V], key: K, value: V | None) -> None:
+    if value is None:
+        entries.pop(key, None)
+    else:
+        entries[key] = value

@@ -1,0 +1,134 @@
+"""The answers about pods: filtered, sorted and paged."""
+
+import base64
+import heapq
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import msgspec
+
+from nodetopo.cluster import answers
+from nodetopo.cluster.nodeanswers import sums
+from nodetopo.cluster.records import PodRecord
+from nodetopo.cluster.samples import PodSample, used_units
+from nodetopo.cluster.state import View
+from nodetopo.model.errors import InputError, quoted
+from nodetopo.model.quantity import CPU
+from nodetopo.model.report import BaseUnits
+from nodetopo.model.selectors import parse_selector
+from nodetopo.model.usage import Used
+
+PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
+
+_USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
+_NO_SAMPLE = PodSample(Used(), Used(), None)
+_STATES: dict[str, Callable[[PodRecord], bool]] = {
+    "bound": lambda pod: bool(pod.node) and not pod.finished,
+    "pending": lambda pod: not pod.node and not pod.finished,
+    "rejected": lambda pod: bool(pod.node and pod.refusal),
+    "restarting": lambda pod: bool(pod.restarting) and not pod.finished,
+}
+_AMOUNTS: dict[str, Callable[[View, PodRecord], BaseUnits]] = {
+    "requested": lambda _, pod: pod.demand.requested,
+    "limits": lambda _, pod: pod.demand.limits,
+    "used": lambda view, pod: used_units(_sample(view, pod).used),
+    "peak": lambda view, pod: used_units(_sample(view, pod).peak),
+    "cumulative": lambda view, pod: _cumulative(_sample(view, pod)),
+}
+
+# A page goes on after the last one's place in the order, so pods that come and go make it skip or repeat no others.
+_Place = tuple[float, str, str, str, str]
+_UNKNOWN = 1.0  # numbers are negated, so this comes last
+
+
+def pod_page(view: View, pods: Sequence[PodRecord], query: Mapping[str, str], age: float) -> answers.PodPage:
+    order = query.get("sortBy") or "name"
+    place, limit, after = _order(view, order), _limit(query.get("limit")), _after(query.get("continue"), order)
+    chosen = _filter(pods, query)
+    placed = ((here, pod) for pod in chosen if (here := place(pod)) > after)
+    page = heapq.nsmallest(limit + 1, placed, key=lambda pair: pair[0])
+    token = msgspec.json.encode((order, page[limit - 1][0])) if len(page) > limit else b""
+    items = [_pod(view, pod) for _, pod in page[:limit]]
+    return answers.PodPage(items, len(chosen), base64.urlsafe_b64encode(token).decode().rstrip("="), age=age)
+
+
+def _filter(pods: Sequence[PodRecord], query: Mapping[str, str]) -> list[PodRecord]:
+    state, selector = query.get("state"), parse_selector(query.get("labelSelector", ""))
+    if state and state not in _STATES:
+        raise InputError(f"state is {quoted(state)}, not one of {', '.join(_STATES)}")
+    if namespace := query.get("namespace"):
+        pods = [pod for pod in pods if pod.namespace == namespace]
+    if node := query.get("node"):
+        pods = [pod for pod in pods if pod.node == node]
+    if selector.requirements:
+        pods = [pod for pod in pods if selector.matches(pod.labels)]
+    return list(filter(_STATES[state], pods)) if state else [pod for pod in pods if not pod.finished]
+
+
+def _order(view: View, order: str) -> Callable[[PodRecord], _Place]:
+    if order == "name":
+        return lambda pod: (0, "", pod.namespace, pod.name, pod.uid)
+    if order == "node":
+        return lambda pod: (0, pod.node, pod.namespace, pod.name, pod.uid)
+    if order == "restarts":
+        return lambda pod: (-pod.restarts, "", pod.namespace, pod.name, pod.uid)
+    field, _, resource = order.partition(".")
+    if field not in _AMOUNTS or not resource:
+        raise InputError(
+            f"sortBy is {quoted(order)}, not name, node, restarts, or one of {', '.join(_AMOUNTS)} "
+            "with a resource, such as used.cpu"
+        )
+    amounts = _AMOUNTS[field]
+    return lambda pod: (-float(amounts(view, pod).get(resource, -_UNKNOWN)), "", pod.namespace, pod.name, pod.uid)
+
+
+def _limit(text: str | None) -> int:
+    if not text:
+        return _USUAL_LIMIT
+    if not (text.isdecimal() and len(text) < 20 and int(text)):
+        raise InputError(f"limit is {quoted(text)}, not a positive whole number")
+    return min(int(text), _LARGEST_LIMIT)
+
+
+def _after(token: str | None, order: str) -> _Place:
+    if not token:
+        return -math.inf, "", "", "", ""
+    try:
+        sorted_by, place = msgspec.json.decode(base64.urlsafe_b64decode(f"{token}=="), type=tuple[str, _Place])
+    except ValueError:
+        raise InputError("continue is not a token from an earlier page") from None
+    if sorted_by != order:
+        raise InputError(f"continue is from a list sorted by {quoted(sorted_by)}")
+    return place
+
+
+def _pod(view: View, pod: PodRecord) -> answers.Pod:
+    sample, refusal = _sample(view, pod), pod.refusal
+    return answers.Pod(
+        namespace=pod.namespace,
+        name=pod.name,
+        uid=pod.uid,
+        node=pod.node,
+        phase=pod.phase,
+        qos=pod.demand.qos,
+        requested=sums(pod.demand.requested),
+        limits=sums(pod.demand.limits),
+        used=used_units(sample.used),
+        peak=used_units(sample.peak),
+        cumulative=_cumulative(sample),
+        usage_age=None if sample is _NO_SAMPLE else view.age(view.samples[pod.node].taken_at),
+        restarts=pod.restarts,
+        restarting=pod.restarting,
+        reason=refusal.reason if refusal else "",
+        message=refusal.message if refusal else "",
+        since=refusal.at if refusal else None,
+    )
+
+
+def _sample(view: View, pod: PodRecord) -> PodSample:
+    sample = view.samples.get(pod.node)
+    return sample.pods.get(pod.uid, _NO_SAMPLE) if sample else _NO_SAMPLE
+
+
+def _cumulative(sample: PodSample) -> BaseUnits:
+    return {} if sample.cpu_seconds is None else {CPU: sample.cpu_seconds}

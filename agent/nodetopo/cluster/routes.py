@@ -1,0 +1,145 @@
+"""From a path and a query to an answer, for the server and for a command that has listed the cluster itself."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+import msgspec
+
+from nodetopo.cluster import answers, fit, podanswers
+from nodetopo.cluster.ledger import EMPTY_NODE
+from nodetopo.cluster.namespaceanswers import namespace_answer, namespace_answers
+from nodetopo.cluster.nodeanswers import cluster_answer, node_answer, node_detail
+from nodetopo.cluster.reports import Contact
+from nodetopo.cluster.revisions import not_current
+from nodetopo.cluster.sources import Sources
+from nodetopo.cluster.state import State, View
+from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
+from nodetopo.model.errors import InputError, UnavailableError, quoted
+from nodetopo.model.fit.answer import FitAnswer
+from nodetopo.model.fit.candidate import Candidate
+from nodetopo.model.nodes import Node
+from nodetopo.model.selectors import parse_selector
+
+PREFIX = "/api/v1/"
+
+
+class NotFoundError(UnavailableError):
+    """There is no such route, node or namespace."""
+
+
+class Routes:
+    """Any thread may ask. A method raises InputError, NotFoundError, or UnavailableError until the first sync."""
+
+    def __init__(self, state: State, sources: Sources) -> None:
+        self.state, self.sources = state, sources
+        self.unready = sources.unready
+
+    def get(self, path: str, query: Query | None = None) -> msgspec.Struct:
+        """See `answers` for the paths."""
+        query = query or {}
+        collection, _, name = path.removeprefix(PREFIX).rstrip("/").partition("/")
+        routes: dict[tuple[str, bool], tuple[Callable[[], msgspec.Struct], tuple[str, ...]]] = {
+            ("cluster", False): (self.cluster, ()),
+            ("nodes", False): (lambda: self.nodes(query), ("labelSelector",)),
+            ("nodes", True): (lambda: self.node(name), ()),
+            ("namespaces", False): (self.namespaces, ()),
+            ("namespaces", True): (lambda: self.namespace(name), ()),
+            ("pods", False): (lambda: self.pods(query), podanswers.PARAMETERS),
+            ("outdated", False): (lambda: self.outdated(query), ("labelSelector", "namespace", "group")),
+        }
+        if not path.startswith(PREFIX) or (collection, bool(name)) not in routes:
+            raise NotFoundError(f"there is no route {quoted(path)}")
+        route, known = routes[collection, bool(name)]
+        # A misspelt filter must not look like one that everything passed.
+        if unknown := sorted(query.keys() - set(known)):
+            raise InputError(f"{quoted(unknown[0])} is no parameter of this route; it has {', '.join(known) or 'none'}")
+        return route()
+
+    def view(self) -> View:
+        if reason := self.unready():
+            raise UnavailableError(reason)
+        return self.state.view()
+
+    def cluster(self) -> answers.Cluster:
+        return cluster_answer(self.view(), self.sources, simulated=self.state.settings.simulated)
+
+    def nodes(self, query: Query) -> answers.Items[answers.Node]:
+        view = self.view()
+        items = [node_answer(view, name, self.state.pods_on) for name in _selected(view.nodes, query)]
+        return answers.Items(items, age=self.sources.age())
+
+    def node(self, name: str) -> answers.NodeDetail:
+        view = self.view()
+        if name not in view.nodes:
+            selector = self.state.settings.node_selector
+            among = f" among those that match {selector}" if selector.requirements else ""
+            raise NotFoundError(f"there is no node {quoted(name)}{among}")
+        return node_detail(view, name, self.state.pods_on, self.sources.age())
+
+    def namespaces(self) -> answers.Items[answers.Namespace]:
+        items = namespace_answers(self.view(), self.state.pods.values(), self.state.quotas.values())
+        return answers.Items(items, age=self.sources.age())
+
+    def namespace(self, name: str) -> answers.Namespace:
+        view = self.view()
+        pods = [pod for pod in self.state.pods.values() if pod.namespace == name]
+        quotas = [quota for quota in self.state.quotas.values() if quota.namespace == name]
+        if not (pods or quotas or name == self.state.settings.namespace):
+            raise NotFoundError(f"no pod or quota is known in the namespace {quoted(name)}")
+        listed = (each for each in namespace_answers(view, pods, quotas) if each.name == name)
+        answer = next(listed, None) or namespace_answer(view, name, [], [])
+        return msgspec.structs.replace(answer, age=self.sources.age())
+
+    def pods(self, query: Query) -> answers.PodPage:
+        view = self.view()
+        if query.get("state") == "rejected":
+            pods = self.state.rejected()
+        else:
+            pods = self.state.pods_on(query["node"]) if query.get("node") else self.state.pods.values()
+        return podanswers.pod_page(view, pods, query, self.sources.age())
+
+    def outdated(self, query: Query) -> answers.Outdated:
+        view, state = self.view(), self.state
+        for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
+            if not (watched := self.sources.watches[kind.plural].state).synced:
+                raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
+        groups, group = [*state.settings.node_groups, *state.groups.values()], query.get("group")
+        if group and all(each.name != group for each in groups):
+            known = ", ".join(sorted({each.name for each in groups})) or "none"
+            raise InputError(f"there is no node group {quoted(group)}; known groups: {known}")
+        found: dict[bool, dict[str, list[answers.DaemonPod]]] = {True: defaultdict(list), False: defaultdict(list)}
+        for node, pod in not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values()):
+            if query.get("namespace", "") in ("", pod.namespace):
+                found[bool(pod.has and pod.wants)][node].append(pod)
+
+        def by_node(pods: Mapping[str, list[answers.DaemonPod]]) -> Iterator[answers.OutdatedNode]:
+            for name in _selected({name: view.nodes[name] for name in pods if name in view.nodes}, query):
+                member_of = sorted({each.name for each in groups if each.selector.matches(view.nodes[name].labels)})
+                if not group or group in member_of:
+                    yield answers.OutdatedNode(name, member_of, sorted(pods[name], key=msgspec.structs.astuple))
+
+        return answers.Outdated(list(by_node(found[True])), list(by_node(found[False])), age=self.sources.age())
+
+    def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
+        view = self.view()
+        return fit.answer(manifest, query or {}, (_candidate(view, name) for name in sorted(view.nodes)))
+
+
+def _selected(nodes: Mapping[str, Node], query: Query) -> list[str]:
+    selector = parse_selector(query.get("labelSelector", ""))
+    return sorted(name for name, node in nodes.items() if selector.matches(node.labels))
+
+
+def _candidate(view: View, name: str) -> Candidate:
+    """A report is current for as long as its agent answers and is ready: each change has it read again."""
+    tally, contact = view.accounts.get(name, EMPTY_NODE).tally, view.contacts.get(name, Contact(found=False))
+    reading, inventory, problem = contact.reading, None, ""
+    if not contact.found:
+        problem = "no agent is known on the node"
+    elif contact.failure or not reading:
+        problem = "the node's agent does not answer"
+    elif reading.problems:
+        problem = "the node's agent is not ready"
+    else:
+        inventory = reading.inventory
+    return Candidate(view.nodes[name], tally.requested, tally.pods, inventory, problem)

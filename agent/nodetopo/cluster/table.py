@@ -1,0 +1,39 @@
+"""A watch's sink for any number of objects."""
+
+import threading
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Table(Generic[T]):
+    """It turns lists and repeated events into true changes, each from what was there to what is. `lock` guards it."""
+
+    def __init__(self, lock: threading.Lock, on_change: Callable[[T | None, T | None], None] = lambda *_: None) -> None:
+        self.items: dict[str, T] = {}
+        self._lock, self._on_change = lock, on_change
+
+    def replace(self, items: dict[str, T]) -> None:
+        with self._lock:
+            for uid in [uid for uid in self.items if uid not in items]:
+                self._set(uid, None)
+            for uid, item in items.items():
+                self._set(uid, item)
+
+    def update(self, uid: str, item: T | None) -> None:
+        with self._lock:
+            self._set(uid, item)
+
+    def values(self) -> list[T]:
+        with self._lock:
+            return list(self.items.values())
+
+    def _set(self, uid: str, item: T | None) -> None:
+        old = self.items.get(uid)
+        if old != item:
+            if item is None:
+                del self.items[uid]
+            else:
+                self.items[uid] = item
+            self._on_change(old, item)
