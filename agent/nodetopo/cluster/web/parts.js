@@ -1,0 +1,54 @@
+// Pieces that several sections draw.
+
+import { h } from "./dom.js";
+import { amountOf, duration, namedQuantity, number, quantity, resourcesIn } from "./units.js";
+
+export const tag = (text, tone) => h("span.tag", { class: tone }, text);
+export const note = (text, tone) => h("p.note", { class: tone }, text);
+export const empty = (text) => h("p.empty", text);
+export const nodeLink = (name) => h("button.link", { type: "button", "data-node": name, "data-key": name }, name);
+export const podName = (namespace, name) => h("span.name", h("span.quiet", namespace, "/"), h("wbr"), name);
+
+export const amount = (resource, value) =>
+  value === undefined ? h("span.unknown", "unknown") : h("span", { class: !value && "quiet" }, quantity(resource, value));
+
+export const amountList = (amounts) =>
+  resourcesIn(amounts).map((resource) => h("span.item", namedQuantity(resource, amountOf(amounts, resource))));
+
+/** A bar. Each part is a class and an amount; they overlay one another from the left. Its figures stand beside it. */
+export function meter(whole, ...parts) {
+  const width = (value) => `width:${(whole > 0 ? Math.min(value / whole, 1) * 100 : 100).toFixed(1)}%`;
+  const bars = parts.map(([kind, value]) => value > 0 && h("i", { class: kind, style: width(value) }));
+  return h("span.meter", { "aria-hidden": "true" }, bars);
+}
+
+/** A heading that starts with ">" is that of a column of numbers. */
+export function table(label, headings, rows) {
+  const cells = headings.map((text) => h("th", { scope: "col", class: text[0] === ">" && "number" }, text.replace(/^>/, "")));
+  return h("div.scroll", { "data-key": label }, h("table", { "aria-label": label }, h("thead", h("tr", cells)), h("tbody", rows)));
+}
+
+/** What stands above, or in place of, a feed's data when there is none or it could not be refreshed. */
+export function feedNote(feed, what) {
+  if (!feed.failure) return !feed.data && empty("Loading…");
+  const kept = feed.data ? ` What follows is ${duration(feed.age)} old.` : "";
+  return note(`Cannot read ${what}: ${feed.failure.message}.${kept}`, "warn");
+}
+
+/** How many rows of a long list to draw. It listens within `container` for its own button. */
+export class Limit {
+  constructor(container, rows, onRaise, most = Infinity) {
+    this.rows = rows;
+    this.most = most;
+    container.addEventListener("click", (event) => {
+      if (!event.target.closest(".more button")) return;
+      this.rows = Math.min(this.rows * 5, most);
+      onRaise();
+    });
+  }
+
+  footer(total) {
+    const button = this.rows < this.most && h("button.link", { type: "button" }, "Show more");
+    return total > this.rows && h("p.more", { "data-key": "more" }, `${number(this.rows)} of ${number(total)}`, button);
+  }
+}

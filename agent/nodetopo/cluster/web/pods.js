@@ -1,0 +1,36 @@
+// The pods behind the pending demand, and those that a kubelet turned away.
+
+import { withQuery } from "./api.js";
+import { byId, h, render } from "./dom.js";
+import { Feed } from "./feed.js";
+import { Limit, amountList, empty, feedNote, nodeLink, podName, table, tag } from "./parts.js";
+import { duration } from "./units.js";
+
+const LARGEST_PAGE = 5000;
+
+export const pending = podList("pending", "Pending", "No pod is waiting for a node.");
+export const rejected = podList("rejected", "Rejected", "No kubelet has rejected a pod in the last hour.");
+
+function podList(state, title, ifNone) {
+  const list = byId(`${state}-list`);
+  const limit = new Limit(list, 8, () => feed.load(), LARGEST_PAGE);
+  const feed = new Feed(
+    () => withQuery("pods", { state, limit: limit.rows }),
+    () => render(list, feedNote(feed, `the ${state} pods`), feed.data && content(feed.data)),
+  );
+  const content = ({ items, total }) =>
+    total ? [table(`${title} pods`, [title, "Requests", ">Since", "Why"], items.map(row)), limit.footer(total)] : empty(ifNone);
+  return feed;
+}
+
+function row(pod) {
+  const why = [pod.reason && tag(pod.reason, pod.node && "bad"), pod.node && [" on ", nodeLink(pod.node)], " ", h("span.message", pod.message)];
+  return h(
+    "tr",
+    { "data-key": pod.uid },
+    h("th", { scope: "row" }, podName(pod.namespace, pod.name)),
+    h("td", amountList(pod.requested)),
+    h("td.number", pod.since ? duration(Date.now() / 1000 - pod.since) : h("span.unknown", "unknown")),
+    h("td", pod.reason || pod.message ? why : h("span.quiet", "The scheduler has given no reason.")),
+  );
+}

@@ -1,0 +1,55 @@
+// A node on the map: a card with figures while there are few, and a bare tile when there are many.
+
+import { h } from "./dom.js";
+import { SHADES, shade } from "./heat.js";
+import { count, quantity, resourceName } from "./units.js";
+
+const SIZES = [[12, "cards roomy"], [100, "cards"], [600, "large"], [2000, "medium"], [Infinity, "small"]];
+
+export const sizeFor = (nodes) => SIZES.find(([most]) => nodes <= most)[1];
+
+export function tile({ node, cells, troubles }, size, { resource, measure }) {
+  const attributes = {
+    role: "option",
+    "data-key": node.name,
+    "aria-label": [`${node.name}: ${cells.map((cell) => say(cell, resource, measure)).join(", ")}`, ...troubles].join(" · "),
+    class: [troubles.length > 0 && "troubled", cells.some((cell) => shade(cell) === "unknown") && "unsure"].filter(Boolean).join(" "),
+  };
+  if (!size.startsWith("cards")) return h("div", { ...attributes, style: `--zones:${stripes(cells)}` });
+  return h(
+    "div",
+    attributes,
+    h("span.title", node.name),
+    h("span.remark", troubles[0] ?? count(node.pods, "pod")),
+    h("span.zones", { class: cells.length > 4 && "many" }, cells.map((cell) => zone(cell, resource))),
+  );
+}
+
+export function legend({ resource, measure }) {
+  const swatch = (kind) => h("i", { class: kind });
+  const shades = Array.from({ length: SHADES + 1 }, (_, step) => swatch(`s${step}`));
+  return [
+    h("span", `${resourceName(resource)} ${measure === "used" ? "used by pods pinned there" : "free"}: none`, h("span.ramp", shades), "all"),
+    h("span", swatch("unknown"), "unknown"),
+    h("span", swatch("absent"), "has none"),
+    h("span", swatch("problem"), "problem"),
+  ];
+}
+
+function say({ zone, value, whole }, resource, measure) {
+  const amounts = value === undefined ? "unknown" : `${quantity(resource, value)} of ${quantity(resource, whole)} ${measure}`;
+  return `${zone ?? "whole node"} ${whole ? amounts : "has none"}`;
+}
+
+function zone(cell, resource) {
+  const short = (value) => quantity(resource, value).replace(/\s(.)(iB)?$/, "$1").replace(/^(\d\d)\.\d(?=\D)/, "$1");
+  const figure = !cell.whole ? "–" : cell.value === undefined ? "?" : short(cell.value);
+  const whole = cell.whole > 0 && h("small", `of ${short(cell.whole)}`, cell.zone === null && " on the whole node");
+  return h("span", { class: shade(cell) }, h("b", figure), whole);
+}
+
+// One element a node, whatever its zones, keeps thousands quick to lay out.
+function stripes(cells) {
+  const end = (index) => `${Math.round(((index + 1) / cells.length) * 100)}%`;
+  return cells.map((cell, index) => `var(--${shade(cell)}) 0 ${end(index)}`).join(",");
+}

@@ -1,0 +1,29 @@
+// The prompt for a bearer token, under --auth=kubernetes.
+
+import { maySendToken, useToken } from "./api.js";
+import { byId, render } from "./dom.js";
+
+export const needsToken = (failure) => failure?.status === 401 || failure?.status === 403;
+
+export function watchToken(onToken) {
+  byId("token-form").hidden = !maySendToken;
+  byId("token-insecure").hidden = maySendToken;
+  byId("token-form").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const token = byId("token-text").value.trim().replace(/^bearer\s+/i, "");
+    const plausible = /^[!-~]+$/.test(token);
+    byId("token-refusal").textContent = plausible ? "" : "A token has no spaces, and only ASCII characters.";
+    if (!plausible) return;
+    byId("token-text").value = "";
+    useToken(token);
+    onToken();
+  });
+}
+
+export function drawToken(failure) {
+  const prompt = byId("token");
+  const opens = prompt.hidden && needsToken(failure);
+  prompt.hidden = !needsToken(failure);
+  if (opens) byId("token-text").focus();
+  if (needsToken(failure) && failure.sentToken) render(byId("token-refusal"), `Refused: ${failure.message}.`);
+}

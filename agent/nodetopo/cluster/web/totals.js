@@ -1,0 +1,58 @@
+// The cluster's counts, each resource's totals with the pending demand, and what the aggregator cannot see.
+
+import { byId, h, render } from "./dom.js";
+import { amount, meter, note, tag } from "./parts.js";
+import { amountOf, count, duration, number, quantity, resourceName, resourcesIn } from "./units.js";
+
+const OLD_SAMPLE_SECONDS = 120;
+
+export function drawTotals(cluster) {
+  const resources = resourcesIn(cluster.allocatable, cluster.pending);
+  render(
+    byId("totals"),
+    counts(cluster),
+    resources.length > 0 && h("div.card.resources", resources.map((resource) => total(cluster, resource))),
+    caveats(cluster).map((text) => note(text, "warn")),
+  );
+}
+
+function counts({ nodes, pods, topology, usage }) {
+  const fact = (figure, words, ...tags) => h("li", h("b", number(figure)), " ", h("span", words), tags);
+  const flag = (figure, words) => figure > 0 && tag(`${number(figure)} ${words}`, "warn");
+  return h(
+    "ul.counts",
+    fact(nodes.ready, `of ${count(nodes.total, "node")} ready`, flag(nodes.cordoned, "cordoned")),
+    fact(pods.bound, pods.bound === 1 ? "pod" : "pods", flag(pods.pending, "pending")),
+    fact(topology.current, "with current topology", flag(topology.stale, "stale"), flag(topology.missing, "missing")),
+    fact(usage.nodes, "with usage", usage.age > OLD_SAMPLE_SECONDS && tag(`up to ${duration(usage.age)} old`, "warn")),
+  );
+}
+
+function total(cluster, resource) {
+  const of = (field) => amountOf(cluster[field], resource);
+  const [allocatable, requested, free, pending] = ["allocatable", "requested", "free", "pending"].map((field) => of(field) ?? 0);
+  const row = (kind, label, value) => h("div", { class: kind }, h("dt", label), h("dd", value));
+  const partly = of("used") !== undefined && cluster.usage.nodes < cluster.nodes.ready;
+  return h(
+    "div.resource",
+    { "data-key": resource },
+    h("h2", resourceName(resource)),
+    h("p", h("b", quantity(resource, free)), h("span.quiet", ` free of ${quantity(resource, allocatable)}`)),
+    meter(allocatable, ["requested", requested], ["used", of("used")]),
+    h(
+      "dl",
+      row("requested", "Requested", amount(resource, requested)),
+      row("used", "Used", [partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"), amount(resource, of("used"))]),
+      row(pending > 0 ? "pending some" : "pending", "Pending", amount(resource, pending)),
+    ),
+  );
+}
+
+function caveats({ missing, orphans, skipped }) {
+  const named = orphans.slice(0, 5).join(", ") + (orphans.length > 5 ? ", …" : "");
+  return [
+    ...missing.map((gap) => `Without ${gap.resource}: ${gap.message}`),
+    orphans.length > 0 && `${count(orphans.length, "topology object")} without a node: ${named}`,
+    skipped > 0 && `${count(skipped, "malformed object")} left out of these figures.`,
+  ].filter(Boolean);
+}
