@@ -1,22 +1,21 @@
 """From an inventory and a pod to a verdict."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from msgspec.structs import astuple, replace
 
 from nodetopo.model.admission.asks import Asks
-from nodetopo.model.admission.devices import Picks
 from nodetopo.model.admission.managers import Managers, blocks_of
 from nodetopo.model.admission.masks import mask_of, members_of
 from nodetopo.model.admission.memory import Memory
+from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import Decision, RejectedError, UnknownError, Verdict
 from nodetopo.model.inventory import Device, Holding, Inventory
 from nodetopo.model.placement import counted_blocks
 from nodetopo.model.pods import Pod
 from nodetopo.model.quantity import Amounts
 
-_MOST_OUTCOMES = 256
+_EFFORT = 4096  # runs times zones squared, which is about what a run costs
 
 Outcome = tuple[Decision, Managers | None]  # the managers as the pod leaves them
 
@@ -28,7 +27,11 @@ def admit(inventory: Inventory, pod: Pod) -> Verdict:
 
 def outcomes(inventory: Inventory, pod: Pod) -> Iterator[Verdict]:
     """Each thing that the kubelet may do, as it is free to pick among devices. There is at least one."""
-    return (_verdict(inventory, pod, *outcome) for outcome in _outcomes(inventory, Asks(pod.demand)))
+    asks = Asks(pod.demand)
+    picks: Picks | None = Picks()
+    while picks:
+        yield _verdict(inventory, pod, *_run(inventory, asks, picks))
+        picks = picks.next(every=True)
 
 
 def release(inventory: Inventory, uid: str) -> Inventory:
@@ -59,31 +62,38 @@ def decide(inventory: Inventory, asks: Asks, unhealthy: Amounts) -> Outcome:
 
 
 def _agreed(inventory: Inventory, asks: Asks) -> Outcome:
-    each = _outcomes(inventory, asks)
-    first, managers = next(each)
-    if first.exact or not asks.shares_devices or inventory.policies.topology_manager_policy == "none":
+    """What holds whichever devices the kubelet picks."""
+    picks = Picks()
+    first, managers = _run(inventory, asks, picks)
+    if not picks.made:
         return first, managers
-    others = [decision for decision, _ in islice(each, _MOST_OUTCOMES)]
-    if len(others) == _MOST_OUTCOMES or any(other.admitted != first.admitted for other in others):
-        rejected = next((f"; with some, {one.message}" for one in (first, *others) if one.admitted is False), "")
-        return Decision(None, message=f"it depends on which devices the kubelet happens to pick{rejected}"), None
-    return replace(first, exact=all(other.zones == first.zones for other in others)), managers
+    policies = inventory.policies
+    hinted_in_turn = policies.topology_manager_policy != "none" and policies.topology_manager_scope == "container"
+    runs_left = _EFFORT // len(inventory.hardware.zones) ** 2
+    exact, decision = True, first
+    while True:
+        if decision.admitted != first.admitted:
+            example = f"; with some, {decision.message or first.message}"
+            return Decision(None, message=f"it depends on which devices the kubelet happens to pick{example}"), None
+        exact &= (decision.reason, decision.zones) == (first.reason, first.zones)
+        exact &= not first.admitted or all(pick.matters and hinted_in_turn for pick in picks.made)
+        if not hinted_in_turn or not (following := picks.next(every=False)):
+            return replace(first, exact=exact), managers
+        if not runs_left:
+            return Decision(None, message="the kubelet can pick its devices in too many ways to try them all"), None
+        picks, runs_left = following, runs_left - 1
+        decision, _ = _run(inventory, asks, picks)
 
 
-def _outcomes(inventory: Inventory, asks: Asks) -> Iterator[Outcome]:
-    picks: Picks | None = Picks()
-    while picks:
-        managers = None
-        try:
-            managers = Managers(inventory, asks)
-            managers.admit(picks)
-            decision = Decision(True, zones=managers.zones())
-        except RejectedError as error:
-            decision = error.decision
-        except UnknownError as error:
-            decision, managers = Decision(None, message=str(error)), None
-        yield replace(decision, exact=False) if picks.made else decision, managers
-        picks = picks.next()
+def _run(inventory: Inventory, asks: Asks, picks: Picks) -> Outcome:
+    try:
+        managers = Managers(inventory, asks)
+        managers.admit(picks)
+    except RejectedError as error:
+        return error.decision, managers
+    except UnknownError as error:
+        return Decision(None, message=str(error)), None
+    return Decision(True, zones=managers.zones()), managers
 
 
 def _unlisted(inventory: Inventory, asks: Asks, unhealthy: Amounts) -> tuple[Device, ...]:

@@ -16,8 +16,10 @@ class Ask(NamedTuple):
     cpus: int
     memory: Amounts
     devices: Amounts
+    fractional_memory: bool
     name: str = ""
     kind: ContainerKind = "app"
+    devices_of_later: frozenset[str] = frozenset()  # the resources that containers after it ask for
 
 
 class Asks:
@@ -29,10 +31,12 @@ class Asks:
                 demand.exclusive_cpus(each),
                 {name: size for name, size in each.requests.items() if demand.can_pin and is_memory(name)},
                 {name: count for name, count in each.limits.items() if is_extended(name)},
+                each.fractional_memory,
                 each.name,
                 each.kind,
+                frozenset(name for later in demand.containers[index + 1 :] for name in later.limits),
             )
-            for each in demand.containers
+            for index, each in enumerate(demand.containers)
         ]
         memory = peak_demand((ask.kind, ask.memory) for ask in self.containers)
         # For the pod as a whole, the kubelet overlooks a size of hugepages that no app container asks for.
@@ -42,7 +46,6 @@ class Asks:
             peak_demand((ask.kind, {CPU: ask.cpus}) for ask in self.containers).get(CPU, 0),
             {name: size for name, size in memory.items() if name in counted},
             peak_demand((ask.kind, ask.devices) for ask in self.containers),
+            any(ask.fractional_memory for ask in self.containers),
         )
         self.has_init = any(ask.kind == "init" for ask in self.containers)
-        # Only then can the kubelet's free pick of devices for one container change its verdict on another.
-        self.shares_devices = len(self.pod.devices) < sum(len(ask.devices) for ask in self.containers)

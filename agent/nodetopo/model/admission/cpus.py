@@ -1,9 +1,11 @@
 """The static CPU manager."""
 
+from functools import lru_cache
+
 from nodetopo.model.admission.hints import Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
 from nodetopo.model.admission.options import enabled
-from nodetopo.model.admission.packing import layout_of
+from nodetopo.model.admission.packing import Layout, layout_of
 from nodetopo.model.admission.verdict import (
     SMT_ALIGNMENT_ERROR,
     UNEXPECTED_ADMISSION_ERROR,
@@ -25,8 +27,7 @@ class Cpus:
         self._spread = enabled(options, "distribute-cpus-across-cores")
         self._whole_cores = enabled(options, "full-pcpus-only")
         self._unmodelled = [option for option in _MODELLED_IN_ONE_ZONE if enabled(options, option)]
-        allocatable = mask_of(inventory.allocatable_cpus) & self.layout.cpus
-        self._unreserved_cores = sum([c for c in self.layout.cores if c & allocatable == c]) if self._whole_cores else 0
+        allocatable, self._unreserved_cores = _allocatable(self.layout, inventory.allocatable_cpus)
         self.free = allocatable & ~mask_of([cpu for holding in inventory.holdings for cpu in holding.cpus])
         self.reusable = 0  # left by the pod's init containers
 
@@ -86,6 +87,13 @@ class Cpus:
                 f"{who} needs {_cpus(count)} in whole cores (full-pcpus-only); the node has {_cpus(free)} free in those"
                 + (", as the kubelet does not count the init containers'" if self.reusable else ""),
             )
+
+
+@lru_cache(maxsize=256)
+def _allocatable(layout: Layout, cpus: tuple[int, ...]) -> tuple[int, int]:
+    """All of them, and those whose core has no reserved thread."""
+    allocatable = mask_of(cpus) & layout.cpus
+    return allocatable, sum(core for core in layout.cores if core & allocatable == core)
 
 
 def _cpus(count: int) -> str:

@@ -1,41 +1,16 @@
 """The device manager."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
 
+from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, mask_of, touching
+from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError
 from nodetopo.model.admission.wording import amount_of
 from nodetopo.model.inventory import Inventory
 
 Stock = dict[int, list[str]]  # ids by the zones that they are attached to; 0 for none
-
-
-class Picks:
-    """Among devices that suit it equally, the kubelet takes any: it walks a Go map, or asks the plugin.
-
-    One run follows `script`, which numbers the way to go at each such point, and takes the first way after its end.
-    """
-
-    def __init__(self, script: Sequence[int] = ()) -> None:
-        self._script = script
-        self.made: list[tuple[int, bool]] = []  # the way taken, and whether there is one after it
-
-    def pick(self, sizes: Sequence[int], count: int) -> tuple[int, ...]:
-        """How many to take from each heap."""
-        way = self._script[len(self.made)] if len(self.made) < len(self._script) else 0
-        shares, *later = islice(_shares(sizes, count), way, way + 2)
-        self.made.append((way, bool(later)))
-        return shares
-
-    def next(self) -> "Picks | None":
-        for index in reversed(range(len(self.made))):
-            way, more = self.made[index]
-            if more:
-                return Picks([*(earlier for earlier, _ in self.made[:index]), way + 1])
-        return None
 
 
 class Devices:
@@ -82,13 +57,14 @@ class Devices:
             Family(self._every_zone, (Cover(supplies, count), touching(self.reused_zones()))),
         )
 
-    def allocate(self, who: str, count: int, zones: int, picks: Picks, *, init: bool) -> Stock:
+    def allocate(self, ask: Ask, zones: int, picks: Picks) -> Stock:
+        count = ask.devices[self.resource]
         there = sum([len(ids) for stock in (self.reusable, self.free) for ids in stock.values()])
         if there < count or not self._any_healthy:
             need = amount_of(self.resource, count) if count else f"a healthy {self.resource}, even to ask for 0"
             raise RejectedError(
                 UNEXPECTED_ADMISSION_ERROR,
-                f"{who} needs {need}; the node has {amount_of(self.resource, there)} free and healthy",
+                f"{ask.who} needs {need}; the node has {amount_of(self.resource, there)} free and healthy",
             )
         tiers = [(self.reusable, list(self.reusable))]
         if zones:
@@ -99,22 +75,15 @@ class Devices:
         for stock, kinds in tiers:
             if count and (heaps := sorted([each for each in kinds if stock[each]])):
                 sizes = [len(stock[each]) for each in heaps]
-                shares = sizes if sum(sizes) <= count else picks.pick(sizes, count) if len(heaps) > 1 else [count]
+                if len(heaps) > 1 and sum(sizes) > count:
+                    shares = picks.pick(sizes, count, matters=self.resource in ask.devices_of_later)
+                else:
+                    shares = tuple([min(size, count) for size in sizes])
                 for attached, share in zip(heaps, shares, strict=True):
                     if share:
                         taken.setdefault(attached, []).extend(stock[attached][:share])
                         del stock[attached][:share]
                         count -= share
-        for attached, ids in taken.items() if init else ():
+        for attached, ids in taken.items() if ask.kind == "init" else ():
             self.reusable.setdefault(attached, []).extend(ids)
         return taken
-
-
-def _shares(sizes: Sequence[int], count: int) -> Iterator[tuple[int, ...]]:
-    """Each way to take `count` from heaps of these sizes, from the first heaps first."""
-    if not sizes:
-        yield ()
-        return
-    for share in range(min(sizes[0], count), max(count - sum(sizes[1:]), 0) - 1, -1):
-        for rest in _shares(sizes[1:], count - share):
-            yield share, *rest

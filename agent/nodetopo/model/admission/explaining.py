@@ -59,6 +59,14 @@ def no_memory(pools: Pools, ask: Ask, zones: int, *, after_others: bool) -> Reje
     return RejectedError(UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {listed([*map(str, needs)])} {where}")
 
 
+def fractional_memory(ask: Ask) -> RejectedError:
+    return RejectedError(
+        UNEXPECTED_ADMISSION_ERROR,
+        f"{ask.who} asks for memory that is not a whole number of bytes, which the static memory manager refuses; "
+        "write it without a fraction, such as 100Mi for 0.1Gi",
+    )
+
+
 def _needs(pools: Pools, ask: Ask) -> list[_Need]:
     needs = []
     if (cpus := pools.cpus) and ask.cpus:

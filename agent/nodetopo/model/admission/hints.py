@@ -1,21 +1,25 @@
 """The topology manager's merge of what each resource can offer."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from nodetopo.model.admission.masks import Distances, Family, best_overlap, rank
 
 
-class Hints(NamedTuple):
+@dataclass
+class Hints:
     """The sets of zones that can serve one resource now."""
 
     families: tuple[Family, ...]  # none is empty
     idle: Family  # those that could on an idle node
 
-    @property
+    @cached_property
     def preferred_width(self) -> int:
         return (self.idle.narrowest() or self.idle.zones).bit_count()
 
+    @cached_property
     def narrowest(self) -> int:
         return min((family.narrowest() for family in self.families), key=lambda m: (m.bit_count(), m), default=0)
 
@@ -46,7 +50,7 @@ def fallback_zones(hints: Sequence[Hints], distances: Distances | None, every_zo
     hints = [each for each in hints if each.families]
     if not hints:
         return every_zone
-    target = max(each.narrowest().bit_count() for each in hints)
+    target = max(each.narrowest.bit_count() for each in hints)
     combinations = [families for _, families in _combinations(hints)]
     for width in (*range(target, 0, -1), *range(target + 1, every_zone.bit_count())):
         if zones := _best([best_overlap(families, width, distances) for families in combinations], distances):

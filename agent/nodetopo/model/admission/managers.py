@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from nodetopo.model.admission import explaining
 from nodetopo.model.admission.asks import Ask, Asks
-from nodetopo.model.admission.devices import Picks, Stock
+from nodetopo.model.admission.devices import Stock
 from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_zones
 from nodetopo.model.admission.masks import Distances, members_of
 from nodetopo.model.admission.options import enabled, unmodelled
+from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
 from nodetopo.model.inventory import Inventory, MemoryBlock
@@ -76,6 +77,8 @@ class Managers:
         pools, policy = self.pools, self._policy
         if policy == "none":
             return Affinity(0, False)
+        if ask.fractional_memory:  # the memory manager cannot read it, and so states no preference
+            ask = ask._replace(memory={})
         singles = pools.single_zones(ask)
         if singles > 0 and not self._distances:
             zones, preferred = singles & -singles, True
@@ -91,15 +94,15 @@ class Managers:
         return Affinity(0 if policy == "single-numa-node" and zones == pools.every_zone else zones, True)
 
     def _allocate(self, ask: Ask, affinity: Affinity, picks: Picks) -> None:
-        pools, init = self.pools, ask.kind == "init"
-        devices = {
-            resource: pools.devices[resource].allocate(ask.who, count, affinity.zones, picks, init=init)
-            for resource, count in ask.devices.items()
-            if resource in pools.devices
-        }
+        pools, init, devices = self.pools, ask.kind == "init", {}
+        for resource, pool in pools.devices.items():
+            if resource in ask.devices:
+                devices[resource] = pool.allocate(ask, affinity.zones, picks)
         cpus = pools.cpus.allocate(ask.who, ask.cpus, affinity.zones, init=init) if pools.cpus and ask.cpus else 0
         zones = 0
         if pools.memory:
+            if ask.fractional_memory:
+                raise explaining.fractional_memory(ask)
             if not (zones := pools.memory.choose(ask.memory, affinity)):
                 raise explaining.no_memory(pools, ask, affinity.zones, after_others=bool(self.grants))
             pools.memory.allocate(ask.memory, zones, init=init)

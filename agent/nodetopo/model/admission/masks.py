@@ -5,13 +5,16 @@ zones on. Here a resource describes its sets by what they must cover, and one br
 the kubelet would.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate
+from operator import or_
 from typing import NamedTuple
 
 from nodetopo.model.admission.verdict import UnknownError
 
-_MOST_STEPS = 20_000
+_MOST_STEPS = 5_000
 
 Distances = Mapping[int, Mapping[int, int]]
 
@@ -39,16 +42,20 @@ class Cover(NamedTuple):
     amount: int
 
     def spare(self, zones: int) -> int:
-        return sum(supply for attached, supply in self.supplies.items() if attached & zones) - self.amount
+        return sum([supply for attached, supply in self.supplies.items() if attached & zones]) - self.amount
 
-    def most_dropped(self, zones: int, among: int) -> int:
-        """No more than this many zones of `among` can leave `zones`."""
+    def losses(self, zones: int, among: int) -> dict[int, int]:
+        """What `zones` would lose without each single zone of `among`."""
         losses: dict[int, int] = {}
         for attached, supply in self.supplies.items():
             if (last := attached & zones) & among and last.bit_count() == 1:
                 losses[last] = losses.get(last, 0) + supply
-        spare = self.spare(zones)
-        return among.bit_count() - sum(lost > spare for lost in accumulate(sorted(losses.values())))
+        return losses
+
+    def most_dropped(self, zones: int, among: int) -> int:
+        """No more than this many zones of `among` can leave `zones`."""
+        lost = [*accumulate(sorted(self.losses(zones, among).values()))]
+        return among.bit_count() - len(lost) + bisect_right(lost, self.spare(zones))
 
 
 def touching(masks: Iterable[int]) -> Cover:
@@ -68,12 +75,26 @@ class Family(NamedTuple):
     covers: tuple[Cover, ...]
 
     def has(self, zones: int) -> bool:
-        return bool(zones) and all(cover.spare(zones) >= 0 for cover in self.covers)
+        return bool(zones) and min([cover.spare(zones) for cover in self.covers]) >= 0
+
+    def supplying(self) -> int:
+        return reduce(or_, (zones for cover in self.covers for zones, supply in cover.supplies.items() if supply), 0)
+
+    def dispensable(self, zones: int, among: int) -> int:
+        """The zones of `among` that `zones` could each do without."""
+        for cover in self.covers:
+            spare = cover.spare(zones)
+            among &= ~sum(zone for zone, lost in cover.losses(zones, among).items() if lost > spare)
+        return among
 
     def narrowest(self) -> int:
         """The lowest of the sets with the fewest zones, or 0."""
-        widths = range(1, self.zones.bit_count() + 1) if self.has(self.zones) else ()
-        return next(filter(None, (best_overlap([self], width) for width in widths)), 0)
+        if not self.has(self.zones):
+            return 0
+        if single := next((1 << zone for zone in members_of(self.zones) if self.has(1 << zone)), 0):
+            return single
+        widths = range(2, self.zones.bit_count())
+        return next(filter(None, (best_overlap([self], width) for width in widths)), self.zones)
 
 
 def rank(zones: int, distances: Distances | None) -> tuple[int, int]:
@@ -89,35 +110,42 @@ def best_overlap(families: Sequence[Family], width: int, distances: Distances | 
         common &= family.zones
     if common.bit_count() < width or not all(family.has(family.zones) for family in families):
         return 0
-    search = _Search(families, width, distances)
-    search.visit(common, 0, tuple(family.zones for family in families))
+    search = _Search(families, common, width, distances)
+    search.visit(common, 0, search.whole)
     return search.best[1] if search.best else 0
 
 
-class _Search:
-    """From the highest zone down, each is either dropped from one family's set, or kept in the intersection."""
+_Sets = tuple[int, ...]  # one from each family
 
-    def __init__(self, families: Sequence[Family], width: int, distances: Distances | None) -> None:
+
+class _Search:
+    """From the highest zone down, each is either dropped from some family's set, or kept in the intersection."""
+
+    def __init__(self, families: Sequence[Family], common: int, width: int, distances: Distances | None) -> None:
         self.best: tuple[int, int] | None = None
-        self._families, self._width, self._distances = families, width, distances
-        self._seen: set[object] = set()
+        self.whole = tuple(family.zones for family in families)
+        self._families, self._common, self._width, self._distances = families, common, width, distances
+        self._steps = 0
         self._nearest = {
             zone: [0, *accumulate(sorted(far for other, far in row.items() if other != zone))]
             for zone, row in (distances or {}).items()
         }
+        self._needless = [~family.supplying() for family in families]
 
-    def visit(self, undecided: int, kept: int, sets: tuple[int, ...]) -> None:
+    def visit(self, undecided: int, kept: int, sets: _Sets) -> None:
+        """`sets` shows one way to do without the zones that have been dropped."""
         wanted = self._width - kept.bit_count()
         if self.best and self._bound(undecided, kept, wanted) >= self.best:
             return
-        to_drop = undecided.bit_count() - wanted
-        if not to_drop:
+        if undecided.bit_count() == wanted:
             found = rank(kept | undecided, self._distances)
             self.best = min(found, self.best or found)
-        elif self._is_new(undecided, kept, sets) and self._most_dropped(undecided, sets) >= to_drop:
+        elif self._may_suffice(undecided, kept, sets):
             zone = 1 << undecided.bit_length() - 1
-            for index in self._droppers(zone, sets):
-                self.visit(undecided ^ zone, kept, (*sets[:index], sets[index] ^ zone, *sets[index + 1 :]))
+            dropped = self._common & ~undecided & ~kept
+            without = self._drop(zone, sets) or (len(sets) > 1 and self._drop(dropped | zone, self.whole))
+            if without:
+                self.visit(undecided ^ zone, kept, without)
             if wanted:
                 self.visit(undecided ^ zone, kept | zone, sets)
 
@@ -132,41 +160,40 @@ class _Search:
             distances[zone][zone]
             + self._nearest[zone][max(wanted - 1, 0)]
             + sum(distances[zone][other] + distances[other][zone] for other in members)
-            for zone in candidates
+            for zone in (candidates if wanted else ())
         )
         return rank(kept, distances)[0] + sum(added[:wanted]), lowest
 
-    def _is_new(self, undecided: int, kept: int, sets: tuple[int, ...]) -> bool:
-        """Zones are often alike, so many ways of dropping them leave the same choice for the rest."""
-        state = [undecided, kept]
+    def _may_suffice(self, undecided: int, kept: int, sets: _Sets) -> bool:
+        if len(sets) == 1:
+            return self._can_drop(undecided.bit_count() - self._width + kept.bit_count(), undecided, sets)
+        return self._can_drop(self._common.bit_count() - self._width, self._common & ~kept, self.whole)
+
+    def _can_drop(self, count: int, among: int, sets: _Sets) -> bool:
+        """False only if the families together certainly cannot."""
         for family, zones in zip(self._families, sets, strict=True):
-            for cover in family.covers:
-                state.append(cover.spare(zones))
-                state += [
-                    attached
-                    for attached in cover.supplies
-                    if attached & undecided and attached & zones & ~undecided  # safe, whatever else is dropped
-                ]
-                state.append(-1)
-        before = len(self._seen)
-        if before >= _MOST_STEPS:
+            count -= min(cover.most_dropped(zones, among) for cover in family.covers)
+            if count <= 0:
+                return True
+        return False
+
+    def _drop(self, zones: int, sets: _Sets) -> _Sets | None:
+        """Take each of `zones` out of one of the sets, if that can be done."""
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
             raise UnknownError("there are too many sets of zones to compare")
-        self._seen.add(tuple(state))
-        return len(self._seen) > before
+        for index, needless in enumerate(self._needless):
+            if zones & needless:
+                sets, zones = _without(sets, index, zones & needless), zones & ~needless
+        if not zones:
+            return sets
+        if zones.bit_count() > 1 and not self._can_drop(zones.bit_count(), zones, sets):
+            return None
+        able = [family.dispensable(each, zones) for family, each in zip(self._families, sets, strict=True)]
+        hardest = min((1 << zone for zone in members_of(zones)), key=lambda zone: sum(bool(zone & a) for a in able))
+        options = (_without(sets, index, hardest) for index, each in enumerate(able) if each & hardest)
+        return next(filter(None, (self._drop(zones ^ hardest, option) for option in options)), None)
 
-    def _most_dropped(self, undecided: int, sets: tuple[int, ...]) -> int:
-        return sum(
-            min(cover.most_dropped(zones, undecided) for cover in family.covers)
-            for family, zones in zip(self._families, sets, strict=True)
-        )
 
-    def _droppers(self, zone: int, sets: tuple[int, ...]) -> list[int]:
-        """The families that can do without the zone, those that it costs least first."""
-        costs = []
-        for index, (family, zones) in enumerate(zip(self._families, sets, strict=True)):
-            if not any(supply and attached & zone for c in family.covers for attached, supply in c.supplies.items()):
-                return [index]
-            spares = [(cover.spare(zones), cover.spare(zones ^ zone)) for cover in family.covers]
-            if all(after >= 0 for _, after in spares):
-                costs.append((max((before - after) / (before + 1) for before, after in spares), index))
-        return [index for _, index in sorted(costs)]
+def _without(sets: _Sets, index: int, zones: int) -> _Sets:
+    return (*sets[:index], sets[index] & ~zones, *sets[index + 1 :])

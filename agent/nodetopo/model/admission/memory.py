@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from nodetopo.model.admission.hints import Affinity, Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, containing, mask_of, members_of
 from nodetopo.model.inventory import Inventory, MemoryBlock, ZoneMemory
-from nodetopo.model.quantity import Amounts
+from nodetopo.model.quantity import Amounts, total
 
 
 class Memory:
@@ -62,14 +62,12 @@ class Memory:
 
     def choose(self, wanted: Amounts, affinity: Affinity) -> int:
         """The zones for a container's memory, or 0 if the manager rejects it."""
-        zones, preferred = affinity
-        if not zones and not (zones := (single := self.single_zones(wanted)) & -single):
-            zones, preferred = self._widen(wanted, affinity)
-        elif not affinity.zones:
-            preferred = True
-        # The kubelet leaves reusable memory out here, and then finds it again in the hints.
-        if zones and not self._has_free(zones, wanted):
-            zones, _ = self._widen(wanted, Affinity(zones, preferred))
+        zones = affinity.zones
+        if not zones and (singles := self.single_zones(wanted)):
+            return singles & -singles
+        # Reusable memory does not count here, but it does in the hints.
+        if not zones or not self._has_free(zones, wanted):
+            return self._widen(wanted, affinity)
         return 0 if zones.bit_count() > 1 and self._clashes(zones) else zones
 
     def allocate(self, wanted: Amounts, zones: int, *, init: bool) -> None:
@@ -98,14 +96,13 @@ class Memory:
                     self.groups[zone] = 0
 
     def _has_free(self, zones: int, wanted: Amounts) -> bool:
-        tables = [free for zone, free in self.free.items() if zone & zones]
-        return all(sum([free.get(resource, 0) for free in tables]) >= size for resource, size in wanted.items())
+        free = self.free.get(zones) or total(table for zone, table in self.free.items() if zone & zones)
+        return not [resource for resource, size in wanted.items() if free.get(resource, 0) < size]
 
     def _clashes(self, zones: int) -> bool:
         return any(zone & zones and group not in (0, zones) for zone, group in self.groups.items())
 
-    def _widen(self, wanted: Amounts, affinity: Affinity) -> Affinity:
+    def _widen(self, wanted: Amounts, affinity: Affinity) -> int:
         hints, kept = self.hints(wanted), containing(affinity.zones)
-        zones = offer(hints.idle, *(Family(each.zones, (*each.covers, kept)) for each in hints.families)).narrowest()
-        preferred = zones.bit_count() == hints.preferred_width
-        return Affinity(zones if preferred or not affinity.preferred else 0, preferred)
+        zones = offer(hints.idle, *(Family(each.zones, (*each.covers, kept)) for each in hints.families)).narrowest
+        return 0 if affinity.preferred and zones.bit_count() != hints.preferred_width else zones

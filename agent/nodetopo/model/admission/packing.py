@@ -26,6 +26,7 @@ class Layout:
         self.zones = {1 << zone.id: zone.cpus for zone in zones}  # by the zone's mask
         self._sockets = [each._replace(whole=self.cpus.bit_count() // len(sockets)) for each in sockets]
         self._outer, self._inner = (zones, self._sockets) if len(sockets) >= len(zones) else (self._sockets, zones)
+        self._smallest_group = min((group.cpus.bit_count() for group in zones + sockets), default=0)
 
     def cpus_in(self, zones: int) -> int:
         return self.zones.get(zones) or sum(cpus for zone, cpus in self.zones.items() if zone & zones)
@@ -36,8 +37,8 @@ class Layout:
     def take(self, offered: int, count: int, *, spread: bool) -> int:
         """Whole sockets and zones, then whole cores, then threads; each from the fullest place first."""
         taken = 0
-        for level in (self._outer, self._inner):
-            if any(count >= group.whole for group in level):
+        if count >= self._smallest_group:
+            for level in (self._outer, self._inner):
                 for group in _fullest(level, offered) if level is self._outer else self._inner_order(offered):
                     if (group.cpus & offered).bit_count() == group.whole and count >= group.cpus.bit_count():
                         taken, offered, count = (
@@ -48,7 +49,7 @@ class Layout:
         if count >= self.threads and not spread:
             for group in self._inner_order(offered):
                 for core in group.cores:
-                    if (core & offered).bit_count() == self.threads and count >= core.bit_count():
+                    if core & offered and (core & offered).bit_count() == self.threads and count >= core.bit_count():
                         taken, offered, count = taken | core, offered & ~core, count - core.bit_count()
                         if not count:
                             return taken

@@ -35,7 +35,7 @@ class Pools:
 
     def memory_abstains(self, ask: Ask) -> bool:
         """With no set of zones to offer, the memory manager states no preference, and fails only when it allocates."""
-        if not self.memory or self.memory.single_zones(ask.memory):
+        if not self.memory or not ask.memory or self.memory.single_zones(ask.memory):
             return False
         return not self.memory.hints(ask.memory).families
 
@@ -43,7 +43,7 @@ class Pools:
         hints = [pool.hints(count) for pool, count in self.zoned_devices(ask)]
         if self.cpus and ask.cpus:
             hints.append(self.cpus.hints(ask.cpus))
-        if self.memory and (memory := self.memory.hints(ask.memory)).families:
+        if self.memory and ask.memory and (memory := self.memory.hints(ask.memory)).families:
             hints += [memory] * len(ask.memory)  # memory and each size of hugepages vote separately
         return hints
 

@@ -17,7 +17,9 @@ class Decision(Value, frozen=True):
     reason: str = ""  # the kubelet's word for a rejection
     message: str = ""  # up to the first "; " it is the same on every node with the same cause
     zones: Zones = {}
-    exact: bool = True  # False where the kubelet may as well pick devices in other zones
+    exact: bool = (
+        True  # False where another pick of devices, which is the kubelet's to make, may change zones or reason
+    )
 
 
 class Verdict(Decision, frozen=True, kw_only=True):

@@ -50,3 +50,4 @@ class FitAnswer(WorkloadFit, frozen=True):
     """For the manifest's first workload. Each is judged alone, against the cluster as it is."""
 
     others: list[WorkloadFit]
+    age: float = 0  # seconds for which one of the aggregator's watches has been broken

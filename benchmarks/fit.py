@@ -1,0 +1,89 @@
+"""How long fit takes on nodes that all differ, from the manifest's bytes to the encoded answer."""
+
+import argparse
+import json
+import time
+from random import Random
+
+import msgspec
+
+from nodetopo.cluster import fit
+from nodetopo.model.admission import admit, idle_inventory
+from nodetopo.model.fit.candidate import Candidate
+from nodetopo.model.hardware import Core, Hardware, NumaZone
+from nodetopo.model.inventory import Device, Inventory
+from nodetopo.model.nodes import Node
+from nodetopo.model.podjson import decode_pod
+from nodetopo.model.policies import Policies
+from nodetopo.model.quantity import total
+
+GIB, GPU = 1 << 30, "example.com/gpu"
+
+
+def container(name: str, cpu: object, memory: str, **more: object) -> dict:
+    limits = {"cpu": cpu, "memory": memory} | ({GPU: more.pop("gpus")} if more.get("gpus") else {})
+    return {"name": name, "resources": {"limits": limits, "requests": limits}, **more}
+
+
+QUESTIONS = {
+    "10 CPUs and a GPU": {"containers": [container("app", 10, "16Gi", gpus=1)]},
+    "2 CPUs, many replicas": {"containers": [container("app", 2, "1Gi")]},
+    "wider than most zones": {"containers": [container("app", 48, "64Gi")]},
+    "init, sidecar and app": {
+        "initContainers": [container("init", 2, "1Gi"), container("proxy", "500m", "256Mi", restartPolicy="Always")],
+        "containers": [container("app", 8, "8Gi")],
+    },
+    "burstable": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2, "memory": "1Gi"}}}]},
+}
+
+
+def candidate(random: Random, index: int) -> Candidate:
+    zones, cores = random.choice([(2, 16), (2, 24), (2, 32), (4, 12)])
+    policies = Policies(
+        random.choices(["single-numa-node", "restricted", "best-effort", "none"], [7, 1, 1, 1])[0],
+        random.choice(["container", "pod"]),
+        cpu_manager_policy="static",
+        cpu_manager_policy_options=random.choice([{}, {"full-pcpus-only": "true"}]),
+        memory_manager_policy="Static",
+    )
+    hardware = Hardware(
+        tuple(NumaZone(zone, {"memory": 192 * GIB, "hugepages-1Gi": 8 * GIB}) for zone in range(zones)),
+        tuple(Core(i // cores, i // cores * 2 // zones, (i, i + zones * cores)) for i in range(zones * cores)),
+    )
+    gpus = [Device(GPU, f"gpu-{index}-{i}", (i * zones // 8,)) for i in range(8)]
+    inventory = idle_inventory(hardware, policies, (0, zones * cores), {0: {"memory": GIB}}, gpus)
+    demands = []
+    for number in range(random.randint(2, 14)):
+        app = container(
+            "app", 2 * random.randint(1, 7), f"{random.randint(4, 96) * 256}Mi", gpus=random.random() < 0.4 and 1
+        )
+        pod = decode_pod(json.dumps({"metadata": {"uid": f"{index}/{number}"}, "spec": {"containers": [app]}}).encode())
+        verdict = admit(inventory, pod)
+        inventory = verdict.inventory
+        demands += [pod.demand.requested] if verdict.admitted else []
+    allocatable = {"cpu": 2000 * zones * cores - 2000, "memory": (184 * zones - 1) * GIB, GPU: 8, "pods": 110}
+    node = Node(str(index), f"node-{index:05}", allocatable, allocatable)
+    # Decoded, as from an agent, so that no two nodes share an object.
+    decoded = msgspec.json.decode(msgspec.json.encode(inventory), type=Inventory)
+    return Candidate(node, total(demands), len(demands), decoded)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000)
+    args = parser.parse_args()
+    random = Random(1)
+    candidates = [candidate(random, index) for index in range(args.nodes)]
+    print(f"{args.nodes} nodes of 64 to 128 CPUs, 8 GPUs and up to 14 pinned pods, under all four policies")
+    print(f"{'pod':24} {'CPU s':>6} {'nodes fit':>10} {'replicas':>9} {'groups':>7} {'JSON KiB':>9}")
+    for name, spec in QUESTIONS.items():
+        started = time.process_time()
+        answer = fit.answer(json.dumps({"kind": "Pod", "spec": spec}).encode(), {}, candidates)
+        size = len(msgspec.json.encode(answer)) >> 10
+        seconds = time.process_time() - started
+        fitting = sum(item.fits is True for item in answer.items)
+        print(f"{name:24} {seconds:6.2f} {fitting:10} {answer.replicas.fit:9} {len(answer.groups):7} {size:9}")
+
+
+if __name__ == "__main__":
+    main()
