@@ -4,17 +4,16 @@ import argparse
 import logging
 import shlex
 import signal
-import socket
 import sys
 import threading
 from pathlib import Path
 
-from nodetopo.cli import daemon, flags
+from nodetopo.cli import daemon, flags, simulation
 from nodetopo.kube.client import connect
 from nodetopo.model.documents import MAX_BYTES, Document, read_documents
 from nodetopo.model.errors import InputError, UnavailableError
 from nodetopo.model.snapshot import Options
-from nodetopo.serving.options import ServerOptions, listen
+from nodetopo.serving.options import listen
 from nodetopo.simulate.machine import RUN, SIMULATED
 from nodetopo.simulate.publisher import Publisher
 from nodetopo.simulate.scenario import read_scenario
@@ -28,10 +27,7 @@ _USUAL_PORT = 8090
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="nodes, and KWOK usage objects; - for standard input")
-    parser.add_argument(
-        "--port", type=flags.port, help=f"for reports and usage (default: {_USUAL_PORT}, or a free one)"
-    )
-    parser.add_argument("--bind-address", default="127.0.0.1", metavar="IP", help="default: 127.0.0.1")
+    simulation.add_address(parser, _USUAL_PORT)
     flags.add_verbosity(parser)
 
 
@@ -43,9 +39,10 @@ def run(args: argparse.Namespace) -> int:
     api = connect(args.kubeconfig, args.context)
     publisher = Publisher(api, Options(), lambda name: simulator.look_again(name))  # noqa: PLW0108 - defined below
     simulator: Simulator = Simulator(api, scenario, publisher.publish)
-    server = NodeServer(_listen(args), simulator, lambda name: publisher.report(name, simulator.usage.summary(name)))
+    listener = listen(simulation.server_options(args, _USUAL_PORT))
+    server = NodeServer(listener, simulator, lambda name: publisher.report(name, simulator.usage.summary(name)))
     publisher.require_crd()
-    ended = termination()
+    ended = simulation.termination()
     try:
         simulator.workers.start("server", server.run)
         simulator.workers.start("topology objects", publisher.watch.run)
@@ -58,14 +55,6 @@ def run(args: argparse.Namespace) -> int:
         if removed := simulator.stop():
             log.info("removed %d simulated nodes", removed)
     return 0
-
-
-def termination() -> threading.Event:
-    """Also when the terminal closes, unless under nohup: there are things to remove."""
-    ended = daemon.termination()
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        signal.signal(signal.SIGHUP, lambda *_: ended.set())
-    return ended
 
 
 def _supervise(simulator: Simulator, server: NodeServer, ended: threading.Event) -> None:
@@ -89,13 +78,3 @@ def _read(name: str) -> list[Document]:
     if name == "-":
         return read_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
     return read_documents(flags.read_file(Path(name), MAX_BYTES), name)
-
-
-def _listen(args: argparse.Namespace) -> socket.socket:
-    address = args.bind_address.strip("[]")
-    try:
-        return listen(ServerOptions(address, _USUAL_PORT if args.port is None else args.port))
-    except UnavailableError:
-        if args.port is not None:
-            raise
-        return listen(ServerOptions(address, 0))

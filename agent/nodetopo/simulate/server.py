@@ -21,7 +21,7 @@ class NodeServer:
     @property
     def agent_url(self) -> str:
         """The template for the aggregator's --agent-url."""
-        return f"{url_of(self._listener)}/nodes/{{name}}"
+        return f"{http_url(*self._listener.getsockname()[:2])}/nodes/{{name}}"
 
     def run(self) -> None:
         """For the life of the process."""
@@ -56,9 +56,9 @@ class NodeServer:
         return msgspec.json.encode(report)
 
 
-def url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    host = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+def http_url(host: str, port: int) -> str:
+    """At which this machine reaches a server that listens there."""
+    host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else host
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 

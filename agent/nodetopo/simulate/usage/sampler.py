@@ -54,6 +54,10 @@ class Sampler:
     def look_again(self, name: str) -> None:
         self._queue.add(name)
 
+    def pods(self, name: str) -> int:
+        """How many of the node's pods have been sampled."""
+        return len(self._meters[name].read().pods)
+
     def summary(self, name: str) -> bytes:
         meter = self._meters[name]
         return forms.summary(name, meter.started_at, meter.read())

@@ -1,0 +1,133 @@
+"""Starts the demo's parts in order, and takes them down again."""
+
+import contextlib
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import yaml
+
+from nodetopo.cluster import settings as cluster_settings
+from nodetopo.cluster.aggregator import Aggregator
+from nodetopo.kube import api
+from nodetopo.kube.memory import MemoryApi
+from nodetopo.model.documents import read_documents
+from nodetopo.model.errors import UnavailableError
+from nodetopo.node.agent import Agent
+from nodetopo.node.settings import Settings, Sources
+from nodetopo.serving.options import ServerOptions, listen
+from nodetopo.simulate.demo import workloads
+from nodetopo.simulate.demo.controlplane import ControlPlane
+from nodetopo.simulate.demo.statedir import StateDirectory
+from nodetopo.simulate.demo.workloads import STALE_NODE, UNNOTICED
+from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.scenario import read_scenario
+from nodetopo.simulate.server import NodeServer
+from nodetopo.simulate.simulator import Simulator
+
+_KINDS = (api.NODES, api.PODS, api.QUOTAS, api.LEASES, api.DAEMONSETS, api.REVISIONS, api.TOPOLOGIES, api.NODE_GROUPS)
+_USAGE_SECONDS = 3
+_GRACE_SECONDS = 1  # short, so that the stale node is stale before the first table
+_PATIENCE_SECONDS = 60
+_LONGEST_TEMP = 60  # a socket's path may have about 100 bytes
+
+
+class Demo:
+    def __init__(self, cleanup: contextlib.ExitStack, options: ServerOptions) -> None:
+        """Everything that it starts or writes is undone by `cleanup`."""
+        self._cleanup, self._api = cleanup, MemoryApi(_KINDS)
+        scenario = read_scenario(read_documents((files(__package__) / "cluster.yaml").read_bytes(), "the demo"))
+        self._machines = scenario.machines
+        self._control_plane = ControlPlane(self._api, self._machines)
+        self._simulator = Simulator(self._api, scenario, self._show_to_agent)
+        self._agents: dict[str, Agent] = {}
+        self._kubelets: dict[str, StateDirectory] = {}
+        listener = cleanup.enter_context(listen(ServerOptions(port=0)))
+        self._reports = NodeServer(listener, self._simulator, lambda name: self._agents[name].report())
+        settings = cluster_settings.Settings(
+            agent_url=self._reports.agent_url,
+            usage_interval=_USAGE_SECONDS,
+            topology_grace=_GRACE_SECONDS,
+            simulated=True,
+        )
+        self.aggregator = Aggregator(self._api, settings, options)
+        parent = None if len(tempfile.gettempdir().encode()) <= _LONGEST_TEMP else "/tmp"
+        self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nodetopo-", dir=parent)))
+
+    def start(self, ended: threading.Event) -> None:
+        """Returns when all that is worth seeing can be seen. Raises KeyboardInterrupt if `ended` comes first."""
+        wait = partial(self._wait, ended)
+        self._start_kubelets(ended)
+        wait(self._usage_is_sampled, "the simulated kubelets")
+        self._start_agents()
+        wait(lambda: not any(agent.problems() for agent in self._agents.values()), "the agents")
+
+        self._kubelets[STALE_NODE].refuses = True
+        self._control_plane.add_pod(UNNOTICED, UNNOTICED.name, STALE_NODE)
+        wait(lambda: bool(self._agents[STALE_NODE].problems()), "an agent to fall behind")
+        self._control_plane.update_quotas()
+        self._simulator.workers.start("reports", self._reports.run)
+        self._cleanup.callback(self.aggregator.stop)
+        self.aggregator.start()
+        wait(self._is_aggregated, "the aggregator")
+        self._simulator.workers.start("churn", partial(self._control_plane.churn, self._simulator.states, ended))
+
+    def write_manifest(self, workload: workloads.Workload) -> Path:
+        """A file for `nodetopo fit`, which lasts as long as the demo."""
+        path = self._directory / f"{workload.name}.yaml"
+        path.write_text(yaml.safe_dump(workload.pod(), sort_keys=False))
+        return path
+
+    def check(self) -> None:
+        """Raises UnavailableError if a thread has crashed."""
+        for part in (self._simulator, *self._agents.values()):
+            if part.workers.crashes:
+                raise UnavailableError(part.workers.crashes[0])
+
+    def _start_kubelets(self, ended: threading.Event) -> None:
+        for name in self._machines:
+            self._kubelets[name] = StateDirectory(self._directory / name)
+            self._cleanup.callback(self._kubelets[name].close)
+        self._control_plane.populate()
+        self._cleanup.callback(self._simulator.stop)
+        self._simulator.start(ended)
+
+    def _start_agents(self) -> None:
+        for name, machine in self._machines.items():
+            kubelet, idle = self._kubelets[name], machine.inventory
+            sources = Sources(
+                kubelet.socket,
+                kubelet.path,
+                hardware=partial(getattr, idle, "hardware"),
+                policies=partial(getattr, idle, "policies"),
+                summary=partial(self._simulator.usage.summary, name),
+            )
+            agent = self._agents[name] = Agent(Settings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
+            self._cleanup.callback(agent.stop)
+            agent.start()
+
+    def _show_to_agent(self, state: NodeState) -> None:
+        self._kubelets[state.seen.node.name].update(state)
+
+    def _usage_is_sampled(self) -> bool:
+        return not self._simulator.problems() and all(map(self._simulator.usage.pods, self._machines))
+
+    def _is_aggregated(self) -> bool:
+        routes = self.aggregator.routes
+        if routes.unready():
+            return False
+        cluster = routes.cluster()
+        return cluster.usage.nodes == len(self._machines) and routes.node(STALE_NODE).topology == "stale"
+
+    def _wait(self, ended: threading.Event, done: Callable[[], bool], what: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not done():
+            self.check()
+            if ended.wait(0.02):
+                raise KeyboardInterrupt
+            if time.monotonic() > deadline:
+                raise UnavailableError(f"waited {_PATIENCE_SECONDS} s for {what}; -v 2 shows the log")
