@@ -3,6 +3,7 @@
 import argparse
 import logging
 import re
+from collections.abc import Collection
 from functools import cached_property
 from http import HTTPStatus
 from typing import TYPE_CHECKING, TypeVar, cast
@@ -10,6 +11,9 @@ from typing import TYPE_CHECKING, TypeVar, cast
 import msgspec
 
 from nodetopo.cli import remote
+from nodetopo.cli.output import note
+from nodetopo.cli.units import duration
+from nodetopo.cluster.answers import Cluster, Gap, Pod, PodPage
 from nodetopo.kube.api import ApiError, Query
 from nodetopo.kube.client import Client, connect
 from nodetopo.kube.credentials import NoCredentialsError, read_token
@@ -23,6 +27,7 @@ T = TypeVar("T")
 USUAL_SERVICE = "nodetopo/nodetopo-aggregator"
 NOT_INSTALLED = "no aggregator is installed"
 
+_PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
 _NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
 Pass the token of a service account that may get the non-resource URL /nodetopo:
@@ -44,12 +49,39 @@ class Connection:
         """Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
         return connect(self._args.kubeconfig, self._args.context)
 
+    @cached_property
+    def cluster(self) -> Cluster:
+        return self.get("/api/v1/cluster", Cluster)
+
     def get(self, path: str, kind: type[T], **query: str) -> T:
         """Empty parameters are left out."""
         return self._ask(path, kind, query, None)
 
     def fit(self, manifest: bytes, kind: type[T], **query: str) -> T:
         return self._ask("/api/v1/fit", kind, query, manifest)
+
+    def pods(self, **query: str) -> list[Pod]:
+        """Of every page."""
+        pods: list[Pod] = []
+        following = ""
+        while True:
+            page = self.get("/api/v1/pods", PodPage, **query, limit=_PAGE, **{"continue": following})
+            pods += page.items
+            if not (following := page.next):
+                return pods
+
+    def gaps(self, kinds: Collection[str]) -> list[Gap]:
+        """Those of `kinds`, by their plurals, that the answers leave out in whole or in part."""
+        return [gap for gap in self.cluster.missing if gap.resource in kinds]
+
+    def remark(self, missing: str, *, rests_on: Collection[str] = ()) -> None:
+        """Say on standard error what the answers lack: `missing` without an aggregator, kinds of object, or news."""
+        for gap in self.gaps(rests_on) if rests_on else ():
+            note(f"Incomplete: {gap.message}.")
+        if self.no_aggregator and missing:
+            note(f"Read from the API server, because {self.no_aggregator}. Missing: {missing}.")
+        if self.age:
+            note(f"This may be {duration(self.age)} old: the aggregator has lost its watch of the API server.")
 
     def _ask(self, path: str, kind: type[T], query: Query, body: bytes | None) -> T:
         query = {name: value for name, value in query.items() if value}

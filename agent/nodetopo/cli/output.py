@@ -3,19 +3,22 @@
 import enum
 import json
 import os
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, TextIO
 
 import msgspec
 
 from nodetopo.model.errors import printable
 
-_GAPS = (3, 2)  # between columns: kubectl's, and the one for a table that would not fit
+_GAP, _TIGHT_GAP = 3, 2  # between columns: kubectl's, and the one for a table that would not fit
 _WIDEST_PROSE = 120
 _NARROWEST_PROSE = 30
+_BEYOND_ASCII = re.compile("[^\x00-\x7e]")
 
 
 class Style(enum.StrEnum):
@@ -48,42 +51,55 @@ class Screen:
         self._coloured = self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
     def line(self, *parts: Text) -> None:
-        self._write(["".join(self._painted(_escaped(part)) for part in parts)])
+        self._write(["".join(self._painted(_escaped(part)) for part in parts).rstrip()])
 
     def paragraph(self, text: Text, *lead: Text) -> None:
         """`lead` starts the first line and indents the rest. A pipe gets one line, which grep can find."""
         words, style = _escaped(text)
         indent = sum(len(_escaped(part).text) for part in lead)
         room = max(min(self.width, _WIDEST_PROSE) - indent, _NARROWEST_PROSE)
-        wrapped = textwrap.wrap(words, room, break_long_words=False, break_on_hyphens=False)
-        for number, piece in enumerate(wrapped if self.is_terminal and wrapped else [words]):
+        for number, piece in enumerate(self._wrapped(words, room)):
             self.line(*([" " * indent] if number else lead), Styled(piece, style))
 
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[Text]], *, indent: int = 0) -> None:
-        """Left-aligned columns as kubectl prints them. `header` may be empty. In a terminal the last column wraps."""
+    def table(
+        self, header: Sequence[str], rows: Iterable[Sequence[Text]], *, indent: int = 0, over: Sequence[str] = ()
+    ) -> None:
+        """Left-aligned columns as kubectl prints them. In a terminal the last one wraps.
+
+        `header` may be empty. `over` is a line above it, whose words may run on over the next columns.
+        """
         cells = [[_escaped(cell) for cell in row] for row in rows]
         if header:
             cells.insert(0, [_escaped(Styled(name, Style.BOLD)) for name in header])
         widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)]
-        roomy = not self.is_terminal or indent + sum(widths) + _GAPS[0] * (len(widths) - 1) <= self.width
-        widths = [width + _GAPS[0 if roomy else 1] for width in widths[:-1]]
-        start = indent + sum(widths)
-        room = self.width - start
-        lines = []
-        for *row, last in cells:
-            padded = (
-                self._painted(cell) + " " * (width - len(cell.text)) for cell, width in zip(row, widths, strict=True)
-            )
-            pieces = [last.text]
-            if self.is_terminal and _NARROWEST_PROSE <= room < len(last.text):
-                pieces = textwrap.wrap(last.text, room, break_long_words=False, break_on_hyphens=False)
-            ending = f"\n{' ' * start}".join(self._painted(Styled(piece, last.style)) for piece in pieces)
-            lines.append(f"{' ' * indent}{''.join(padded)}{ending}".rstrip())
-        self._write(lines)
+        gap = _GAP if self.fits(widths, indent=indent, gap=_GAP) else _TIGHT_GAP
+        starts = list(accumulate((width + gap for width in widths[:-1]), initial=indent))
+        if any(over):
+            titles = ""
+            for title, start in zip(over, starts, strict=True):
+                titles = titles.ljust(start - 1) + f" {title}" if title else titles
+            self.line(Styled(titles, Style.BOLD))
+        self._write(self._row(row, starts) for row in cells)
 
-    def fits(self, header: Sequence[str], rows: Iterable[Sequence[Text]]) -> bool:
-        widths = [max(len(_escaped(cell).text) for cell in column) for column in zip(header, *rows, strict=True)]
-        return not self.is_terminal or sum(widths) + _GAPS[1] * (len(widths) - 1) <= self.width
+    def fits(self, widths: Sequence[int], *, indent: int = 0, gap: int = _TIGHT_GAP) -> bool:
+        """Whether a table with columns this wide would. A pipe takes any."""
+        return not self.is_terminal or indent + sum(widths) + gap * (len(widths) - 1) <= self.width
+
+    def _row(self, row: Sequence[Styled], starts: Sequence[int]) -> str:
+        *first, last = row
+        padded = [
+            self._painted(cell) + " " * (end - start - len(cell.text))
+            for cell, (start, end) in zip(first, pairwise(starts), strict=True)
+        ]
+        room = self.width - starts[-1]
+        pieces = self._wrapped(last.text, room) if room >= _NARROWEST_PROSE else [last.text]
+        ending = f"\n{' ' * starts[-1]}".join(self._painted(Styled(piece, last.style)) for piece in pieces)
+        return f"{' ' * starts[0]}{''.join(padded)}{ending}".rstrip()
+
+    def _wrapped(self, text: str, room: int) -> list[str]:
+        if not self.is_terminal or len(text) <= room:
+            return [text]
+        return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
 
     def _painted(self, part: Styled) -> str:
         return f"\x1b[{part.style}m{part.text}\x1b[0m" if self._coloured and part.style and part.text else part.text
@@ -104,17 +120,12 @@ def print_document(answer: object, output: str) -> None:
     if output == "json":
         text = msgspec.json.format(msgspec.json.encode(answer), indent=2).decode()
         # JSON escapes only the C0 controls, and a terminal obeys others too.
-        sys.stdout.write("".join(map(_json_escape, text)) if not text.isascii() or "\x7f" in text else text)
-        sys.stdout.write("\n")
+        print(_BEYOND_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], text))
         return
     import yaml  # slow to import, and rarely asked for
 
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     yaml.dump(msgspec.json.decode(msgspec.json.encode(answer)), sys.stdout, dumper, sort_keys=False)
-
-
-def _json_escape(char: str) -> str:
-    return char if char < "\x7f" else json.dumps(char)[1:-1].replace("\x7f", "\\u007f")
 
 
 def _escaped(part: Text) -> Styled:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nodetopo.model.quantity import CPU, is_memory
+from nodetopo.model.quantity import CPU, MEMORY, is_memory
 
 UNKNOWN = "-"
 
@@ -22,6 +22,11 @@ def amount(resource: str, value: float | None) -> str:
     while abs(value) >= 1023.5 and power < len(_BINARY) - 1:
         value, power = value / 1024, power + 1
     return _rounded(value) + _BINARY[power]
+
+
+def resource_order(resource: str) -> tuple[bool, bool, bool, str]:
+    """A sort key: CPU, memory, hugepages, then the rest."""
+    return resource != CPU, resource != MEMORY, not is_memory(resource), resource
 
 
 def duration(seconds: float) -> str:
