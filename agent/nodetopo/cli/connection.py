@@ -24,11 +24,14 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-USUAL_SERVICE = "nodetopo/nodetopo-aggregator"
-NOT_INSTALLED = "no aggregator is installed"
+_USUAL_SERVICE = "nodetopo/nodetopo-aggregator"
 
 _PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
+_ABSENT: dict[int, str] = {
+    HTTPStatus.NOT_FOUND: "no aggregator is installed",
+    HTTPStatus.FORBIDDEN: f"you may not get services/proxy for {_USUAL_SERVICE}",
+}
 _NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
 Pass the token of a service account that may get the non-resource URL /nodetopo:
   --aggregator-token-file <(kubectl create token nodetopo-viewer -n nodetopo --audience nodetopo)"""
@@ -41,7 +44,10 @@ class Connection:
         """`only_namespace` narrows the listing, for questions that need no other's pods."""
         self._args, self._only_namespace = args, only_namespace
         self.no_aggregator = ""  # why the answers come from the API server, without usage and the agents' reports
+        self.aggregator_is_down = False  # installed, but not answering
+        self.by_url = not _SERVICE.fullmatch(args.aggregator or _USUAL_SERVICE)
         self.age = 0.0  # of the oldest answer so far
+        logging.getLogger("nodetopo").addHandler(logging.NullHandler())  # what a list lacks is in the answers
         self._remote = self._find_aggregator()
 
     @cached_property
@@ -101,12 +107,11 @@ class Connection:
         from nodetopo.cluster.once import list_once
         from nodetopo.cluster.settings import Settings
 
-        logging.getLogger("nodetopo").addHandler(logging.NullHandler())  # what it cannot list is in its answers
         return list_once(self.api, Settings(namespace=self._only_namespace))
 
     def _find_aggregator(self) -> remote.Remote | None:
         named = self._args.aggregator
-        service = _SERVICE.fullmatch(named or USUAL_SERVICE)
+        service = _SERVICE.fullmatch(named or _USUAL_SERVICE)
         if not service:
             return remote.at_url(named, self._args.aggregator_ca_file, self._authorization)
         try:
@@ -116,10 +121,8 @@ class Connection:
                 raise
             if named:
                 raise UnavailableError(f"cannot reach the aggregator {named}: {error}") from None
-            self.no_aggregator = {
-                HTTPStatus.NOT_FOUND.value: NOT_INSTALLED,
-                HTTPStatus.FORBIDDEN.value: f"you may not get services/proxy for {USUAL_SERVICE}",
-            }.get(error.status, f"the aggregator {USUAL_SERVICE} does not answer: {error}")
+            self.aggregator_is_down = error.status not in _ABSENT
+            self.no_aggregator = _ABSENT.get(error.status, f"the aggregator {_USUAL_SERVICE} does not answer: {error}")
             return None
 
     def _authorization(self) -> str:
