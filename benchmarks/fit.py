@@ -28,6 +28,10 @@ def container(name: str, cpu: object, memory: str, **more: object) -> dict:
 QUESTIONS = {
     "10 CPUs and a GPU": {"containers": [container("app", 10, "16Gi", gpus=1)]},
     "2 CPUs, many replicas": {"containers": [container("app", 2, "1Gi")]},
+    "500m, a node's 110 pods": {
+        "initContainers": [container("init", "100m", "64Mi")],
+        "containers": [container("app", "500m", "512Mi")],
+    },
     "wider than most zones": {"containers": [container("app", 48, "64Gi")]},
     "init, sidecar and app": {
         "initContainers": [container("init", 2, "1Gi"), container("proxy", "500m", "256Mi", restartPolicy="Always")],

@@ -46,7 +46,7 @@ class Comparison:
         """Stops at a disagreement, after which the two states would differ."""
         rejected = False
         for number in range(admissions):
-            while self._running and random.random() < (0.55 if rejected else 0.2):
+            while self._running and random.random() < (0.7 if rejected else 0.25):
                 self._delete(self._running.pop(random.randrange(len(self._running))))
             rejected = not self.run(random_pod(random, f"{self._node.name}-{number}", self._setup.machine))
             if self.tally.disagreements:

@@ -68,6 +68,8 @@ def random_setup(random: Random, index: int, zones: int) -> Setup:
     options = random.choices(
         [(), ("full-pcpus-only",), ("strict-cpu-reservation",), ("distribute-cpus-across-cores",)], [6, 4, 1, 1]
     )[0]
+    if policy == "single-numa-node" and not options and random.random() < 0.3:
+        options = ("distribute-cpus-across-numa",)
     closest = ids == list(range(zones)) and random.random() < 0.3
     policies = Policies(
         policy,

@@ -34,6 +34,9 @@ class Cpus:
     def available(self, zone: int) -> int:
         return ((self.free | self.reusable) & self.layout.zones.get(zone, 0)).bit_count()
 
+    def most_admissible(self) -> int:
+        return (self.free & self._unreserved_cores if self._whole_cores else self.free).bit_count()
+
     def single_zones(self, count: int) -> int:
         """The zones that can serve `count` CPUs alone."""
         offered, zones = self.free | self.reusable, 0
@@ -81,7 +84,7 @@ class Cpus:
                 f"{who} asks for {_cpus(count)}, but full-pcpus-only gives out whole cores of {threads} threads; "
                 f"ask for {count + -count % threads}",
             )
-        if (free := (self.free & self._unreserved_cores).bit_count()) < count:
+        if (free := self.most_admissible()) < count:
             raise RejectedError(
                 SMT_ALIGNMENT_ERROR,
                 f"{who} needs {_cpus(count)} in whole cores (full-pcpus-only); the node has {_cpus(free)} free in those"

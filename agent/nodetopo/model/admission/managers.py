@@ -18,6 +18,7 @@ _HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
 
 class Grant(NamedTuple):
     ask: Ask
+    affinity: Affinity
     cpus: int
     memory_zones: int
     devices: dict[str, Stock]
@@ -34,6 +35,7 @@ class Managers:
         if self.pools and self.pools.every_zone >> _HIGHEST_ZONE + 1:
             raise UnknownError(f"the kubelet does not support zone ids above {_HIGHEST_ZONE}")
         self.grants: list[Grant] = []  # of the last pod
+        self.picked = False  # whether there was a choice of devices for it
         self._policy = policies.topology_manager_policy
         self._distances = self._closest() if policies.topology_manager_policy_options and self.pools else None
 
@@ -49,18 +51,16 @@ class Managers:
         except RejectedError:
             self._return_memory(occupied, rejected=True)
             raise
+        self.picked = bool(picks.made)
         if self._asks.has_init:
             self._return_memory(occupied, rejected=False)
             self.pools.forget_reusable()
 
-    def admit_more(self, most: int) -> int:
-        """How many more such pods the kubelet is known to admit, up to `most`."""
-        for admitted in range(most if self.pools else 0):
-            try:
-                self.admit(Picks())
-            except (RejectedError, UnknownError):
-                return admitted
-        return most
+    def repeat(self, times: int) -> None:
+        """Give out again, `times` over, what the last pod keeps. The caller knows that it is there."""
+        for ask, affinity, *_ in [grant for grant in self.grants if grant.ask.kind != "init"]:
+            memory, devices = ({name: times * n for name, n in each.items()} for each in (ask.memory, ask.devices))
+            self._allocate(ask._replace(cpus=times * ask.cpus, memory=memory, devices=devices), affinity, Picks())
 
     def zones(self) -> Zones:
         """Of the last pod's containers. A device on several zones adds none if it is local to the rest."""
@@ -80,7 +80,7 @@ class Managers:
         if ask.fractional_memory:  # the memory manager cannot read it, and so states no preference
             ask = ask._replace(memory={})
         singles = pools.single_zones(ask)
-        if singles > 0 and not self._distances:
+        if singles > 0:
             zones, preferred = singles & -singles, True
         elif singles < 0 or not (hints := pools.hints(ask)):
             zones, preferred = pools.every_zone, True
@@ -106,7 +106,7 @@ class Managers:
             if not (zones := pools.memory.choose(ask.memory, affinity)):
                 raise explaining.no_memory(pools, ask, affinity.zones, after_others=bool(self.grants))
             pools.memory.allocate(ask.memory, zones, init=init)
-        self.grants.append(Grant(ask, cpus, zones, devices))
+        self.grants.append(Grant(ask, affinity, cpus, zones, devices))
 
     def _return_memory(self, occupied: int, *, rejected: bool) -> None:
         """Init containers give back what no later container took over, and a rejected pod gives back everything."""
@@ -126,6 +126,8 @@ class Managers:
         # The kubelet looks distances up by position, which goes astray where zone ids have gaps.
         if any(zone.id >= len(zones) or not zone.distances.keys() >= set(range(len(zones))) for zone in zones):
             raise UnknownError("prefer-closest-numa-nodes is modelled only for zones numbered from 0, with distances")
+        if len({zone.distances[zone.id] for zone in zones}) > 1:
+            raise UnknownError("prefer-closest-numa-nodes is modelled only for zones with one distance to themselves")
         return {zone.id: zone.distances for zone in zones}
 
 

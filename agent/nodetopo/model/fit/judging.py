@@ -7,6 +7,7 @@ from msgspec.structs import astuple
 from nodetopo.model.admission.admitting import decide
 from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.managers import Managers
+from nodetopo.model.admission.replicas import admit_more
 from nodetopo.model.admission.room import room_for, shortage
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.errors import printable
@@ -76,7 +77,7 @@ class _Judge:
             message=self._caveat(decision, managers),
             zones=tuple(map(zone_name, sorted({zone for zones in decision.zones.values() for zone in zones}))),
             containers=containers,
-            replicas=1 + managers.admit_more(room - 1) if managers else room,
+            replicas=1 + admit_more(managers, room - 1) if managers else room,
         )
 
     def _admission(self, candidate: Candidate) -> tuple[Decision, Managers | None]:
