@@ -1,5 +1,6 @@
 """`nodetopo simulate` against the real API server, scheduler and kubelet."""
 
+import itertools
 import re
 import signal
 import sys
@@ -223,7 +224,13 @@ def test_the_topology_aware_scheduler_fills_every_zone_and_none_is_rejected(lab)
     def phases():
         return sorted(each["status"]["phase"] for each in lab.get(PODS)["items"])
 
-    until(lambda: phases().count("Pending") <= 1, "six pods to run")
+    def six_are_placed():
+        # The scheduler tries a pod again on a cluster event, and the refresh of its own cache is not one.
+        lab.patch(f"{TOPOLOGIES}/n-0", {"metadata": {"labels": {"nudge": str(next(nudges))}}})
+        return phases().count("Pending") <= 1
+
+    nudges = itertools.count()
+    until(six_are_placed, "six pods to run", every=0.3)
     assert phases() == ["Pending"] + ["Running"] * 6
 
 

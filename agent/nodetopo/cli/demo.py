@@ -8,7 +8,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from nodetopo.cli import daemon, flags, simulation
+from nodetopo.cli import daemon, flags, simulation, top
+from nodetopo.cli.main import build_parser
 from nodetopo.cli.output import Screen, Style, Styled
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.cluster import Demo
@@ -41,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _introduce(screen: Screen, demo: Demo, url: str) -> None:
     screen.line()
+    top.run(build_parser("top").parse_args(["nodes", "--aggregator", url]))
     screen.line()
     screen.line("Open ", Styled(url, Style.BOLD), ", or try these in another terminal:")
     suggestions: dict[str, list[str]] = {

@@ -1,90 +1,36 @@
-"""The `nodes:` document, in which people describe simulated nodes."""
+"""From the `nodes:` document, in which people describe simulated nodes, to their hardware."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, Literal, TypeVar
-
-import msgspec
+from typing import Any, TypeVar
 
 from nodetopo.model.admission import idle_inventory
-from nodetopo.model.admission.options import unmodelled
 from nodetopo.model.cpuset import format_cpulist, parse_cpulist
-from nodetopo.model.demand import compute_demand
 from nodetopo.model.documents import Document, Path
 from nodetopo.model.errors import InputError, quoted
 from nodetopo.model.hardware import Core, Hardware, NumaZone
 from nodetopo.model.inventory import Device
 from nodetopo.model.nrt import MAX_ZONES
-from nodetopo.model.policies import Policies, TopologyPolicy, TopologyScope
 from nodetopo.model.quantity import CPU, MEMORY, Quantity, format_quantity, is_extended, parse_amount
 from nodetopo.model.selectors import LabelSelector
-from nodetopo.model.value import Value
 from nodetopo.simulate.machine import RUN, SIMULATED, Machine, hugepages
+from nodetopo.simulate.nodefields import MOST_CPUS, MOST_NODES, Group, Zones, read_groups, read_policies
 
 T = TypeVar("T")
 
-MOST_NODES = 10_000
 
-_MOST_CPUS = _MOST_DEVICES = 8192
-_NAME = re.compile(r"(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")  # also a label value
+_MOST_DEVICES = 8192
+_DOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
+_NAME = re.compile(rf"(?=.{{1,63}}$){_DOMAIN}")  # it is also the value of a label
+_RESOURCE = re.compile(rf"{_DOMAIN}/[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
 _LOCAL, _SAME_SOCKET, _OTHER_SOCKET = 10, 12, 32  # distances, as firmware commonly states them
-_ZONE_LIMIT, _USUAL_ZONE_LIMIT = "max-allowable-numa-nodes", 8
-_ZoneId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_ZONES)]
-
-
-class _Zones(Value, frozen=True, forbid_unknown_fields=True):
-    cores: Annotated[int, msgspec.Meta(ge=0, le=_MOST_CPUS)]
-    memory: Quantity
-    count: Annotated[int, msgspec.Meta(ge=1, le=MAX_ZONES)] = 1
-    id: _ZoneId | None = None  # of the first
-    socket: _ZoneId | None = None
-    hugepages: dict[str, Any] = {}
-    devices: dict[str, Any] = {}
-
-
-class _Devices(Value, frozen=True, forbid_unknown_fields=True):
-    resource: str
-    count: Any = 1
-    zones: tuple[_ZoneId, ...] = ()
-
-
-class _Policies(Value, frozen=True, forbid_unknown_fields=True):
-    """The kubelet's names, but with the defaults under which zones matter."""
-
-    topology_manager_policy: TopologyPolicy = "single-numa-node"
-    topology_manager_scope: TopologyScope = "container"
-    topology_manager_policy_options: dict[str, Any] = {}
-    cpu_manager_policy: Literal["none", "static"] = "static"
-    cpu_manager_policy_options: dict[str, Any] = {}
-    memory_manager_policy: Literal["None", "Static"] = "Static"
-
-
-class _Reserved(Value, frozen=True, forbid_unknown_fields=True):
-    cpus: str | int | None = None
-    memory: Quantity = "1Gi"
-
-
-class _Group(Value, frozen=True, forbid_unknown_fields=True):
-    name: str
-    zones: Annotated[tuple[_Zones, ...], msgspec.Meta(min_length=1, max_length=MAX_ZONES)]
-    count: Annotated[int, msgspec.Meta(ge=0, le=MOST_NODES)] | None = None
-    threads_per_core: Annotated[int, msgspec.Meta(ge=1, le=8)] = 2
-    devices: tuple[_Devices, ...] = ()
-    policies: _Policies = _Policies()
-    reserved: _Reserved = _Reserved()
-    max_pods: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 110
-    labels: dict[str, Any] = {}
-
-
-class _File(Value, frozen=True, forbid_unknown_fields=True):
-    nodes: tuple[_Group, ...]
 
 
 def read_machines(document: Document, earlier: dict[str, Machine]) -> dict[str, Machine]:
     """`earlier` and the document's own, by name."""
     machines = dict(earlier)
-    for index, group in enumerate(document.convert(_File).nodes):
+    for index, group in enumerate(read_groups(document)):
         reader = _GroupReader(document, index, group)
         for machine in reader.machines():
             if machine.name in machines:
@@ -96,7 +42,7 @@ def read_machines(document: Document, earlier: dict[str, Machine]) -> dict[str, 
 
 
 class _GroupReader:
-    def __init__(self, document: Document, index: int, group: _Group) -> None:
+    def __init__(self, document: Document, index: int, group: Group) -> None:
         self._document, self._index, self._group = document, index, group
         self._zones = self._number_zones()
 
@@ -107,9 +53,10 @@ class _GroupReader:
         group, hardware, labels = self._group, self._hardware(), self._labels()
         cpus = self._reserved_cpus(hardware)
         zone, memory = self._reserved_memory(hardware)
+        policies = read_policies(self._document, ("nodes", self._index, "policies"), group.policies, len(self._zones))
         inventory = idle_inventory(
             hardware,
-            self._policies(),
+            policies,
             reserved_cpus=cpus,
             reserved_memory={zone: {MEMORY: memory}},
             devices=self._devices(),
@@ -120,8 +67,8 @@ class _GroupReader:
                 raise self.error(("name",), f"{quoted(name)} is not a node name; {rule}")
             yield Machine(name, labels, inventory, {CPU: 1000 * len(cpus), MEMORY: memory}, group.max_pods)
 
-    def _number_zones(self) -> dict[int, tuple[Path, _Zones]]:
-        zones: dict[int, tuple[Path, _Zones]] = {}
+    def _number_zones(self) -> dict[int, tuple[Path, Zones]]:
+        zones: dict[int, tuple[Path, Zones]] = {}
         for index, alike in enumerate(self._group.zones):
             first, unused = alike.id, max(zones, default=-1) + 1
             if first is not None and first < unused:
@@ -136,8 +83,8 @@ class _GroupReader:
         sockets = {zone: zone if alike.socket is None else alike.socket for zone, (_, alike) in self._zones.items()}
         homes = [zone for zone, (_, alike) in self._zones.items() for _ in range(alike.cores)]
         cpus = len(homes) * self._group.threads_per_core
-        if not 0 < cpus <= _MOST_CPUS:
-            raise self.error(("zones",), f"they have {cpus} CPUs; a node needs 1 to {_MOST_CPUS}")
+        if not 0 < cpus <= MOST_CPUS:
+            raise self.error(("zones",), f"they have {cpus} CPUs; a node needs 1 to {MOST_CPUS}")
 
         def distance(zone: int, other: int) -> int:
             return _LOCAL if zone == other else _SAME_SOCKET if sockets[zone] == sockets[other] else _OTHER_SOCKET
@@ -151,7 +98,7 @@ class _GroupReader:
             tuple(Core(zone, sockets[zone], tuple(range(core, cpus, len(homes)))) for core, zone in enumerate(homes)),
         )
 
-    def _memory(self, path: Path, zones: _Zones) -> dict[str, int]:
+    def _memory(self, path: Path, zones: Zones) -> dict[str, int]:
         amounts = {MEMORY: self._bytes((*path, "memory"), zones.memory)}
         for text, pages in zones.hugepages.items():
             where = (*path, "hugepages", text)
@@ -181,15 +128,14 @@ class _GroupReader:
         devices: list[Device] = []
         numbered = Counter[str]()
         for path, resource, count, zones in wanted:
-            if not is_extended(resource):
+            if not (is_extended(resource) and _RESOURCE.fullmatch(resource)):
                 raise self.error(path, f"{quoted(resource)} is not a resource name such as example.com/gpu")
-            self._parse(path, LabelSelector, {resource: ""})  # the two kinds of name have one syntax
             first = numbered[resource]
             numbered[resource] += self._count(path, count, "devices")
             if numbered.total() > _MOST_DEVICES:
                 raise self.error(path, f"more than the limit of {_MOST_DEVICES} devices on a node")
             stem = resource.rpartition("/")[2]
-            devices += (Device(resource, f"{stem}-{number}", zones) for number in range(first, numbered[resource]))
+            devices += (Device(resource, f"{stem}{number}", zones) for number in range(first, numbered[resource]))
         return tuple(devices)
 
     def _reserved_cpus(self, hardware: Hardware) -> frozenset[int]:
@@ -211,28 +157,6 @@ class _GroupReader:
             if zone.memory[MEMORY] - hugepages(zone.memory) >= size:
                 return zone.id, size
         raise self.error(path, f"no zone has {text} to reserve, apart from its hugepages")
-
-    def _policies(self) -> Policies:
-        fields = msgspec.to_builtins(self._group.policies)
-        if len(self._zones) > _USUAL_ZONE_LIMIT:  # without it a real kubelet would not start
-            fields["topologyManagerPolicyOptions"].setdefault(_ZONE_LIMIT, len(self._zones))
-        for name in ("topologyManagerPolicyOptions", "cpuManagerPolicyOptions"):
-            fields[name] = {option: str(value).lower() for option, value in fields[name].items()}
-            for option, value in fields[name].items():
-                self._check_option(name, option, value)
-        return msgspec.convert(fields, Policies)
-
-    def _check_option(self, field: str, option: str, value: str) -> None:
-        path, least = ("policies", field, option), max(len(self._zones), _USUAL_ZONE_LIMIT)
-        alone = msgspec.convert(
-            {"cpuManagerPolicy": "static", "topologyManagerPolicy": "restricted", field: {option: value}}, Policies
-        )
-        if unmodelled(alone, compute_demand([]), cpus=True, aligned=True):
-            raise self.error(path, "not an option that can be simulated")
-        if option == _ZONE_LIMIT and not (re.fullmatch("[0-9]{1,4}", value) and int(value) >= least):
-            raise self.error(path, f"expected a number, {least} or more")
-        if option != _ZONE_LIMIT and value not in ("true", "false"):
-            raise self.error(path, "expected true or false")
 
     def _labels(self) -> dict[str, str]:
         for key, value in self._group.labels.items():

@@ -63,7 +63,8 @@ class Demo:
         wait = partial(self._wait, ended)
         self._start_kubelets(ended)
         wait(self._usage_is_sampled, "the simulated kubelets")
-        self._start_agents()
+        for name in self._machines:
+            self._start_agent(name)
         wait(lambda: not any(agent.problems() for agent in self._agents.values()), "the agents")
 
         self._kubelets[STALE_NODE].refuses = True
@@ -84,9 +85,9 @@ class Demo:
 
     def check(self) -> None:
         """Raises UnavailableError if a thread has crashed."""
-        for part in (self._simulator, *self._agents.values()):
-            if part.workers.crashes:
-                raise UnavailableError(part.workers.crashes[0])
+        for workers in (self._simulator.workers, *(agent.workers for agent in self._agents.values())):
+            if workers.crashes:
+                raise UnavailableError(workers.crashes[0])
 
     def _start_kubelets(self, ended: threading.Event) -> None:
         for name in self._machines:
@@ -96,19 +97,13 @@ class Demo:
         self._cleanup.callback(self._simulator.stop)
         self._simulator.start(ended)
 
-    def _start_agents(self) -> None:
-        for name, machine in self._machines.items():
-            kubelet, idle = self._kubelets[name], machine.inventory
-            sources = Sources(
-                kubelet.socket,
-                kubelet.path,
-                hardware=partial(getattr, idle, "hardware"),
-                policies=partial(getattr, idle, "policies"),
-                summary=partial(self._simulator.usage.summary, name),
-            )
-            agent = self._agents[name] = Agent(Settings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
-            self._cleanup.callback(agent.stop)
-            agent.start()
+    def _start_agent(self, name: str) -> None:
+        kubelet, idle = self._kubelets[name], self._machines[name].inventory
+        summary = partial(self._simulator.usage.summary, name)
+        sources = Sources(kubelet.socket, kubelet.path, lambda: idle.hardware, lambda: idle.policies, summary)
+        agent = self._agents[name] = Agent(Settings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
+        self._cleanup.callback(agent.stop)
+        agent.start()
 
     def _show_to_agent(self, state: NodeState) -> None:
         self._kubelets[state.seen.node.name].update(state)

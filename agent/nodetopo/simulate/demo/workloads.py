@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodetopo.model.quantity import Quantity
+from nodetopo.simulate.machine import SIMULATED
 
 GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "intel.com/sriov", "hugepages-1Gi"
 
@@ -32,7 +33,7 @@ class Workload:
             },
             "spec": {
                 "nodeSelector": {"pool": self.pool} if self.pool else {},
-                "tolerations": [{"key": "nodetopo.io/simulated", "operator": "Exists"}],
+                "tolerations": [{"key": SIMULATED, "operator": "Exists"}],
                 "containers": [{"name": "main", "image": f"example.com/{self.name}:1", "resources": resources}],
             },
         }
@@ -58,7 +59,7 @@ STANDING: list[tuple[Workload, list[str]]] = [
     (_UPF, ["edge-0", "edge-0", "edge-1", "edge-2"]),
     (_ROUTER, ["edge-0", "edge-1"]),
     (Workload("data", "postgres", "db", _needs(24, 160), busy=0.8), ["db-0"]),
-    (Workload("data", "postgres-standby", "db", _needs(24, 160), busy=0.12), ["db-1"]),
+    (Workload("data", "postgres-standby", "db", _needs(24, 160), busy=0.55), ["db-1"]),
     (Workload("data", "kafka", "db", _needs(12, 64), busy=0.75), ["db-0", "db-1"]),
     (Workload("data", "redis", "db", _needs(4, 48), busy=0.6), ["db-0"]),
     (Workload("research", "weather", "hpc", _needs(12, 40), busy=0.98), ["hpc-0", "hpc-0", "hpc-0", "hpc-1"]),

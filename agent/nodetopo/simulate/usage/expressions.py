@@ -26,7 +26,7 @@ _FUNCTIONS: Functions = {
     "Rand": lambda: celtypes.DoubleType(random.random()),
     "SinceSecond": lambda owner: celtypes.DoubleType(time.time() - owner["metadata"]["creationTimestamp"].timestamp()),
     "UnixSecond": lambda moment: celtypes.DoubleType(moment.timestamp()),
-    "Quantity": Quantity.parse,
+    "Quantity": lambda text: Quantity.parse(str(text)),
 }
 
 
