@@ -1,5 +1,8 @@
 """Named groups of nodes, from a file or from Cyclops' NodeGroup objects."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from nodetopo.model.documents import Document, Path, read_documents
 from nodetopo.model.errors import InputError, printable, quoted
 from nodetopo.model.meta import Meta
@@ -26,10 +29,10 @@ def to_group(group: NodeGroupJson) -> NodeGroup:
 
 
 def read_groups(raw: bytes, source: str) -> tuple[NodeGroup, ...]:
-    """Each document maps names to selectors, or is a NodeGroup or a List of them."""
+    """Each document maps names to selectors, lists entries with a name and a selector, or holds NodeGroups."""
     groups: dict[str, NodeGroup] = {}
     for document in read_documents(raw, source):
-        for path, group in _groups(document):
+        for path, group in _groups(document, (), document.data):
             if not group.name:
                 raise document.error(path, "a group needs a name")
             if groups.setdefault(group.name, group) is not group:
@@ -39,27 +42,45 @@ def read_groups(raw: bytes, source: str) -> tuple[NodeGroup, ...]:
     return tuple(groups.values())
 
 
-def _groups(document: Document) -> list[tuple[Path, NodeGroup]]:
-    data = document.data
-    if not isinstance(data, dict):
-        raise document.error((), "expected names with label selectors, such as `gpu: pool=gpu`, or NodeGroup objects")
-    if "apiVersion" not in data:
-        return [((name,), NodeGroup(name, _selector(document, name))) for name in data]
-    paths: list[Path] = [()]
-    if data.get("kind") in ("List", "NodeGroupList") and isinstance(data.get("items"), list):
-        paths = [("items", index) for index in range(len(data["items"]))]
-    elif data.get("kind") != "NodeGroup":
-        raise document.error(("kind",), f"expected NodeGroup, got {quoted(data.get('kind'))}")
-    return [(path, to_group(document.convert(NodeGroupJson, path))) for path in paths]
+def _groups(document: Document, path: Path, data: Any) -> Iterator[tuple[Path, NodeGroup]]:
+    if isinstance(data, list):
+        for index, entry in enumerate(data):
+            yield (*path, index), _entry(document, (*path, index), entry)
+    elif not isinstance(data, dict):
+        raise document.error(path, "expected names with label selectors, such as `gpu: pool=gpu`, or NodeGroup objects")
+    elif key := next((key for key in ("items", "nodeGroups", "groups") if isinstance(data.get(key), list)), None):
+        if key != "items" and len(data) > 1:
+            raise document.error((*path, key), "nothing may stand beside this list")
+        yield from _groups(document, (*path, key), data[key])
+    elif "apiVersion" in data:
+        yield path, _entry(document, path, data)
+    else:
+        for name, selector in data.items():
+            yield (*path, name), NodeGroup(name, _selector(document, (*path, name), selector))
 
 
-def _selector(document: Document, name: str) -> Selector:
-    text = document.data[name]
-    if isinstance(text, dict):
-        return document.convert(LabelSelector, (name,)).selector()
-    if not isinstance(text, str):
-        raise document.error((name,), "expected a selector such as `pool=gpu`, or matchLabels and matchExpressions")
+def _entry(document: Document, path: Path, entry: Any) -> NodeGroup:
+    fields = entry if isinstance(entry, dict) else {}
+    if "apiVersion" in fields or "metadata" in fields:
+        if fields.get("kind", "NodeGroup") != "NodeGroup":
+            raise document.error((*path, "kind"), f"expected NodeGroup, got {quoted(fields['kind'])}")
+        return to_group(document.convert(NodeGroupJson, path))
+    key = "selector" if "selector" in fields else "nodeSelector"
+    if fields.keys() != {"name", key}:
+        raise document.error(path, "expected a name and a nodeSelector, and nothing else")
+    return NodeGroup(document.convert(str, (*path, "name")), _selector(document, (*path, key), fields[key]))
+
+
+def _selector(document: Document, path: Path, value: object) -> Selector:
+    """As text, as a LabelSelector, or as the plain labels of a pod's nodeSelector."""
+    if not isinstance(value, str | dict):
+        raise document.error(path, "expected a selector such as `pool=gpu`, or matchLabels and matchExpressions")
+    if isinstance(value, dict) and any(isinstance(each, dict | list | None) for each in value.values()):
+        return document.convert(LabelSelector, path).selector()
+    labels = document.convert(dict[str, str], path) if isinstance(value, dict) else {}
+    if misused := labels.keys() & {"matchLabels", "matchExpressions", "selector", "nodeSelector"}:
+        raise document.error((*path, min(misused)), "write a selector's text straight after the group's name")
     try:
-        return parse_selector(text)
+        return parse_selector(value) if isinstance(value, str) else LabelSelector(labels).selector()
     except InputError as error:
-        raise document.error((name,), str(error)) from None
+        raise document.error(path, str(error)) from None

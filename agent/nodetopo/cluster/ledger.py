@@ -27,7 +27,9 @@ class NamespaceAccount(Value, frozen=True):
 class Totals(Value, frozen=True):
     pending: Tally
     bound: Tally
+    cordoned: int
     # Of the pool:
+    ready: int
     pooled: Tally
     guess: Amounts
     allocatable: Amounts
@@ -48,10 +50,20 @@ class Ledger:
         self._selector = selector
         self._askers: dict[str, dict[str, Askers]] = {}  # by namespace and node name
         self._pending = self._bound = self._pooled = NO_PODS
+        self._cordoned = self._ready = 0
         self._guess = self._allocatable = self._free = NOTHING
 
     def totals(self) -> Totals:
-        return Totals(self._pending, self._bound, self._pooled, self._guess, self._allocatable, self._free)
+        return Totals(
+            self._pending,
+            self._bound,
+            self._cordoned,
+            self._ready,
+            self._pooled,
+            self._guess,
+            self._allocatable,
+            self._free,
+        )
 
     def set_node(self, name: str, node: Node | None) -> None:
         if old := self.nodes.pop(name, None):
@@ -77,8 +89,10 @@ class Ledger:
             self._count(new, 1)
 
     def _pool(self, node: Node, sign: int) -> None:
+        self._cordoned += sign * node.cordoned
         if not node.ready:
             return
+        self._ready += sign
         account = self.accounts.get(node.name, EMPTY_NODE)
         tally = account.tally
         self._pooled = self._pooled.plus(tally.pods, tally.requested, tally.limits, sign)

@@ -1,62 +1,24 @@
-"""The answers about nodes and about the cluster: accounts, merged with topology and usage."""
+"""The answers about nodes: accounts, merged with topology and usage."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import msgspec
 
-from nodetopo import __version__
 from nodetopo.cluster import answers, freshness
 from nodetopo.cluster.ledger import EMPTY_NODE
 from nodetopo.cluster.reports import Contact
 from nodetopo.cluster.samples import Sample, used_units
-from nodetopo.cluster.sources import Sources
-from nodetopo.cluster.state import View
-from nodetopo.cluster.tally import added, room
+from nodetopo.cluster.tally import added, room, sums
 from nodetopo.cluster.topology import blocks
+from nodetopo.cluster.view import View
 from nodetopo.model.hardware import zone_name
 from nodetopo.model.inventory import Inventory
 from nodetopo.model.placement import place
 from nodetopo.model.pods import Pod
-from nodetopo.model.quantity import CPU, MEMORY, Amounts, base_units
-from nodetopo.model.report import BaseUnits, ContainerReport
-from nodetopo.model.usage import sum_used
+from nodetopo.model.quantity import base_units
+from nodetopo.model.report import ContainerReport
 
 PodsOn = Callable[[str], Sequence[Pod]]
-
-
-def sums(amounts: Amounts) -> BaseUnits:
-    """A sum of no pods is known to be zero, so it says so of CPU and memory."""
-    return base_units({CPU: 0, MEMORY: 0, **amounts})
-
-
-def cluster_answer(view: View, sources: Sources, *, simulated: bool) -> answers.Cluster:
-    totals = view.totals
-    pool = [name for name, node in view.nodes.items() if node.ready]
-    samples = [view.samples[name] for name in pool if name in view.samples]
-    published = view.nodes.keys() & view.topologies.keys()
-    stale = len(published & view.stale_since.keys())
-    oldest = min([sample.taken_at for sample in samples], default=None)
-    return answers.Cluster(
-        age=sources.age(),
-        nodes=answers.NodeCounts(len(view.nodes), len(pool), sum([node.cordoned for node in view.nodes.values()])),
-        pods=answers.PodCounts(totals.bound.pods, totals.pending.pods),
-        allocatable=sums(totals.allocatable),
-        requested=sums(totals.pooled.requested),
-        limits=sums(totals.pooled.limits),
-        estimated=sums(added(totals.pooled.requested, totals.guess)),
-        free=sums(dict.fromkeys(totals.allocatable, 0) | dict(totals.free)),
-        pending=sums(totals.pending.requested),
-        used=used_units(sum_used([sample.used for sample in samples])),
-        outside_pool=sums(added(totals.bound.requested, totals.pooled.requested, -1)),
-        usage=answers.Coverage(len(samples), None if oldest is None else view.age(oldest)),
-        topology=answers.TopologyCounts(len(published) - stale, stale, len(view.nodes) - len(published)),
-        orphans=sorted(view.orphans),
-        missing=sources.gaps() + _proxy_gaps(view),
-        skipped=sources.skipped(),
-        simulated=simulated,
-        version=__version__,
-    )
 
 
 def node_answer(view: View, name: str, pods_on: PodsOn) -> answers.Node:
@@ -121,7 +83,7 @@ def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> answers.N
 def _zone(zone: answers.Zone, sample: Sample | None) -> answers.Zone:
     if not (sample and (usage := sample.zones.get(zone.name))):
         return zone
-    return msgspec.structs.replace(zone, used=used_units(usage.used), idle_cpus=usage.idle_cpus)
+    return msgspec.structs.replace(zone, used=usage.used, idle_cpus=usage.idle_cpus)
 
 
 def _agent(view: View, contact: Contact) -> answers.Agent:
@@ -150,12 +112,3 @@ def _containers(inventory: Inventory) -> tuple[ContainerReport, ...]:
         )
         for each in place(inventory)
     )
-
-
-def _proxy_gaps(view: View) -> list[answers.Gap]:
-    failures = [each.kubelet_failure for each in view.contacts.values() if each.kubelet_failure]
-    if not failures:
-        return []
-    reason = Counter(each.reason for each in failures).most_common(1)[0][0]
-    example = next(each for each in failures if each.reason == reason)
-    return [msgspec.structs.replace(example, message=f"{example.message} (nodes affected: {len(failures)})")]

@@ -8,20 +8,17 @@ from collections.abc import Callable, Mapping, Sequence
 import msgspec
 
 from nodetopo.cluster import answers
-from nodetopo.cluster.nodeanswers import sums
 from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.samples import PodSample, used_units
-from nodetopo.cluster.state import View
+from nodetopo.cluster.samples import NO_SAMPLE, PodSample, used_units
+from nodetopo.cluster.tally import sums
+from nodetopo.cluster.view import View
 from nodetopo.model.errors import InputError, quoted
-from nodetopo.model.quantity import CPU
 from nodetopo.model.report import BaseUnits
 from nodetopo.model.selectors import parse_selector
-from nodetopo.model.usage import Used
 
 PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
 
 _USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
-_NO_SAMPLE = PodSample(Used(), Used(), None)
 _STATES: dict[str, Callable[[PodRecord], bool]] = {
     "bound": lambda pod: bool(pod.node) and not pod.finished,
     "pending": lambda pod: not pod.node and not pod.finished,
@@ -31,9 +28,9 @@ _STATES: dict[str, Callable[[PodRecord], bool]] = {
 _AMOUNTS: dict[str, Callable[[View, PodRecord], BaseUnits]] = {
     "requested": lambda _, pod: pod.demand.requested,
     "limits": lambda _, pod: pod.demand.limits,
-    "used": lambda view, pod: used_units(_sample(view, pod).used),
-    "peak": lambda view, pod: used_units(_sample(view, pod).peak),
-    "cumulative": lambda view, pod: _cumulative(_sample(view, pod)),
+    "used": lambda view, pod: used_units(_sample(view, pod).used()),
+    "peak": lambda view, pod: used_units(_sample(view, pod).peak()),
+    "cumulative": lambda view, pod: _sample(view, pod).cumulative(),
 }
 
 # A page goes on after the last one's place in the order, so pods that come and go make it skip or repeat no others.
@@ -113,10 +110,10 @@ def _pod(view: View, pod: PodRecord) -> answers.Pod:
         qos=pod.demand.qos,
         requested=sums(pod.demand.requested),
         limits=sums(pod.demand.limits),
-        used=used_units(sample.used),
-        peak=used_units(sample.peak),
-        cumulative=_cumulative(sample),
-        usage_age=None if sample is _NO_SAMPLE else view.age(view.samples[pod.node].taken_at),
+        used=used_units(sample.used()),
+        peak=used_units(sample.peak()),
+        cumulative=sample.cumulative(),
+        usage_age=None if sample is NO_SAMPLE else view.age(view.samples[pod.node].taken_at),
         restarts=pod.restarts,
         restarting=pod.restarting,
         reason=refusal.reason if refusal else "",
@@ -127,8 +124,4 @@ def _pod(view: View, pod: PodRecord) -> answers.Pod:
 
 def _sample(view: View, pod: PodRecord) -> PodSample:
     sample = view.samples.get(pod.node)
-    return sample.pods.get(pod.uid, _NO_SAMPLE) if sample else _NO_SAMPLE
-
-
-def _cumulative(sample: PodSample) -> BaseUnits:
-    return {} if sample.cpu_seconds is None else {CPU: sample.cpu_seconds}
+    return sample.pods.get(pod.uid, NO_SAMPLE) if sample else NO_SAMPLE

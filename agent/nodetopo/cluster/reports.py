@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from nodetopo.cluster.answers import Gap
-from nodetopo.cluster.samples import ZoneSample
+from nodetopo.cluster.samples import ZoneSample, zone_sample
 from nodetopo.model.errors import InputError, quoted
 from nodetopo.model.hardware import Core, Hardware, NumaZone
 from nodetopo.model.inventory import Device, Holding, Inventory, ZoneMemory
@@ -96,7 +96,7 @@ def decode_report(body: bytes, node: str, now: float) -> Decoded:
         fingerprint=report.fingerprint.value if report.fingerprint else "",
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",
     )
-    zones = {zone.name: ZoneSample(zone.used, zone.idle_cpus) for zone in report.zones if zone.used is not None}
+    zones = {zone.name: zone_sample(zone.used, zone.idle_cpus) for zone in report.zones if zone.used is not None}
     return Decoded(reading, report.usage, zones)
 
 

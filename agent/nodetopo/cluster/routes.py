@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 import msgspec
 
 from nodetopo.cluster import answers, fit, podanswers
+from nodetopo.cluster.clusteranswer import cluster_answer
 from nodetopo.cluster.ledger import EMPTY_NODE
 from nodetopo.cluster.namespaceanswers import namespace_answer, namespace_answers
-from nodetopo.cluster.nodeanswers import cluster_answer, node_answer, node_detail
+from nodetopo.cluster.nodeanswers import node_answer, node_detail
 from nodetopo.cluster.reports import Contact
 from nodetopo.cluster.revisions import not_current
 from nodetopo.cluster.sources import Sources
-from nodetopo.cluster.state import State, View
+from nodetopo.cluster.state import State
+from nodetopo.cluster.view import View
 from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
 from nodetopo.model.errors import InputError, UnavailableError, quoted
 from nodetopo.model.fit.answer import FitAnswer
@@ -55,21 +57,16 @@ class Routes:
             raise InputError(f"{quoted(unknown[0])} is no parameter of this route; it has {', '.join(known) or 'none'}")
         return route()
 
-    def view(self) -> View:
-        if reason := self.unready():
-            raise UnavailableError(reason)
-        return self.state.view()
-
     def cluster(self) -> answers.Cluster:
-        return cluster_answer(self.view(), self.sources, simulated=self.state.settings.simulated)
+        return cluster_answer(self._synced().summary(), self.sources, simulated=self.state.settings.simulated)
 
     def nodes(self, query: Query) -> answers.Items[answers.Node]:
-        view = self.view()
+        view = self._synced().view()
         items = [node_answer(view, name, self.state.pods_on) for name in _selected(view.nodes, query)]
         return answers.Items(items, age=self.sources.age())
 
     def node(self, name: str) -> answers.NodeDetail:
-        view = self.view()
+        view = self._synced().view()
         if name not in view.nodes:
             selector = self.state.settings.node_selector
             among = f" among those that match {selector}" if selector.requirements else ""
@@ -77,21 +74,19 @@ class Routes:
         return node_detail(view, name, self.state.pods_on, self.sources.age())
 
     def namespaces(self) -> answers.Items[answers.Namespace]:
-        items = namespace_answers(self.view(), self.state.pods.values(), self.state.quotas.values())
+        items = namespace_answers(self._synced().view(), self.state.quotas.values())
         return answers.Items(items, age=self.sources.age())
 
     def namespace(self, name: str) -> answers.Namespace:
-        view = self.view()
-        pods = [pod for pod in self.state.pods.values() if pod.namespace == name]
+        view = self._synced().view()
         quotas = [quota for quota in self.state.quotas.values() if quota.namespace == name]
-        if not (pods or quotas or name == self.state.settings.namespace):
+        known = quotas or name in view.namespaces or name == self.state.settings.namespace
+        if not (known or any(pod.namespace == name for pod in self.state.pods.values())):
             raise NotFoundError(f"no pod or quota is known in the namespace {quoted(name)}")
-        listed = (each for each in namespace_answers(view, pods, quotas) if each.name == name)
-        answer = next(listed, None) or namespace_answer(view, name, [], [])
-        return msgspec.structs.replace(answer, age=self.sources.age())
+        return msgspec.structs.replace(namespace_answer(view, name, quotas), age=self.sources.age())
 
     def pods(self, query: Query) -> answers.PodPage:
-        view = self.view()
+        view = self._synced().view()
         if query.get("state") == "rejected":
             pods = self.state.rejected()
         else:
@@ -99,7 +94,7 @@ class Routes:
         return podanswers.pod_page(view, pods, query, self.sources.age())
 
     def outdated(self, query: Query) -> answers.Outdated:
-        view, state = self.view(), self.state
+        view, state = self._synced().view(), self.state
         for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
             if not (watched := self.sources.watches[kind.plural].state).synced:
                 raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
@@ -121,8 +116,13 @@ class Routes:
         return answers.Outdated(list(by_node(found[True])), list(by_node(found[False])), age=self.sources.age())
 
     def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
-        view = self.view()
+        view = self._synced().view()
         return fit.answer(manifest, query or {}, (_candidate(view, name) for name in sorted(view.nodes)))
+
+    def _synced(self) -> State:
+        if reason := self.unready():
+            raise UnavailableError(reason)
+        return self.state
 
 
 def _selected(nodes: Mapping[str, Node], query: Query) -> list[str]:

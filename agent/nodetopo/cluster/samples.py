@@ -1,31 +1,84 @@
 """A node's usage, as far as it is believed: only for the pods that the API server places there."""
 
+import struct
 from collections.abc import Collection, Iterable, Mapping
 
 from nodetopo.model.errors import InputError
 from nodetopo.model.pods import Pod
+from nodetopo.model.quantity import CPU, MEMORY
 from nodetopo.model.report import BaseUnits
-from nodetopo.model.usage import Usage, Used, sum_used
+from nodetopo.model.usage import PodUsage, Usage, Used
 from nodetopo.model.value import Value
 
-_LARGEST = 2**63
+# Nanocores, bytes of memory and bytes of ephemeral storage: integers, so that running totals never drift.
+Figures = tuple[int, int, int]
+
+_ABSENT = -1
+_RESOURCES = (CPU, MEMORY, "ephemeral-storage")
+_LARGEST = 2**62
+_NANO = 10**9
+_PACKED = struct.Struct("6qd")  # used, peak and CPU seconds, in a third of the memory that objects take
+_pack, _unpack = _PACKED.pack, _PACKED.unpack
+
+
+class UsedSum(Value, frozen=True):
+    """A sum that figures join and leave. It counts them too: a resource that none has stays absent."""
+
+    cpu: int = 0
+    memory: int = 0
+    storage: int = 0
+    with_cpu: int = 0
+    with_memory: int = 0
+    with_storage: int = 0
+
+    def plus(self, figures: Figures, sign: int) -> "UsedSum":
+        cpu, memory, storage = figures
+        with_cpu, with_memory, with_storage = sign * (cpu >= 0), sign * (memory >= 0), sign * (storage >= 0)
+        return UsedSum(
+            self.cpu + with_cpu * cpu,
+            self.memory + with_memory * memory,
+            self.storage + with_storage * storage,
+            self.with_cpu + with_cpu,
+            self.with_memory + with_memory,
+            self.with_storage + with_storage,
+        )
+
+    def figures(self) -> Figures:
+        return (
+            self.cpu if self.with_cpu else _ABSENT,
+            self.memory if self.with_memory else _ABSENT,
+            self.storage if self.with_storage else _ABSENT,
+        )
 
 
 class PodSample(Value, frozen=True):
-    used: Used
-    peak: Used
-    cpu_seconds: float | None
+    namespace: str
+    packed: bytes
+
+    def used(self) -> Figures:
+        return _unpack(self.packed)[:3]
+
+    def peak(self) -> Figures:
+        return _unpack(self.packed)[3:6]
+
+    def cumulative(self) -> BaseUnits:
+        seconds = _unpack(self.packed)[6]
+        return {} if seconds == _ABSENT else {CPU: seconds}
+
+
+NO_SAMPLE = PodSample("", _pack(*[_ABSENT] * 7))
+NO_USE = UsedSum()
 
 
 class ZoneSample(Value, frozen=True):
-    used: Used
+    used: BaseUnits
     idle_cpus: float | None
 
 
 class Sample(Value, frozen=True):
     taken_at: float  # on the monotonic clock
-    machine: Used
-    used: Used  # by `pods`
+    machine: Figures
+    used: Figures  # by `pods`
     pods: Mapping[str, PodSample]  # by their UID at the API server
     zones: Mapping[str, ZoneSample]
 
@@ -41,24 +94,44 @@ def take_sample(usage: Usage, zones: Mapping[str, ZoneSample], pods: Iterable[Po
     """Raises InputError for an amount that cannot be, which would spoil every total."""
     told = {each.uid: each for each in usage.pods}
     believed = {
-        pod.uid: PodSample(each.used, each.peak, each.cpu_seconds)
+        pod.uid: _pod_sample(pod.namespace, each)
         for pod in pods
         if (each := told.get(pod.kubelet_uid)) and not pod.finished
     }
-    parts = [usage.node, *(zone.used for zone in zones.values())]
-    parts += [used for each in believed.values() for used in (each.used, each.peak)]
-    amounts = [amount for used in parts for amount in (used.cpu, used.memory, used.ephemeral_storage)]
-    amounts += [each.cpu_seconds for each in believed.values()] + [zone.idle_cpus for zone in zones.values()]
-    known = [0, *filter(None, amounts)]
-    if min(known) < 0 or max(known) > _LARGEST:
+    return Sample(taken_at, _figures(usage.node), _total(believed), believed, zones)
+
+
+def zone_sample(used: Used, idle_cpus: float | None) -> ZoneSample:
+    """Raises InputError, as `take_sample` does."""
+    _whole(idle_cpus)
+    return ZoneSample(used_units(_figures(used)), idle_cpus)
+
+
+def used_units(figures: Figures) -> BaseUnits:
+    amounts = zip(_RESOURCES, (figures[0] / _NANO, figures[1], figures[2]), strict=True)
+    return {resource: amount for resource, amount in amounts if amount >= 0}
+
+
+def _pod_sample(namespace: str, usage: PodUsage) -> PodSample:
+    seconds = _ABSENT if _whole(usage.cpu_seconds) == _ABSENT else usage.cpu_seconds
+    return PodSample(namespace, _pack(*_figures(usage.used), *_figures(usage.peak), seconds))
+
+
+def _figures(used: Used) -> Figures:
+    return _whole(used.cpu and used.cpu * _NANO), _whole(used.memory), _whole(used.ephemeral_storage)
+
+
+def _whole(amount: float | None) -> int:
+    if amount is None:
+        return _ABSENT
+    if not 0 <= amount <= _LARGEST:
         raise InputError("its usage has an amount that is negative or too large")
-    return Sample(taken_at, usage.node, _total(believed), believed, zones)
+    return round(amount)
 
 
-def used_units(used: Used) -> BaseUnits:
-    amounts = ("cpu", used.cpu), ("ephemeral-storage", used.ephemeral_storage), ("memory", used.memory)
-    return {resource: amount for resource, amount in amounts if amount is not None}
-
-
-def _total(pods: Mapping[str, PodSample]) -> Used:
-    return sum_used(each.used for each in pods.values()) if pods else Used(cpu=0, memory=0)
+def _total(pods: Mapping[str, PodSample]) -> Figures:
+    if not pods:
+        return 0, 0, _ABSENT
+    columns = zip(*(each.used() for each in pods.values()), strict=True)
+    cpu, memory, storage = (sum(column) + column.count(_ABSENT) if max(column) >= 0 else _ABSENT for column in columns)
+    return cpu, memory, storage

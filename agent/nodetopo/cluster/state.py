@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TypeVar
 
 from nodetopo.cluster import discovery, freshness
-from nodetopo.cluster.answers import TopologyState
+from nodetopo.cluster.answers import TopologyCounts
 from nodetopo.cluster.groups import NodeGroup
-from nodetopo.cluster.ledger import Ledger, NamespaceAccount, NodeAccount, Totals
+from nodetopo.cluster.ledger import Ledger
 from nodetopo.cluster.quotas import Quota
 from nodetopo.cluster.records import PodRecord
 from nodetopo.cluster.reports import Contact
@@ -18,31 +18,11 @@ from nodetopo.cluster.settings import Settings
 from nodetopo.cluster.table import Table
 from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.troubles import Rejections, log_restarts
+from nodetopo.cluster.usagebook import UsageBook
+from nodetopo.cluster.view import Summary, View
 from nodetopo.model.nodes import Node
-from nodetopo.model.value import Value
 
 Named = TypeVar("Named", Node, Topology)
-
-
-class View(Value, frozen=True):
-    """One moment, by node or namespace name. It is its reader's own, so rendering holds up no watch."""
-
-    now: float  # on the monotonic clock
-    totals: Totals
-    nodes: Mapping[str, Node]
-    accounts: Mapping[str, NodeAccount]
-    namespaces: Mapping[str, NamespaceAccount]
-    topologies: Mapping[str, Topology]
-    stale_since: Mapping[str, float]
-    orphans: list[str]
-    contacts: Mapping[str, Contact]
-    samples: Mapping[str, Sample]
-
-    def age(self, since: float) -> float:
-        return round(self.now - since, 1)
-
-    def topology_state(self, node: str) -> TopologyState:
-        return "missing" if node not in self.topologies else "stale" if node in self.stale_since else "current"
 
 
 class State:
@@ -60,30 +40,44 @@ class State:
         self.revisions = Table[Revision](lock)
         self.groups = Table[NodeGroup](lock)
         self._ledger = Ledger(settings.node_selector)
+        self._usage = UsageBook()
         self._rejections = Rejections()
         # By node name:
         self._all_nodes: dict[str, Node] = {}
         self._topologies: dict[str, Topology] = {}
         self._agent_pods: dict[str, dict[str, discovery.AgentPod]] = {}
         self._contacts: dict[str, Contact] = {}
-        self._samples: dict[str, Sample] = {}
         self._differs_since: dict[str, float] = {}
         self._unreviewed: set[str] = set()
 
+    def summary(self) -> Summary:
+        with self._lock:
+            now, nodes, published = time.monotonic(), self._ledger.nodes.keys(), self._topologies.keys()
+            missing, stale = len(nodes - published), len(nodes & self._stale_since(now).keys())
+            return Summary(
+                now=now,
+                totals=self._ledger.totals(),
+                nodes=len(nodes),
+                usage=self._usage.pool(),
+                topology=TopologyCounts(len(nodes) - missing - stale, stale, missing),
+                orphans=sorted(published - self._all_nodes.keys()),
+                kubelet_failures=[gap for each in self._contacts.values() if (gap := each.kubelet_failure)],
+            )
+
     def view(self) -> View:
         with self._lock:
-            now, ledger, grace = time.monotonic(), self._ledger, self.settings.topology_grace
+            now, ledger = time.monotonic(), self._ledger
             return View(
                 now=now,
                 totals=ledger.totals(),
                 nodes=ledger.nodes.copy(),
                 accounts=ledger.accounts.copy(),
                 namespaces=ledger.namespaces.copy(),
+                namespace_usage=self._usage.namespaces.copy(),
                 topologies=self._topologies.copy(),
-                stale_since={name: since for name, since in self._differs_since.items() if now - since >= grace},
-                orphans=[name for name in self._topologies if name not in self._all_nodes],
+                stale_since=self._stale_since(now),
                 contacts=self._contacts.copy(),
-                samples=self._samples.copy(),
+                samples=self._usage.samples.copy(),
             )
 
     def pods_on(self, node: str) -> list[PodRecord]:
@@ -114,21 +108,20 @@ class State:
 
     def set_sample(self, name: str, sample: Sample) -> None:
         with self._lock:
-            if name in self._ledger.nodes and time.monotonic() - sample.taken_at < self.settings.usage_expiry:
-                self._samples[name] = sample.only(self._ledger.placed.get(name, {}).values())
+            if time.monotonic() - sample.taken_at < self.settings.usage_expiry:
+                self._book(name, sample)
 
     def review(self) -> None:
         """The work that grows with a node's pods, done once for however many events, and the expiry of samples."""
         with self._lock:
             names, self._unreviewed = self._unreviewed, set()
             oldest = time.monotonic() - self.settings.usage_expiry
-            for name in [name for name, sample in self._samples.items() if sample.taken_at < oldest]:
-                del self._samples[name]
+            for name in [name for name, sample in self._usage.samples.items() if sample.taken_at < oldest]:
+                self._book(name, None)
         for name in names:
             with self._lock:
                 self._compare(name)
-                if sample := self._samples.get(name):
-                    self._samples[name] = sample.only(self._ledger.placed.get(name, {}).values())
+                self._book(name, self._usage.samples.get(name))
                 topology = self._topologies.get(name)
                 if not (topology and topology.informer) or name in self._differs_since:  # its object does not tell
                     self.on_news(name)
@@ -138,6 +131,14 @@ class State:
         with self._lock:
             for name in self._differs_since:
                 self._differs_since[name] = time.monotonic() - (time.time() - self._topologies[name].written_at)
+
+    def _book(self, name: str, sample: Sample | None) -> None:
+        node, pods = self._ledger.nodes.get(name), self._ledger.placed.get(name, {}).values()
+        self._usage.set(name, sample.only(pods) if node and sample else None, pooled=bool(node and node.ready))
+
+    def _stale_since(self, now: float) -> dict[str, float]:
+        grace = self.settings.topology_grace
+        return {name: since for name, since in self._differs_since.items() if now - since >= grace}
 
     def _compare(self, name: str) -> None:
         topology, pods = self._topologies.get(name), self._ledger.placed.get(name, {}).values()
@@ -163,7 +164,7 @@ class State:
         self._ledger.set_node(name, self._all_nodes.get(name))
         if name not in self._ledger.nodes:
             self._contacts.pop(name, None)
-            self._samples.pop(name, None)
+        self._book(name, self._usage.samples.get(name))
         self.on_news(name)
 
     def _topology_changed(self, old: Topology | None, new: Topology | None) -> None:

@@ -1,7 +1,8 @@
 """Sums that pods join and leave in constant time. All are integers, so no order of events can make them drift."""
 
 from nodetopo.model.pods import Demand
-from nodetopo.model.quantity import CPU, MEMORY, Amounts
+from nodetopo.model.quantity import CPU, MEMORY, Amounts, base_units
+from nodetopo.model.report import BaseUnits
 from nodetopo.model.value import Value
 
 PODS = "pods"
@@ -79,6 +80,11 @@ def added(amounts: Amounts, more: Amounts, sign: int = 1) -> Amounts:
         else:
             result.pop(resource, None)
     return result
+
+
+def sums(amounts: Amounts) -> BaseUnits:
+    """A sum of no pods is known to be zero, so it says so of CPU and memory."""
+    return base_units({CPU: 0, MEMORY: 0, **amounts})
 
 
 def room(allocatable: Amounts, tally: Tally) -> Amounts:

@@ -1,0 +1,46 @@
+"""What readers take from the state. It is their own, so rendering it holds up no watch."""
+
+from collections.abc import Mapping
+
+from nodetopo.cluster.answers import Gap, TopologyCounts, TopologyState
+from nodetopo.cluster.ledger import NamespaceAccount, NodeAccount, Totals
+from nodetopo.cluster.reports import Contact
+from nodetopo.cluster.samples import Sample, UsedSum
+from nodetopo.cluster.topology import Topology
+from nodetopo.cluster.usagebook import PoolUsage
+from nodetopo.model.nodes import Node
+from nodetopo.model.value import Value
+
+
+class Moment(Value, frozen=True):
+    now: float  # on the monotonic clock
+    totals: Totals
+
+    def age(self, since: float) -> float:
+        return round(self.now - since, 1)
+
+
+class Summary(Moment, frozen=True):
+    """The cluster as a whole, which is quick to take at any size."""
+
+    nodes: int
+    usage: PoolUsage
+    topology: TopologyCounts
+    orphans: list[str]
+    kubelet_failures: list[Gap]
+
+
+class View(Moment, frozen=True):
+    """By node or namespace name."""
+
+    nodes: Mapping[str, Node]
+    accounts: Mapping[str, NodeAccount]
+    namespaces: Mapping[str, NamespaceAccount]
+    namespace_usage: Mapping[str, UsedSum]
+    topologies: Mapping[str, Topology]
+    stale_since: Mapping[str, float]
+    contacts: Mapping[str, Contact]
+    samples: Mapping[str, Sample]
+
+    def topology_state(self, node: str) -> TopologyState:
+        return "missing" if node not in self.topologies else "stale" if node in self.stale_since else "current"

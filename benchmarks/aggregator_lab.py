@@ -1,0 +1,84 @@
+"""The aggregator against the stock Python client's Watch, each reading the same pods from the lab's API server."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.fleet import objects
+from benchmarks.fleet.meters import cpu_seconds, peak_mib
+from nodetopo.kube.api import NODES, PODS, Kind
+from nodetopo.kube.client import connect
+from tests.cluster.process import get, start
+from tests.lab import isolation
+from tests.lab.cluster import Cluster
+
+# It keeps nothing, and prints its CPU seconds.
+_STOCK = """
+import itertools, sys, time
+from kubernetes import client, config, watch
+config.load_kube_config(sys.argv[1])
+api = client.CoreV1Api()
+for listing, count in zip((api.list_node, api.list_pod_for_all_namespaces), map(int, sys.argv[2:])):
+    assert sum(1 for _ in itertools.islice(watch.Watch().stream(listing, resource_version="0"), count)) == count
+print(time.process_time())
+"""
+
+
+def fill(lab: Cluster, nodes: int) -> None:
+    api = connect(str(lab.kubeconfig))
+
+    def create(kind: Kind, manifest: dict) -> dict:
+        for own in ("uid", "resourceVersion", "managedFields"):
+            manifest.get("metadata").pop(own, None)
+        path = kind.path(namespace=manifest["metadata"].get("namespace", ""))
+        return json.loads(api.request("POST", path, body=objects.encode(manifest)))
+
+    def add_node(index: int) -> None:
+        create(NODES, objects.node(index))
+        for slot in range(objects.PODS_PER_NODE):
+            pod = json.loads(objects.pod(index, slot))
+            stored = create(PODS, pod)
+            stored["status"] |= pod["status"]
+            path = PODS.path(pod["metadata"]["name"], pod["metadata"]["namespace"])
+            api.request("PUT", f"{path}/status", body=objects.encode(stored))
+
+    for index in range(objects.NAMESPACES):
+        create(Kind("v1", "namespaces"), {"metadata": {"name": f"team-{index}"}})
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(add_node, range(nodes)))
+
+
+def measure(lab: Cluster, nodes: int, pods: int) -> tuple[float, float, float, float]:
+    aggregator = start(lab)
+    assert get(aggregator, "cluster")["pods"]["bound"] == pods
+    aggregator.get("/metrics").raise_for_status()
+    pid = aggregator.pid
+    ours = cpu_seconds(pid), cpu_seconds(pid, children=False), peak_mib(pid)
+    aggregator.stop()
+    return *ours, float(subprocess.check_output([sys.executable, "-c", _STOCK, lab.kubeconfig, str(nodes), str(pods)]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=500, help=f"of {objects.PODS_PER_NODE} pods each")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    isolation.isolate()
+    pods = args.nodes * objects.PODS_PER_NODE
+    with Cluster() as lab:
+        lab.install_crd()
+        fill(lab, args.nodes)
+        runs = [measure(lab, args.nodes, pods) for _ in range(args.repeats)]
+    cpu, alone, memory, stock = map(statistics.median, zip(*runs, strict=True))
+    print(f"{pods:,} pods on {args.nodes:,} nodes; medians of {args.repeats} runs")
+    print(f"aggregator, from its start to a first /metrics: {cpu:.2f} CPU s, {memory:.0f} MiB at peak (wanted: 120)")
+    print(f"  without the child that reads a kubeconfig, which a pod does not start: {alone:.2f} CPU s")
+    print(f"stock Watch: {stock:.2f} CPU s")
+    print(f"ratio: {stock / cpu:.1f}, and {stock / alone:.1f} without that child (wanted: 8, toward 15)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,192 @@
+"""A large cluster's objects, as bulky as real ones: with managed fields, conditions, volumes and image lists.
+
+A node has 30 pods, each of another workload and namespace. Ten are pinned, and three belong to DaemonSets.
+"""
+
+import json
+import time
+import uuid
+from functools import cache
+
+import msgspec
+
+from nodetopo.model import nrt
+from nodetopo.model.admission import admit
+from nodetopo.model.admission.idle import idle_inventory
+from nodetopo.model.hardware import Core, Hardware, NumaZone
+from nodetopo.model.inventory import Device
+from nodetopo.model.podjson import decode_pod
+from nodetopo.model.policies import Policies
+from nodetopo.model.report import build_report
+from nodetopo.model.snapshot import Options, build_snapshot
+from nodetopo.model.usage import ContainerUsage, PodUsage, Usage, Used
+
+PODS_PER_NODE = 30
+NAMESPACES = 200
+DAEMON_SETS = 3
+REPLICAS = 25
+GI = 1 << 30
+TIME = "2026-01-01T00:00:00Z"
+
+_PINNED = range(DAEMON_SETS, DAEMON_SETS + 10)
+_CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
+
+
+def encode(value: object) -> bytes:
+    return msgspec.json.encode(value)
+
+
+def uid(name: str) -> str:
+    return str(uuid.uuid5(uuid.NAMESPACE_DNS, name))
+
+
+def node_name(index: int) -> str:
+    return f"worker-{index:05}.example.internal"
+
+
+def node(index: int) -> dict:
+    name = node_name(index)
+    amounts = {"cpu": "63", "memory": f"{255 << 20}Ki", "pods": "110", "example.com/gpu": "4"}
+    amounts |= {"ephemeral-storage": "450Gi", "hugepages-1Gi": "0", "hugepages-2Mi": "0"}
+    labels = {f"feature.example.com/feature-{each}": "true" for each in range(12)}
+    labels |= {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": f"pool-{index % 10}"}
+    kinds = {"MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False", "Ready": "True"}
+    status = {
+        "capacity": amounts,
+        "allocatable": amounts,
+        "conditions": [{"type": kind, "status": value, "lastHeartbeatTime": TIME} for kind, value in kinds.items()],
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "images": [{"names": [f"example.com/image@sha256:{each:064}"], "sizeBytes": GI} for each in range(25)],
+    }
+    metadata = {"name": name, "uid": uid(name), "labels": labels, "managedFields": [_managed("kubelet", status)]}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
+
+
+def pod(index: int, slot: int, generation: int = 0) -> bytes:
+    """The pod in a node's slot. Each generation is another pod of the same workload."""
+    workload = f"app-{slot}" if slot < DAEMON_SETS else f"app-{slot}-{index // REPLICAS}"
+    name = f"{workload}-5d8f7c9b6d-{index:05}{generation or ''}"
+    size = 0 if slot < DAEMON_SETS else index // REPLICAS
+    namespace = f"team-{(slot + 31 * size) % NAMESPACES}"
+    values = {
+        b"name": name.encode(),
+        b"uid": uid(name).encode(),
+        b"namespace": namespace.encode(),
+        b"workload": workload.encode(),
+        b"node": node_name(index).encode(),
+        b"memory": b"%dMi" % (256 + size),
+        b"hash": b"old" if slot == 0 and index % 10 == 0 else b"new",
+    }
+    return _pod_template(slot) % values
+
+
+def daemon_set(slot: int) -> dict:
+    metadata = {"name": f"app-{slot}", "namespace": f"team-{slot}", "uid": f"app-{slot}"}
+    return {"metadata": metadata, "spec": {"updateStrategy": {"type": "OnDelete"}}}
+
+
+def revision(slot: int) -> dict:
+    metadata = {"uid": f"revision-{slot}", "labels": {"controller-revision-hash": "new"}}
+    return {"metadata": metadata | {"ownerReferences": [{"uid": f"app-{slot}", "controller": True}]}, "revision": 2}
+
+
+def quota(index: int) -> dict:
+    metadata = {"name": "compute", "namespace": f"team-{index}", "uid": f"quota-{index}"}
+    return {"metadata": metadata, "spec": {"hard": {"requests.cpu": "4000", "requests.memory": "8Ti"}}}
+
+
+def agents_view(index: int) -> tuple[bytes, bytes]:
+    """The node's topology object and its agent's report, both from the agent's own code."""
+    pods = [decode_pod(pod(index, slot)) for slot in range(PODS_PER_NODE)]
+    inventory = _inventory()
+    holdings = tuple(
+        msgspec.structs.replace(held, namespace=each.namespace, pod=each.name, uid=each.uid)
+        for held, each in zip(inventory.holdings, (pods[slot] for slot in _PINNED), strict=True)
+    )
+    snapshot = build_snapshot(
+        node_name(index), msgspec.structs.replace(inventory, holdings=holdings), pods, None, Options()
+    )
+    used = Used(0.123456 + index / 1e6, 200_000_000 + index, 50_000_000)
+    containers = (ContainerUsage("app", used, used, 1234.5), ContainerUsage("proxy", used, used, 1234.5))
+    samples = (PodUsage(each.uid, each.namespace, each.name, used, used, 1234.5, containers) for each in pods)
+    report = build_report(snapshot, time.time(), Usage(0.125, used, tuple(samples)))
+    manifest = nrt.manifest(nrt.render(snapshot))
+    manifest["metadata"] |= {"uid": uid(f"topology-{index}"), "managedFields": [{"manager": "nodetopo", "time": TIME}]}
+    return encode(manifest), encode(report).replace(b"%", b"%%").replace(b'"sampledAt":0.125', b'"sampledAt":%f')
+
+
+@cache
+def _inventory():
+    cores = tuple(Core(core // 16, core // 16, (core, core + 32)) for core in range(32))
+    zones = tuple(NumaZone(zone, {"memory": 128 * GI}, {zone: 10, 1 - zone: 21}) for zone in (0, 1))
+    policies = Policies("single-numa-node", cpu_manager_policy="static", memory_manager_policy="Static")
+    devices = [Device("example.com/gpu", f"gpu-{each}", (each // 2,)) for each in range(4)]
+    inventory = idle_inventory(Hardware(zones, cores), policies, [0], {0: {"memory": GI}}, devices)
+    for slot in _PINNED:
+        inventory = admit(inventory, decode_pod(pod(0, slot))).inventory
+    return inventory
+
+
+@cache
+def _pod_template(slot: int) -> bytes:
+    asked = {"cpu": "2" if slot in _PINNED else "250m", "memory": "%(memory)s"}
+    resources = {"app": {"requests": asked, "limits": asked if slot in _PINNED else {"memory": "4Gi"}}}
+    if slot % 3 == 0 and slot not in _PINNED:
+        resources["proxy"] = {}
+    mounts = [{"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": True}]
+    common = {"image": "example.com/team/application:1.2.3", "volumeMounts": mounts}
+    spec = {
+        "nodeName": "%(node)s",
+        "containers": [
+            {"name": name, "resources": each, "env": [{"name": f"SETTING_{n}", "value": "value"} for n in range(5)]}
+            | {"ports": [{"containerPort": 8000 + len(name)}], "imagePullPolicy": "IfNotPresent", **common}
+            for name, each in resources.items()
+        ],
+        "volumes": [{"name": "token", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}],
+        "tolerations": [
+            {"key": f"node.kubernetes.io/{each}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+            for each in ("not-ready", "unreachable")
+        ],
+        "serviceAccountName": "default",
+    }
+    status = {
+        "phase": "Running",
+        "startTime": TIME,
+        "podIP": "10.0.0.1",
+        "conditions": [{"type": kind, "status": "True", "lastTransitionTime": TIME} for kind in _CONDITIONS],
+        "containerStatuses": [
+            {"name": name, "resources": each, "allocatedResources": each.get("requests", {}), "restartCount": 0}
+            | {"state": {"running": {"startedAt": TIME}}, "lastState": {}, "ready": True, "started": True, **common}
+            | {"imageID": f"example.com/team/application@sha256:{0:064}", "containerID": f"containerd://{0:064}"}
+            for name, each in resources.items()
+        ],
+    }
+    kind = "DaemonSet" if slot < DAEMON_SETS else "ReplicaSet"
+    owner = {"apiVersion": "apps/v1", "kind": kind, "name": "%(workload)s", "uid": "%(workload)s", "controller": True}
+    metadata = {
+        "name": "%(name)s",
+        "namespace": "%(namespace)s",
+        "uid": "%(uid)s",
+        "resourceVersion": "1",
+        "creationTimestamp": TIME,
+        "labels": {"app": "%(workload)s", "controller-revision-hash": "%(hash)s"},
+        "ownerReferences": [owner],
+        "managedFields": [_managed("kube-controller-manager", spec), _managed("kubelet", status)],
+    }
+    return encode({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": status})
+
+
+def _managed(manager: str, owned: dict) -> dict:
+    def fields(value: object) -> dict:
+        if isinstance(value, dict):
+            return {f"f:{key}": fields(each) for key, each in value.items()}
+        items = value[:5] if isinstance(value, list) else []
+        return {f"k:{json.dumps({'name': index})}": fields(each) for index, each in enumerate(items)}
+
+    return {
+        "manager": manager,
+        "operation": "Update",
+        "time": TIME,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": fields(owned),
+    }

@@ -1,0 +1,100 @@
+"""A process that plays the API server and every agent of a large cluster. Prints its port once it listens."""
+
+import asyncio
+import sys
+import time
+
+from aiohttp import web
+
+from benchmarks.fleet import objects
+from benchmarks.fleet.objects import PODS_PER_NODE, encode
+
+_EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
+
+
+class Replay:
+    def __init__(self, nodes: int) -> None:
+        views = [objects.agents_view(index) for index in range(nodes)]
+        places = [(index, slot) for slot in range(PODS_PER_NODE) for index in range(nodes)]
+        self.reports = {objects.node_name(index): report for index, (_, report) in enumerate(views)}
+        self.lists = {
+            "nodes": [encode(objects.node(index)) for index in range(nodes)],
+            "pods": [objects.pod(*place) for place in places],
+            "noderesourcetopologies": [topology for topology, _ in views],
+            "resourcequotas": [encode(objects.quota(index)) for index in range(objects.NAMESPACES)],
+            "daemonsets": [encode(objects.daemon_set(slot)) for slot in range(objects.DAEMON_SETS)],
+            "controllerrevisions": [encode(objects.revision(slot)) for slot in range(objects.DAEMON_SETS)],
+        }
+        self.nodes, self.reads = nodes, 0
+        self.watches: dict[str, web.StreamResponse] = {}
+        self.churn: list[bytes] = []
+
+    async def api(self, request: web.Request) -> web.StreamResponse:
+        plural, query = request.path.rpartition("/")[2], request.query
+        if plural not in self.lists:
+            raise web.HTTPNotFound
+        items = [] if "labelSelector" in query else self.lists[plural]  # the agents' pods
+        if "watch" in query:
+            response = web.StreamResponse()
+            await response.prepare(request)
+            if items:
+                self.watches[plural] = response
+            await asyncio.Event().wait()
+        start = int(query.get("continue", 0))
+        end = start + int(query["limit"])
+        metadata = encode({"resourceVersion": "1", "continue": str(end) if end < len(items) else ""})
+        return web.Response(body=b'{"metadata":%s,"items":[%s]}' % (metadata, b",".join(items[start:end])))
+
+    async def agent(self, request: web.Request) -> web.Response:
+        self.reads += 1
+        return web.Response(body=self.reports[request.match_info["name"]] % time.time())
+
+    async def status(self, _: web.Request) -> web.Response:
+        return web.json_response({"watches": len(self.watches), "kinds": len(self.lists), "reads": self.reads})
+
+    async def expire(self, _: web.Request) -> web.Response:
+        ending, self.watches = self.watches, {}
+        for watch in ending.values():
+            await watch.write(_EXPIRED)
+        return web.Response()
+
+    async def prepare(self, request: web.Request) -> web.Response:
+        """Pods' lives, in which every event changes the accounts: pending, bound, finished and deleted."""
+        self.churn = []
+        for life in range(int(request.query["events"]) // 4):
+            index = life * 7 % self.nodes
+            bound = objects.pod(index, PODS_PER_NODE - 1 - life % 20, 1 + life)
+            pending = bound.replace(objects.node_name(index).encode(), b"").replace(b'"Running"', b'"Pending"')
+            finished = bound.replace(b'"Running"', b'"Succeeded"')
+            steps = (b"ADDED", pending), (b"MODIFIED", bound), (b"MODIFIED", finished), (b"DELETED", finished)
+            self.churn += [b'{"type":"%s","object":%s}\n' % step for step in steps]
+        return web.Response()
+
+    async def play(self, _: web.Request) -> web.Response:
+        """Each event is a chunk of its own, as the API server sends them."""
+        for event in self.churn:
+            await self.watches["pods"].write(event)
+        return web.Response()
+
+    async def add_marker(self, request: web.Request) -> web.Response:
+        containers = [{"name": "app", "resources": {"requests": {"example.com/marker": 1}}}]
+        pod = encode({"metadata": {"uid": request.query["uid"]}, "spec": {"containers": containers}})
+        await self.watches["pods"].write(b'{"type":"ADDED","object":%s}\n' % pod)
+        return web.Response()
+
+
+async def main(nodes: int) -> None:
+    replay, app = Replay(nodes), web.Application()
+    app.router.add_get("/agents/{name}/api/v1/node", replay.agent)
+    app.router.add_get("/api{path:.*}", replay.api)
+    for control in (replay.status, replay.expire, replay.prepare, replay.play, replay.add_marker):
+        app.router.add_post(f"/{control.__name__}", control)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+    print(runner.addresses[0][1], flush=True)
+    await asyncio.to_thread(sys.stdin.read)  # until the benchmark ends, however it does
+
+
+if __name__ == "__main__":
+    asyncio.run(main(int(sys.argv[1])))
