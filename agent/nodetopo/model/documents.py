@@ -25,6 +25,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _MERGE = "tag:yaml.org,2002:merge"
 _BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -106,6 +107,8 @@ def _error(source: str, line: int, cause: str) -> InputError:
 def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "indented with a tab; YAML needs spaces"
+    if "nesting depth" in str(error.problem):  # the scanner reads ahead, so its own limit may come before ours
+        return _TOO_DEEP
     if "{{" in line:
         return "an unrendered template; render it first, as with `helm template`"
     return f"not valid YAML or JSON: {' '.join(filter(None, (error.problem, error.context)))}"
@@ -177,7 +180,7 @@ def _check_limits(text: str, source: str) -> None:
             aliases += 1
             values += sizes.get(event.anchor, 0)
         if len(opened) > MAX_DEPTH:
-            raise _error(source, line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise _error(source, line, _TOO_DEEP)
         if aliases > MAX_ALIASES:
             raise _error(source, line, f"more than the limit of {MAX_ALIASES} aliases")
         if values > MAX_VALUES:

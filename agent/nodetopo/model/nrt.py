@@ -56,9 +56,20 @@ class ZoneJson(Value, frozen=True, omit_defaults=True):
     attributes: tuple[Attribute, ...] = ()
 
 
+class _OwnedFields(Value, frozen=True, rename=lambda name: f"f:{name}"):
+    zones: Value | None = None
+    attributes: Value | None = None
+
+
 class FieldManager(Value, frozen=True):
     manager: str = ""
     time: str = ""
+    fields_v1: _OwnedFields = _OwnedFields()
+
+    @property
+    def publishes(self) -> bool:
+        """As opposed to one that only labels the object, or to a former publisher that still shares its owner."""
+        return self.fields_v1 != _OwnedFields()
 
 
 class TopologyMeta(Meta, frozen=True):

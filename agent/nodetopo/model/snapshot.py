@@ -1,13 +1,15 @@
 """One node at one moment. The topology object, the metrics and the report are renderings of a snapshot."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec.structs import replace
 
 from nodetopo.model.fingerprint import Informer, Method, fingerprint, method_covers, scheduler_counts
 from nodetopo.model.inventory import Inventory
 from nodetopo.model.nodes import Node
 from nodetopo.model.placement import Placement, place
-from nodetopo.model.pods import PENDING, Pod
+from nodetopo.model.pods import PENDING, RUNNING, Pod
 from nodetopo.model.quantity import CPU, Amounts, is_memory, total
 from nodetopo.model.value import Value
 
@@ -49,6 +51,7 @@ class Snapshot(Value, frozen=True):
     node_wide: Supply  # of the resources that the kubelet does not pin
     placements: tuple[Placement, ...]
     fingerprint: Fingerprint | None
+    lacking: frozenset[str] = frozenset()  # namespace/name of the pods whose holdings the zones may lack
 
 
 class Unsettled(Value, frozen=True):
@@ -70,6 +73,7 @@ def build_snapshot(
     options: Options,
     unsettled: Unsettled = _SETTLED,
 ) -> Snapshot:
+    missing = [(pod.namespace, pod.name) for pod in pods if pod.uid in unsettled.missing]
     return Snapshot(
         name=name,
         node_uid=node.uid if node else "",
@@ -79,7 +83,27 @@ def build_snapshot(
         node_wide=_node_wide(inventory, pods, node, options),
         placements=place(inventory),
         fingerprint=_fingerprint(inventory, pods, options, unsettled) if options.fingerprint else None,
+        lacking=frozenset(map("/".join, [*unsettled.strangers, *missing])),
     )
+
+
+def in_view_of(snapshot: Snapshot, pods: Collection[Pod]) -> Snapshot:
+    """The snapshot as it may be published when `pods` are newer than its zones.
+
+    A pod that the zones lack is in the fingerprint because the scheduler leaves it out. Once it runs the scheduler
+    counts it, so it has to go, or the two would match.
+    """
+    signed = snapshot.fingerprint
+    if not (signed and snapshot.lacking):
+        return snapshot
+    overtaken = snapshot.lacking & {f"{pod.namespace}/{pod.name}" for pod in pods if pod.phase == RUNNING}
+    names = (name.partition("/")[::2] for name in signed.pods if name not in overtaken)
+    return replace(snapshot, fingerprint=_sign(names, signed.method, signed.informer))
+
+
+def _sign(pods: Iterable[tuple[str, str]], method: Method, informer: Informer) -> Fingerprint:
+    names = sorted(pods)
+    return Fingerprint(fingerprint(names), method, informer, tuple(map("/".join, names)))
 
 
 def _fingerprint(inventory: Inventory, pods: Collection[Pod], options: Options, unsettled: Unsettled) -> Fingerprint:
@@ -101,8 +125,8 @@ def _fingerprint(inventory: Inventory, pods: Collection[Pod], options: Options, 
         strangers &= {
             (each.namespace, each.pod) for each in inventory.holdings if each.cpus or each.memory or each.devices
         }
-    names = sorted(strangers.union((pod.namespace, pod.name) for pod in pods if covered(pod)))
-    return Fingerprint(fingerprint(names), options.method, options.informer, tuple(map("/".join, names)))
+    names = strangers.union((pod.namespace, pod.name) for pod in pods if covered(pod))
+    return _sign(names, options.method, options.informer)
 
 
 def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:

@@ -41,7 +41,7 @@ class Agent:
         self._view = self._publisher = self._usage = None
         if api:
             on_topology = self._write_bell.ring if settings.publish else None
-            self._view = ApiView(api, settings.node_name, self._scan_bell.ring, on_topology)
+            self._view = ApiView(api, settings.node_name, self._on_node_or_pods, on_topology)
             if settings.publish:
                 self._publisher = Publisher(api, self._view, self._write_bell, self._writes)
         if sources.summary and settings.usage_interval:
@@ -116,6 +116,11 @@ class Agent:
         if not found and self._publisher and not self._publisher.published:
             found.append("the first write has not ended")
         return tuple(found)
+
+    def _on_node_or_pods(self) -> None:
+        self._scan_bell.ring()
+        if self._latest and self._latest.snapshot.lacking:  # see `in_view_of`, which needs no scan to succeed
+            self._write_bell.ring()
 
     def _fallbacks(self) -> set[str]:
         return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()

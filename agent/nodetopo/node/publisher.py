@@ -11,7 +11,7 @@ from nodetopo.kube.backoff import Backoff
 from nodetopo.model import nrt
 from nodetopo.model.nrt import TopologyJson
 from nodetopo.model.report import Overwrite
-from nodetopo.model.snapshot import Snapshot
+from nodetopo.model.snapshot import Snapshot, in_view_of
 from nodetopo.node.pacing import Budget, Doorbell
 from nodetopo.node.tally import Tally
 from nodetopo.node.view import ApiView
@@ -54,7 +54,7 @@ class Publisher:
         snapshot, node = self._snapshot, self._view.node()
         if not (snapshot and node and snapshot.node_uid == node.uid) or self._view.problems():
             return
-        wanted = nrt.render(snapshot)
+        wanted = nrt.render(in_view_of(snapshot, self._view.pods() or ()))
         current = self._ours if self._awaits_echo() else self._view.topology()
         if current and _same(current, wanted):
             self._tally.problem = ""
@@ -89,7 +89,7 @@ class Publisher:
     def _note_overwrite(self, current: TopologyJson | None) -> None:
         if not (current and self._ours) or _same(current, self._ours):
             return
-        others = [each for each in current.metadata.managed_fields if each.manager != FIELD_MANAGER]
+        others = [each for each in current.metadata.managed_fields if each.publishes and each.manager != FIELD_MANAGER]
         if others:  # else it is a write of ours whose answer was lost
             manager = max(others, key=lambda each: each.time).manager
             if not self.overwritten or self.overwritten.manager != manager:
