@@ -22,6 +22,8 @@ COMMANDS = {
     "simulate": "add simulated NUMA nodes to a cluster",
 }
 
+_TAKE_A_NAME = ("--kubeconfig", "--context", "-n", "--namespace", "-l", "--selector")  # which may be a command's too
+
 
 def build_parser(command: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -59,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _split(arguments: list[str]) -> tuple[str, list[str]]:
     """The command and its arguments. As with kubectl, flags may come before the command."""
     for index, word in enumerate(arguments):
-        is_value = index > 0 and arguments[index - 1] in ("--kubeconfig", "--context", "-n", "--namespace")
+        is_value = index > 0 and arguments[index - 1] in _TAKE_A_NAME
         if word in COMMANDS and not is_value:
             return word, arguments[:index] + arguments[index + 1 :]
     parser = argparse.ArgumentParser(prog="nodetopo", description="NUMA topology and accounting for Kubernetes.")

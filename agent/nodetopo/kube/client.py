@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from ipaddress import ip_address, ip_network
 from urllib.parse import urlencode, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
@@ -152,6 +153,17 @@ class _Stream:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading
 
 
+def _is_direct(host: str) -> bool:
+    """As in Go, loopback never goes through a proxy, and NO_PROXY may hold networks."""
+    if host == "localhost" or proxy_bypass(host):
+        return True
+    for network in ["127.0.0.0/8", "::1", *getproxies_environment().get("no", "").split(",")]:
+        with contextlib.suppress(ValueError):
+            if ip_address(host) in ip_network(network.strip(), strict=False):
+                return True
+    return False
+
+
 def _pool(credentials: Credentials) -> urllib3.PoolManager:
     server = urlsplit(credentials.server)
     if server.scheme not in ("https", "http") or not server.hostname:
@@ -159,7 +171,7 @@ def _pool(credentials: Credentials) -> urllib3.PoolManager:
     context = client_context(credentials.authority, verify=credentials.verify, identity=credentials.client_identity)
     if not credentials.verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    proxy = credentials.proxy or (not proxy_bypass(server.hostname) and getproxies_environment().get(server.scheme))
+    proxy = credentials.proxy or (not _is_direct(server.hostname) and getproxies_environment().get(server.scheme))
     if proxy and not proxy.startswith(("http://", "https://")):
         raise InputError("the proxy for the API server must be an http:// or https:// URL")
     manager = partial(urllib3.ProxyManager, proxy) if proxy else urllib3.PoolManager
