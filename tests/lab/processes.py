@@ -81,8 +81,16 @@ class Process(subprocess.Popen):
 class Server(Process):
     """A child that serves HTTP at `url`."""
 
-    def __init__(self, name: str, command: Sequence[object], parent: Path, url: str, http: requests.Session) -> None:
-        super().__init__(name, command, parent)
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[object],
+        parent: Path,
+        url: str,
+        http: requests.Session,
+        env: dict[str, str] | None = None,
+    ) -> None:
+        super().__init__(name, command, parent, env)
         self.url, self.http = url, http
 
     def get(self, path: str) -> requests.Response:

@@ -31,7 +31,9 @@ def random_limits(rng):
 
 def random_pod(rng, name):
     early = [
-        container(f"i{index}", random_limits(rng), **rng.choice([{"command": ["exit", "0"]}, {"restartPolicy": "Always"}]))
+        container(
+            f"i{index}", random_limits(rng), **rng.choice([{"command": ["exit", "0"]}, {"restartPolicy": "Always"}])
+        )
         for index in range(rng.choice([0, 0, 1]))
     ]
     apps = [random_limits(rng) for _ in range(rng.choice([1, 1, 2]))]
