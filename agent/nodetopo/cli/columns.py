@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from nodetopo.cli.output import Screen, Styled, Text, note
-from nodetopo.cli.units import some
+from nodetopo.cli.units import UNKNOWN, some
 from nodetopo.model.errors import InputError, printable, quoted
 
 Row = TypeVar("Row")
@@ -17,19 +17,23 @@ class Column(Generic[Row]):
     cell: Callable[[Row], Text]
     number: Callable[[Row], float | None] | None = None  # to sort by, in place of the text
     group: str = ""  # the resource, which neighbouring columns share
-    optional: bool = False  # left out where the terminal is too narrow
+    spare: int = 0  # above 0 it is left out of a terminal that is too narrow, the highest first
 
     @property
     def name(self) -> str:
         return f"{self.group}-{self.title}" if self.group else self.title
 
 
-def sort_rows(rows: Sequence[Row], columns: Sequence[Column[Row]], name: str) -> list[Row]:
-    """Text from A to Z; numbers from the greatest to the unknown. Equal rows keep their order."""
+def find_column(columns: Sequence[Column[Row]], name: str) -> Column[Row]:
     column = next((each for each in columns if each.name == name.upper()), None)
     if not column:
         names = ", ".join(each.name.lower() for each in columns)
         raise InputError(f"--sort-by {quoted(name)} is not a column; there are {names}")
+    return column
+
+
+def sort_rows(rows: Sequence[Row], column: Column[Row]) -> list[Row]:
+    """Text from A to Z; numbers from the greatest to the unknown. Equal rows keep their order."""
     if number := column.number:
         return sorted(rows, key=lambda row: (True, 0) if (value := number(row)) is None else (False, -value))
     return sorted(rows, key=lambda row: _text(column.cell(row)))
@@ -46,9 +50,10 @@ def print_rows(
     titles = [each.title if stacked else each.name for each in columns]
     if stacked and not wide:
         widths = [max(width, len(title)) for width, title in zip(content, titles, strict=True)]
-        shown = [index for index in shown if not columns[index].optional]
-        for index, column in enumerate(columns):
-            if column.optional and screen.fits([widths[each] for each in (*shown, index)]):
+        shown = [index for index in shown if not columns[index].spare]
+        empty = [all(_text(cell) == UNKNOWN for cell in each) for each in cells]
+        for index in sorted(range(len(columns)), key=lambda each: (empty[each], columns[each].spare)):
+            if columns[index].spare and screen.fits([widths[each] for each in (*shown, index)]):
                 shown = sorted([*shown, index])
     groups = [columns[index].group for index in shown]
     screen.table(

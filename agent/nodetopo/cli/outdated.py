@@ -51,13 +51,13 @@ def run(args: argparse.Namespace) -> int:
 def _print_table(screen: Screen, answer: Outdated, *, wide: bool) -> None:
     columns: list[Column[_Row]] = [
         Column("NODE", lambda row: row.node.name),
-        Column("GROUPS", lambda row: ",".join(row.node.groups) or "<none>", optional=True),
+        Column("GROUPS", lambda row: ",".join(row.node.groups) or "<none>", spare=1),
         Column("NAMESPACE", lambda row: row.pod.namespace),
         Column("DAEMONSET", lambda row: row.pod.daemon_set),
-        Column("POD", lambda row: row.pod.name, optional=True),
+        Column("POD", lambda row: row.pod.name, spare=3),
         Column("HAS", lambda row: row.pod.has),
         Column("WANTS", lambda row: row.pod.wants),
-        Column("REVISION", lambda row: UNKNOWN if row.pod.revision is None else str(row.pod.revision), optional=True),
+        Column("REVISION", lambda row: UNKNOWN if row.pod.revision is None else str(row.pod.revision), spare=2),
     ]
     print_rows(
         screen, [_Row(node, pod) for node in answer.items for pod in node.pods], columns, headers=True, wide=wide

@@ -18,6 +18,7 @@ from nodetopo.model.errors import printable
 _GAP, _TIGHT_GAP = 3, 2  # between columns: kubectl's, and the one for a table that would not fit
 _WIDEST_PROSE = 120
 _NARROWEST_PROSE = 30
+_COMMAND = re.compile("`[^`]*`")
 _BEYOND_ASCII = re.compile("[^\x00-\x7e]")
 
 
@@ -99,7 +100,10 @@ class Screen:
     def _wrapped(self, text: str, room: int) -> list[str]:
         if not self.is_terminal or len(text) <= room:
             return [text]
-        return textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False) or [""]
+        # A `command` stays on one line if it can, so that it can be copied. Escaped text has no NUL of its own.
+        glued = _COMMAND.sub(lambda match: match[0].replace(" ", "\0") if len(match[0]) < room else match[0], text)
+        pieces = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False)
+        return [piece.replace("\0", " ") for piece in pieces] or [""]
 
     def _painted(self, part: Styled) -> str:
         return f"\x1b[{part.style}m{part.text}\x1b[0m" if self._coloured and part.style and part.text else part.text

@@ -1,13 +1,15 @@
 """`nodetopo top`."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
 
 from nodetopo.cli import asking, topcolumns
-from nodetopo.cli.columns import Column, print_rows, sort_rows
+from nodetopo.cli.columns import Column, find_column, print_rows, sort_rows
 from nodetopo.cli.connection import Connection
 from nodetopo.cli.output import Screen, note, print_document
 from nodetopo.cli.topcolumns import NodeZone
@@ -57,15 +59,16 @@ def run(args: argparse.Namespace) -> int:
         )
     connection = Connection(args, asking.namespace(args) if args.subject == "pods" else "")
     table = _READERS[args.subject](connection, args)
-    rows = table.rows
+    rows, columns = table.rows, table.columns
     if args.sort_by:
-        rows = sort_rows(rows, table.columns, _sort_column(args.sort_by, connection))
+        key = find_column(columns, _sort_column(args.sort_by, connection))
+        rows, columns = sort_rows(rows, key), [replace(each, spare=0) if each is key else each for each in columns]
     if args.output in ("json", "yaml"):
         print_document(Items(list(rows), age=connection.age), args.output)
     elif not rows:
         note(f"No {args.subject} found.")
     else:
-        print_rows(Screen(), rows, table.columns, headers=not args.no_headers, wide=args.output == "wide")
+        print_rows(Screen(), rows, columns, headers=not args.no_headers, wide=args.output == "wide")
     for remark in table.remarks:
         note(remark)
     connection.remark(table.needs_aggregator, rests_on=table.rests_on)
@@ -124,7 +127,7 @@ def _named(rows: list[Any], name: str, noun: str) -> list[Any]:
 
 def _sort_column(name: str, connection: Connection) -> str:
     """`cpu` and `memory` are kubectl's words for what is used. Without usage, requests come nearest."""
-    name = name.lower().replace(MEMORY, "mem", name.lower().startswith(MEMORY))
+    name = re.sub("^memory", "mem", name.lower())
     return f"{name}-{'req' if connection.no_aggregator else 'used'}" if name in (CPU, "mem") else name
 
 

@@ -16,12 +16,16 @@ Read = Callable[[Row, str], float | None]  # a row's amount of a resource
 
 TOPOLOGY_STYLES = {"current": Style.PLAIN, "stale": Style.YELLOW, "missing": Style.RED}
 
+# The order in which columns get what room a terminal has left.
+_FIRST, _SOON, _LATE = 1, 2, 3
+_SPARE = {"IDLE": _FIRST, "BLOCK": _SOON, "STRANDED": _LATE, "LIMIT": _LATE, "PEAK": _LATE}
+
 
 class NodeZone(Zone, frozen=True, kw_only=True):
     node: str
 
 
-def heading(resource: str) -> str:
+def _heading(resource: str) -> str:
     return {MEMORY: "MEM", "ephemeral-storage": "STORAGE"}.get(resource, resource.upper())
 
 
@@ -50,11 +54,11 @@ def of_nodes(nodes: Sequence[Node], resources: Sequence[str]) -> list[Column[Nod
     }
     return [
         Column("NAME", lambda node: node.name),
-        Column("STATUS", node_status, optional=all(node.ready and not node.cordoned for node in nodes)),
+        Column("STATUS", node_status, spare=_LATE * all(node.ready and not node.cordoned for node in nodes)),
         *_amounts(resources, reads, waste),
-        Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), optional=True),
+        Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), spare=_FIRST),
         *_others((node.allocatable for node in nodes), resources, free, allocatable),
-        _count("PODS", lambda node: node.pods, optional=True),
+        _count("PODS", lambda node: node.pods, _LATE),
     ]
 
 
@@ -89,15 +93,15 @@ def of_namespaces(resources: Sequence[str]) -> list[Column[Namespace]]:
     return [
         Column("NAME", lambda each: each.name),
         *_amounts(resources, reads, {}),
-        _count("PODS", lambda each: each.pods.bound, optional=True),
-        _count("PENDING", lambda each: each.pods.pending, optional=True),
+        _count("PODS", lambda each: each.pods.bound, _LATE),
+        _count("PENDING", lambda each: each.pods.pending, _FIRST),
     ]
 
 
 def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod]]:
     reads: dict[str, Read[Pod]] = {
         "REQ": lambda pod, resource: pod.requested.get(resource, 0),
-        "LIMIT": lambda pod, resource: pod.limits.get(resource),
+        "LIMIT": lambda pod, resource: pod.limits.get(resource) or None,
         "USED": lambda pod, resource: pod.used.get(resource),
         "PEAK": lambda pod, resource: pod.peak.get(resource),
     }
@@ -105,9 +109,9 @@ def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod
     return [
         *([] if one_namespace else [Column[Pod]("NAMESPACE", lambda pod: pod.namespace)]),
         Column("NAME", lambda pod: pod.name),
-        *_amounts(resources, reads, idle, optional=("LIMIT", "PEAK")),
-        Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), optional=True),
-        _count("RESTARTS", lambda pod: pod.restarts, optional=True),
+        *_amounts(resources, reads, idle),
+        Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), spare=_FIRST),
+        _count("RESTARTS", lambda pod: pod.restarts, _LATE),
     ]
 
 
@@ -115,22 +119,21 @@ def _amounts(
     resources: Sequence[str],
     reads: Mapping[str, Read[Row]],
     of_cpu: Mapping[str, Read[Row]],
-    optional: Sequence[str] = (),
 ) -> list[Column[Row]]:
     return [
-        _amount(title, resource, read, optional=title in optional or title in of_cpu)
+        _amount(title, resource, read)
         for resource in resources
         for title, read in {**reads, **(of_cpu if resource == CPU else {})}.items()
     ]
 
 
-def _amount(title: str, resource: str, read: Read[Row], *, optional: bool) -> Column[Row]:
+def _amount(title: str, resource: str, read: Read[Row]) -> Column[Row]:
     def cell(row: Row) -> Text:
         value = read(row, resource)
         exhausted = title == "FREE" and value is not None and value <= 0
         return Styled(amount(resource, value), Style.YELLOW if exhausted else Style.PLAIN)
 
-    return Column(title, cell, lambda row: read(row, resource), heading(resource), optional)
+    return Column(title, cell, lambda row: read(row, resource), _heading(resource), _SPARE.get(title, 0))
 
 
 def _others(
@@ -138,10 +141,10 @@ def _others(
 ) -> list[Column[Row]]:
     """Devices, then hugepages, that any row has: free/allocatable."""
     present = {resource for supply in supplies for resource, value in supply.items() if value}
-    others = [each for each in present.difference(shown, [MEMORY]) if is_extended(each) or is_memory(each)]
-    others.sort(key=lambda resource: (is_memory(resource), resource))
+    others = [each for each in present - {*shown, MEMORY} if is_extended(each) or is_memory(each)]
+    others.sort(key=lambda resource: (is_memory(resource), resource.rpartition("/")[2], resource))
     short = {each: each.rpartition("/")[2].replace("hugepages", "huge").upper() for each in others}
-    uses = Counter([*short.values(), *map(heading, shown), "NAME", "NODE", "ZONE", "PODS"])
+    uses = Counter([*short.values(), *map(_heading, shown)])
 
     def column(resource: str) -> Column[Row]:
         def cell(row: Row) -> str:
@@ -152,13 +155,13 @@ def _others(
             return free(row, resource) if allocatable(row, resource) else None
 
         name = short[resource] if uses[short[resource]] == 1 else resource.upper()
-        return Column("FREE", cell, number, name, optional=True)
+        return Column("FREE", cell, number, name, _LATE if is_memory(resource) else _SOON)
 
     return [column(resource) for resource in others]
 
 
-def _count(title: str, read: Callable[[Row], int], *, optional: bool) -> Column[Row]:
-    return Column(title, lambda row: str(read(row)), read, optional=optional)
+def _count(title: str, read: Callable[[Row], int], spare: int) -> Column[Row]:
+    return Column(title, lambda row: str(read(row)), read, spare=spare)
 
 
 def _less(whole: float | None, part: float | None) -> float | None:

@@ -3,12 +3,13 @@
 import argparse
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import get_args
 
 from nodetopo.cli import asking
 from nodetopo.cli.connection import Connection
 from nodetopo.cli.doctor import fingerprints, installation, permissions, policies, publishers, rejections, scheduler
 from nodetopo.cli.doctor.evidence import Evidence
-from nodetopo.cli.doctor.findings import Check, Diagnosis, Finding
+from nodetopo.cli.doctor.findings import Check, Diagnosis, Finding, Severity
 from nodetopo.cli.output import Screen, Style, Styled, print_document
 from nodetopo.cli.units import counted, some
 from nodetopo.model.errors import UnavailableError
@@ -61,7 +62,6 @@ def _check(name: str, evidence: Evidence) -> Check:
 
 
 def _print(screen: Screen, diagnosis: Diagnosis) -> None:
-    """What needs attention comes last, beside the prompt."""
     skipped: dict[str, list[str]] = {}
     for check in diagnosis.items:
         if check.incomplete:
@@ -71,11 +71,11 @@ def _print(screen: Screen, diagnosis: Diagnosis) -> None:
     for reason, names in skipped.items():
         screen.paragraph(f"{', '.join(names).capitalize()}: {reason}.", _label("skipped"))
     findings = [finding for check in diagnosis.items for finding in check.findings]
-    for finding in findings:
+    for finding in sorted(findings, key=lambda each: get_args(Severity).index(each.severity)):
         screen.line()
         _print_finding(screen, finding)
     counts = Counter[str](finding.severity for finding in findings)
-    tally = [counted(counts[each], each) for each in ("error", "warning", "note") if counts[each]]
+    tally = [counted(counts[each], each) for each in get_args(Severity) if counts[each]]
     incomplete = sum(map(len, skipped.values()))
     ending = f" {counted(incomplete, 'check')} could not be completed." if incomplete else ""
     screen.line()

@@ -27,13 +27,8 @@ T = TypeVar("T")
 DEPLOYMENTS = Kind("apps/v1", "deployments")
 
 
-class _Manager(nrt.FieldManager, frozen=True):
-    fields_v1: dict[str, msgspec.Raw] = {}
-
-
 class _TopologyMeta(nrt.TopologyMeta, frozen=True):
     creation_timestamp: str = ""
-    managed_fields: tuple[_Manager, ...] = ()
 
 
 class TopologyObject(nrt.TopologyJson, frozen=True):

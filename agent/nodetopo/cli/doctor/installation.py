@@ -10,7 +10,7 @@ from nodetopo.cluster.answers import Node
 from nodetopo.kube.api import FIELD_MANAGER, TOPOLOGIES, ApiError
 from nodetopo.model.errors import UnavailableError
 
-AGENT_LOGS = "`kubectl logs -n nodetopo POD`; `kubectl get pods -n nodetopo -o wide` shows which pod is on which node"
+AGENT_LOGS = "the log of the node's pod in `kubectl get pods -n nodetopo -o wide`"
 
 
 def crd(evidence: Evidence) -> Iterator[Finding]:
@@ -96,8 +96,9 @@ def _unpublished(nodes: list[Node], agentless: set[str]) -> Finding:
         "error",
         f"No agent publishes for {counted(len(nodes), 'node')}. The scheduler lets every pod through to a node "
         "without a topology object, and its kubelet may then reject the pod.",
-        "Install the agent with `kubectl apply -f daemonset.yaml`. If it is installed, `kubectl describe -n nodetopo "
-        "daemonset nodetopo-agent` tells why a node has no pod. Leave out nodes that need none with -l.",
+        "Install the agent with `kubectl apply -f daemonset.yaml`. If it is installed, "
+        "`kubectl describe -n nodetopo ds/nodetopo-agent` tells why a node has no pod. "
+        "Leave out nodes that need none with -l.",
         [node.name for node in nodes],
         by_remark(
             (node.name, "an agent runs but writes no object; has it --no-publish?")

@@ -10,7 +10,6 @@ from nodetopo.cli.units import counted, duration
 from nodetopo.cluster.records import unix_time
 
 _RIVALS = r"nfd-topology-updater|resource-topology-exporter"
-_CONTENT = ("f:zones", "f:attributes", "f:topologyPolicies")
 # Other publishers write every minute or so. One that has been silent for longer was stopped, as after a migration.
 _RECENT_SECONDS = 600
 
@@ -49,7 +48,7 @@ def _undone(evidence: Evidence) -> Iterator[tuple[str, str]]:
 def _managers(evidence: Evidence) -> Iterator[tuple[str, str]]:
     """A manager of labels or annotations alone, such as kubectl, is no publisher."""
     for name, topology in evidence.objects.items():
-        writers = [each for each in topology.metadata.managed_fields if each.fields_v1.keys() & _CONTENT]
+        writers = [each for each in topology.metadata.managed_fields if each.publishes]
         if len({each.manager for each in writers if time.time() - (unix_time(each.time) or 0) < _RECENT_SECONDS}) > 1:
             yield name, f"its fields were written by {' and '.join(sorted({each.manager for each in writers}))}"
 

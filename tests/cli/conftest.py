@@ -1,0 +1,11 @@
+import functools
+
+import pytest
+
+from nodetopo.kube import client
+
+
+@pytest.fixture
+def quick_kubeconfigs(monkeypatch):
+    """Reading one starts a child process, and these tests run a command hundreds of times."""
+    monkeypatch.setattr(client, "load_credentials", functools.cache(client.load_credentials))

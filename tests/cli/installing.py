@@ -1,0 +1,82 @@
+"""Pods that stand in for the lab's processes. A hollow pod has its node's IP, where the real process listens."""
+
+import json
+import sys
+
+import requests
+
+from tests.lab.agent import PORT
+from tests.lab.pods import container, pod
+from tests.lab.processes import Server, free_port
+
+
+def stand_in(name, component, port, *args):
+    manifest = pod(name, namespace="nodetopo")
+    manifest["metadata"]["labels"] = {"app.kubernetes.io/name": "nodetopo", "app.kubernetes.io/component": component}
+    ports = [{"name": "http", "containerPort": port}]
+    manifest["spec"]["containers"] = [container(component, {}, ports=ports, args=[*args])]
+    return manifest
+
+
+def agent_pod(node):
+    return node.run(stand_in(f"agent-{node.name}", "agent", PORT))
+
+
+def service_account(lab, name):
+    """A kubeconfig as the account's pod would have it."""
+    path = lab.write_kubeconfig(name, lab.service_account_token("nodetopo", name))
+    config = json.loads(path.read_text())
+    config["contexts"][0]["context"]["namespace"] = "nodetopo"
+    path.write_text(json.dumps(config))
+    return path
+
+
+def user_who_may(lab, name, *rules):
+    lab.add({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name, "namespace": "nodetopo"}})
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    lab.add({**rbac, "kind": "ClusterRole", "rules": [*rules]})
+    subjects = [{"kind": "ServiceAccount", "name": name, "namespace": "nodetopo"}]
+    lab.add(
+        {**rbac, "kind": "ClusterRoleBinding", "roleRef": {"kind": "ClusterRole", "name": name}, "subjects": subjects}
+    )
+    return service_account(lab, name)
+
+
+def start_aggregator(lab, *flags, kubeconfig=None, tls=False):
+    """On the API server's own address, which its service proxy may dial."""
+    port, http = free_port(), requests.Session()
+    http.trust_env, http.verify = False, str(lab.cert)
+    command = [sys.executable, "-m", "nodetopo", "aggregator", f"--kubeconfig={kubeconfig or lab.kubeconfig}"]
+    command += [f"--bind-address={lab.ip}", f"--port={port}", *flags]
+    command += [f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}"] if tls else []
+    server = lab.adopt(Server("aggregator", command, lab.dir, f"{'https' if tls else 'http'}://{lab.ip}:{port}", http))
+    server.until(lambda: server.get("/readyz").ok, "the aggregator to sync")
+    return server
+
+
+def expose(lab, server):
+    """Point the Service of deploy/aggregator.yaml at `server`. The proxy wants a pod behind each address."""
+    port = int(server.url.rpartition(":")[2])
+    behind = stand_in("aggregator", "aggregator", port)
+    if not lab.find(lab.path_of(behind)):
+        lab.add(behind)
+        lab.patch(f"{lab.path_of(behind)}/status", {"status": {"podIP": lab.ip, "podIPs": [{"ip": lab.ip}]}})
+    target = {"kind": "Pod", "namespace": "nodetopo", "name": "aggregator"}
+    metadata = {"name": "nodetopo-aggregator", "namespace": "nodetopo"}
+    endpoints = {
+        "apiVersion": "v1",
+        "kind": "Endpoints",
+        "metadata": metadata,
+        "subsets": [{"addresses": [{"ip": lab.ip, "targetRef": target}], "ports": [{"name": "http", "port": port}]}],
+    }
+    endpoint_slice = {
+        "apiVersion": "discovery.k8s.io/v1",
+        "kind": "EndpointSlice",
+        "metadata": {**metadata, "labels": {"kubernetes.io/service-name": metadata["name"]}},
+        "addressType": "IPv4",
+        "endpoints": [{"addresses": [lab.ip], "targetRef": target, "conditions": {"ready": True}}],
+        "ports": [{"name": "http", "port": port}],
+    }
+    for manifest in (endpoints, endpoint_slice):  # which of them the API server reads depends on its version
+        lab.delete(lab.path_of(manifest))
+        lab.add(manifest)
