@@ -69,7 +69,7 @@ def _agreed(inventory: Inventory, asks: Asks) -> Outcome:
         return first, managers
     policies = inventory.policies
     hinted_in_turn = policies.topology_manager_policy != "none" and policies.topology_manager_scope == "container"
-    runs_left = _EFFORT // len(inventory.hardware.zones) ** 2
+    runs_left = _EFFORT // max(len(inventory.hardware.zones), 1) ** 2
     exact, decision = True, first
     while True:
         if decision.admitted != first.admitted:

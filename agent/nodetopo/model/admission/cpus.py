@@ -95,7 +95,9 @@ class Cpus:
 @lru_cache(maxsize=256)
 def _allocatable(layout: Layout, cpus: tuple[int, ...]) -> tuple[int, int]:
     """All of them, and those whose core has no reserved thread."""
-    allocatable = mask_of(cpus) & layout.cpus
+    allocatable = mask_of(cpus)
+    if allocatable & ~layout.cpus:
+        raise UnknownError("the kubelet offers CPUs that are offline or in no zone")
     return allocatable, sum(core for core in layout.cores if core & allocatable == core)
 
 

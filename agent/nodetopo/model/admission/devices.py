@@ -4,7 +4,7 @@ from collections import Counter
 
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
-from nodetopo.model.admission.masks import Cover, Family, mask_of, touching
+from nodetopo.model.admission.masks import HIGHEST_ZONE, Cover, Family, mask_of, touching
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError
 from nodetopo.model.admission.wording import amount_of
@@ -25,7 +25,8 @@ class Devices:
         self.reusable: Stock = {}  # left by the pod's init containers
         for device in inventory.devices:
             if device.resource == resource:
-                zones = mask_of(device.zones)
+                # A plugin may name a zone that does not exist, such as -1. No hint then reaches its device.
+                zones = mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in device.zones])
                 self._installed[zones] = self._installed.get(zones, 0) + 1
                 self._any_healthy |= device.healthy
                 if device.healthy and device.id not in held:

@@ -105,7 +105,7 @@ def _supply(pools: Pools, ask: Ask, needs: list[_Need], after_others: bool, *, c
     reused = pools.cpus.layout.zones_of(pools.cpus.reusable) if pools.cpus and ask.cpus else 0
     for pool, _ in pools.zoned_devices(ask):
         for attached in pool.reused_zones():
-            reused |= attached
+            reused |= attached & pools.every_zone
     return f"{text}, and it must reuse what an init container took in {zone_names(reused)}" if reused else text
 
 

@@ -6,14 +6,12 @@ from nodetopo.model.admission import explaining
 from nodetopo.model.admission.asks import Ask, Asks
 from nodetopo.model.admission.devices import Stock
 from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_zones
-from nodetopo.model.admission.masks import Distances, members_of
+from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances, members_of
 from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
 from nodetopo.model.inventory import Inventory, MemoryBlock
-
-_HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
 
 
 class Grant(NamedTuple):
@@ -32,8 +30,8 @@ class Managers:
         if setting := unmodelled(policies, asks.demand, cpus=bool(asks.pod.cpus), aligned=aligned):
             raise UnknownError(f"{setting} is not modelled")
         self.pools = Pools(inventory, asks.pod)
-        if self.pools and self.pools.every_zone >> _HIGHEST_ZONE + 1:
-            raise UnknownError(f"the kubelet does not support zone ids above {_HIGHEST_ZONE}")
+        if self.pools and self.pools.every_zone >> HIGHEST_ZONE + 1:
+            raise UnknownError(f"the kubelet does not support zone ids above {HIGHEST_ZONE}")
         self.grants: list[Grant] = []  # of the last pod
         self.picked = False  # whether there was a choice of devices for it
         self._policy = policies.topology_manager_policy
@@ -69,7 +67,7 @@ class Managers:
             zones = grant.memory_zones | (self.pools.cpus.layout.zones_of(grant.cpus) if self.pools.cpus else 0)
             for attached in sorted((each for stock in grant.devices.values() for each in stock), key=int.bit_count):
                 zones |= 0 if attached & zones else attached
-            if zones:
+            if zones := zones & self.pools.every_zone:
                 found[grant.ask.name] = members_of(zones)
         return found
 

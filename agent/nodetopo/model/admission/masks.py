@@ -14,6 +14,9 @@ from typing import NamedTuple
 
 from nodetopo.model.admission.verdict import UnknownError
 
+HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
+
+_MOST_IDS = 65536
 _MOST_STEPS = 5_000
 
 Distances = Mapping[int, Mapping[int, int]]
@@ -22,6 +25,8 @@ Distances = Mapping[int, Mapping[int, int]]
 def mask_of(members: Iterable[int]) -> int:
     mask = 0
     for member in members:
+        if not 0 <= member < _MOST_IDS:
+            raise UnknownError(f"the node reports a CPU or zone with the id {member}")
         mask |= 1 << member
     return mask
 

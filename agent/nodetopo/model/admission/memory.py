@@ -16,9 +16,10 @@ class Memory:
     """Zones are keyed by their masks."""
 
     def __init__(self, inventory: Inventory) -> None:
-        self.allocatable = {1 << zone.zone: zone.allocatable for zone in inventory.memory}
-        self.free = {1 << zone.zone: dict(zone.free) for zone in inventory.memory}
-        self.groups = {1 << zone.zone: mask_of(zone.group) for zone in inventory.memory}
+        zones = {mask_of([each.zone]): each for each in inventory.memory}
+        self.allocatable = {zone: each.allocatable for zone, each in zones.items()}
+        self.free = {zone: dict(each.free) for zone, each in zones.items()}
+        self.groups = {zone: mask_of(each.group) for zone, each in zones.items()}
         self.reusable: dict[tuple[int, str], int] = {}  # left by the pod's init containers, by zones and resource
 
     def zones(self) -> tuple[ZoneMemory, ...]:

@@ -23,7 +23,7 @@ class Layout:
         self.cpus = sum(self.cores)
         self.threads = self.cpus.bit_count() // max(len(cores), 1)
         zones, sockets = _groups(cores, "zone"), _groups(cores, "socket")
-        self.zones = {1 << zone.id: zone.cpus for zone in zones}  # by the zone's mask
+        self.zones = {mask_of([zone.id]): zone.cpus for zone in zones}  # by the zone's mask
         self._sockets = [each._replace(whole=self.cpus.bit_count() // len(sockets)) for each in sockets]
         self._outer, self._inner = (zones, self._sockets) if len(sockets) >= len(zones) else (self._sockets, zones)
         self._smallest_group = min((group.cpus.bit_count() for group in zones + sockets), default=0)

@@ -17,7 +17,7 @@ from nodetopo.model.fit.constraints import Constraints
 from nodetopo.model.fit.manifests import Workload
 from nodetopo.model.fit.notes import notes, unchecked
 from nodetopo.model.hardware import zone_name
-from nodetopo.model.quantity import base_units
+from nodetopo.model.quantity import base_units, is_extended
 
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
@@ -66,7 +66,11 @@ class _Judge:
         decision, managers = self._admission(candidate)
         if decision.admitted is False:
             return _refused(candidate, decision)
-        totals = candidate.node.allocatable, candidate.requested, candidate.pods, self._workload.demand.requested
+        allocatable, asked, lacking = candidate.node.allocatable, self._workload.demand.requested, []
+        if self._workload.spec.node_name:  # no scheduler checks it, and the kubelet overlooks unknown devices
+            lacking = [name for name, count in asked.items() if count and is_extended(name) and name not in allocatable]
+            asked = {name: amount for name, amount in asked.items() if name not in lacking}
+        totals = allocatable, candidate.requested, candidate.pods, asked
         if not (room := room_for(*totals)) or not decision.admitted:
             return _refused(candidate, shortage(*totals) or decision)
         room = 1 if self._one_a_node else room
@@ -74,7 +78,9 @@ class _Judge:
         return NodeFit(
             candidate.node.name,
             True,
-            message=self._caveat(decision, managers),
+            message=f"it would start without {lacking[0]}, which the node lacks"
+            if lacking
+            else self._caveat(decision, managers),
             zones=tuple(map(zone_name, sorted({zone for zones in decision.zones.values() for zone in zones}))),
             containers=containers,
             replicas=1 + admit_more(managers, room - 1) if managers else room,
