@@ -99,9 +99,13 @@ def test_pods_come_and_go_within_the_limits_of_macos(spawn, tmp_path):
         nodes = (demo.get(f"nodes/{node['name']}") for node in demo.get("nodes")["items"])
         return {container["pod"] for node in nodes for container in node["containers"]}
 
-    standing = held()
-    came = until(lambda: held() - standing, "a pod to come", every=0.3)
-    until(lambda: came - held(), "it to go", every=0.3)
+    def one_came_and_went():
+        now = held()
+        came.update(now - at_first)
+        return came - now
+
+    at_first, came = held(), set()
+    until(one_came_and_went, "a pod to come and go", every=0.3)
     assert_worth_seeing(demo)
     demo.terminate()
     assert demo.wait(20) == 0

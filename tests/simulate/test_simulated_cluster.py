@@ -23,19 +23,34 @@ TOLERANT = {"tolerations": [{"key": "nodetopo.io/simulated", "operator": "Exists
 SMALL = {"zones": [{"count": 2, "cores": 4, "memory": "16Gi"}]}
 
 
-def launch(lab, *groups, files=()):
+def launch(lab, *groups, files=(), kubeconfig=None):
     if groups:
         file = lab.dir / f"nodes-{len(lab.children)}.yaml"
         file.write_text(yaml.safe_dump({"nodes": list(groups)}))
         files = [file, *files]
-    return lab.spawn("simulate", [sys.executable, "-m", "nodetopo", "simulate", *files, "--kubeconfig", lab.kubeconfig])
+    return lab.spawn(
+        "simulate", [sys.executable, "-m", "nodetopo", "simulate", *files, "--kubeconfig", kubeconfig or lab.kubeconfig]
+    )
 
 
-def simulate(lab, *groups, files=()):
-    process = launch(lab, *groups, files=files)
+def simulate(lab, *groups, files=(), kubeconfig=None):
+    process = launch(lab, *groups, files=files, kubeconfig=kubeconfig)
     process.template = process.until(lambda: re.search(r"--agent-url '(.*)'", process.log), "the nodes")[1]
     process.get = lambda node, path: requests.get(process.template.format(name=node) + path, timeout=10)
     return process
+
+
+def with_documented_permissions(lab):
+    rows = re.findall(
+        r"(?m)^\| (`[a-z].*`) \| ((?:get|list|patch)[a-z, ]*) \|$", (ROOT / "docs/simulator.md").read_text()
+    )
+    rules = [
+        {"apiGroups": ["*"], "resources": re.findall("`(.*?)`", what), "verbs": verbs.split(", ")}
+        for what, verbs in rows
+    ]
+    lab.create("/apis/rbac.authorization.k8s.io/v1/clusterroles", {"metadata": {"name": "sim"}, "rules": rules})
+    lab.kubectl("create", "clusterrolebinding", "sim", "--clusterrole=sim", "--serviceaccount=default:default")
+    return lab.write_kubeconfig("sim", lab.service_account_token("default", "default"))
 
 
 def names(lab, collection):
@@ -175,13 +190,15 @@ def test_it_recovers_what_a_killed_run_left(lab):
     killed.stop()
     lab.add(pod("late", {"cpu": 2, "memory": "1Gi"}, nodeName="n-0"))
 
-    again = simulate(lab, {"name": "n", "count": 2, **SMALL})
+    again = simulate(lab, {"name": "n", "count": 2, **SMALL}, kubeconfig=with_documented_permissions(lab))
     assert names(lab, NODES) == names(lab, TOPOLOGIES) == ["n-0", "n-1"]
     assert [settled(lab, name)["status"]["phase"] for name in ("survivor", "late")] == ["Running", "Running"]
     assert free(lab, "n-0") == ["0", "6"]
+    lab.delete_pod("late")
     again.terminate()
     assert again.wait(20) == 0
     assert names(lab, NODES) == names(lab, LEASES) == []
+    assert "WARNING" not in again.log
 
 
 def test_usage_objects_are_watched_in_the_cluster(lab, shared_data):

@@ -49,7 +49,7 @@ def _introduce(screen: Screen, demo: Demo, url: str) -> None:
         "a fragmented node: GPUs are free in one zone, CPUs in the other": ["describe", workloads.FRAGMENTED_NODE],
         "why the pending pod fits no zone": ["fit", str(demo.write_manifest(workloads.UNSCHEDULABLE))],
         "where a smaller one would go": ["fit", str(demo.write_manifest(workloads.INFERENCE))],
-        "pinned CPUs that are idle": ["top", "zones"],
+        "pinned CPUs that are idle": ["top", "zones", "--sort-by", "cpu-idle"],
         f"why {workloads.STALE_NODE} is stale": ["doctor"],
         "DaemonSet pods that are out of date": ["outdated"],
     }

@@ -21,7 +21,7 @@ from nodetopo.simulate.demo.workloads import Workload
 from nodetopo.simulate.kubelet import NodeState
 from nodetopo.simulate.machine import Machine
 
-_STEP_SECONDS = 1.5
+_STEP_SECONDS = 1
 _REPLICAS = 2  # of each passing workload, at most
 
 
@@ -70,7 +70,8 @@ class ControlPlane:
         while not stopped.wait(_STEP_SECONDS):
             workload = self._random.choice(workloads.PASSING)
             replicas = alive[workload.name]
-            if len(replicas) < _REPLICAS and (node := self._choose_node(workload, states)):
+            wanted = self._random.randint(1, _REPLICAS)
+            if len(replicas) < wanted and (node := self._choose_node(workload, states)):
                 replicas.append(self._replica_name(workload))
                 self.add_pod(workload, replicas[-1], node)
             elif replicas:
