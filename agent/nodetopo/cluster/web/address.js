@@ -4,7 +4,9 @@ const DEFAULTS = { node: "", resource: "cpu", measure: "free", filter: "", order
 const given = new URLSearchParams(location.search);
 let writing;
 
-export const view = Object.fromEntries(Object.entries(DEFAULTS).map(([name, value]) => [name, given.get(name) || value]));
+export const view = Object.fromEntries(
+  Object.entries(DEFAULTS).map(([name, value]) => [name, given.get(name) || value]),
+);
 
 export function change(choices) {
   Object.assign(view, choices);

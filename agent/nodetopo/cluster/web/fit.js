@@ -23,7 +23,10 @@ const [form, manifest, answerBox] = ["fit-form", "manifest", "fit-answer"].map(b
 let asking = null;
 
 export function watchFit() {
-  render(answerBox, empty("The answer says which nodes would admit the pod, on which zones, and why the others would not."));
+  render(
+    answerBox,
+    empty("The answer says which nodes would admit the pod, on which zones, and why the others would not."),
+  );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     ask();
@@ -50,7 +53,12 @@ async function ask() {
   let content;
   try {
     const answer = await request(withQuery("fit", { labelSelector }), { body, signal: controller.signal });
-    const when = h("p.footnote", `As the cluster was at ${new Date().toLocaleTimeString()}.`, h("b.edited.warn", " You have edited the question since."));
+    const time = new Date(Date.now() - (answer.age ?? 0) * 1000).toLocaleTimeString();
+    const when = h(
+      "p.footnote",
+      `As the cluster was at ${time}.`,
+      h("b.edited.warn", " You have edited the question since."),
+    );
     content = [[answer, ...answer.others].map(workload), when];
   } catch (failure) {
     content = note(failure.status === 400 ? failure.message : `Cannot check: ${failure.message}`, "bad");
@@ -62,21 +70,35 @@ async function ask() {
 
 function markIfEdited() {
   const { body, labelSelector } = question();
-  answerBox.classList.toggle("overtaken", asking !== null && (asking.body !== body || asking.labelSelector !== labelSelector));
+  answerBox.classList.toggle(
+    "overtaken",
+    asking !== null && (asking.body !== body || asking.labelSelector !== labelSelector),
+  );
   byId("fit-example").hidden = body.trim() !== ""; // it would replace what has been typed
 }
 
-function workload({ kind, namespace, name, qos, requested, fits, replicas, notes, unchecked, groups, items }) {
-  const fitting = items.filter((item) => item.fits).length;
-  const [tone, verdict] =
-    fits ? [replicas.fit < replicas.wanted ? "warn" : "good", `Fits on ${number(fitting)} of ${count(items.length, "node")}`]
-    : fits === null ? ["warn", "Unknown whether it fits"]
-    : ["bad", items.length ? `Fits none of ${count(items.length, "node")}` : "There is no node to check"];
-  const room = fits && `room for ${count(replicas.fit, "replica")}${kind === "Pod" ? "" : `, ${number(replicas.wanted)} wanted`}`;
+function headline({ kind, fits, replicas, items }) {
+  const nodes = count(items.length, "node");
+  if (fits === null) return h("h3.warn", "Unknown whether it fits");
+  if (!fits) return h("h3.bad", items.length ? `Fits none of ${nodes}` : "There is no node to check");
+  return h(
+    replicas.fit < replicas.wanted ? "h3.warn" : "h3.good",
+    `Fits on ${number(items.filter((item) => item.fits).length)} of ${nodes}`,
+    `: room for ${count(replicas.fit, "replica")}`,
+    kind !== "Pod" && `, ${number(replicas.wanted)} wanted`,
+  );
+}
+
+function workload(answer) {
+  const { kind, namespace, name, qos, requested, notes, unchecked, groups, items } = answer;
   const zonesOf = new Map(items.map((item) => [item.name, item.zones]));
   return h(
     "div.workload",
-    h("div", h("h3", { class: tone }, [verdict, room].filter(Boolean).join(": ")), h("p.quiet", h("span.item", kind, " ", podName(namespace, name)), h("span.item", qos), amountList(requested))),
+    h(
+      "div",
+      headline(answer),
+      h("p.quiet", h("span.item", kind, " ", podName(namespace, name)), h("span.item", qos), amountList(requested)),
+    ),
     notes.map((text) => note(text, "warn")),
     groups.slice(0, MOST_GROUPS).map((each) => group(each, zonesOf)),
     groups.length > MOST_GROUPS && empty(`${count(groups.length - MOST_GROUPS, "smaller group")} left out.`),
@@ -86,12 +108,17 @@ function workload({ kind, namespace, name, qos, requested, fits, replicas, notes
 
 function group({ fits, reason, message, detail, count: size, nodes }, zonesOf) {
   const verdict = fits ? tag("Fits", "good") : fits === null ? tag("Unknown", "warn") : tag(reason, "bad");
-  const link = (name) => h("span", nodeLink(name), zonesOf.get(name)?.length > 0 && h("span.quiet", ` on ${zonesOf.get(name).join(", ")}`));
+  const link = (name) =>
+    h("span", nodeLink(name), zonesOf.get(name)?.length > 0 && h("span.quiet", ` on ${zonesOf.get(name).join(", ")}`));
   return h(
     "div.verdict",
     h("b", count(size, "node")),
     h("p", verdict, " ", message),
     detail && h("p.message", size > 1 && `On ${nodes[0]}: `, detail),
-    h("p.node-links", nodes.map(link), size > nodes.length && h("span.quiet", `and ${number(size - nodes.length)} more`)),
+    h(
+      "p.node-links",
+      nodes.map(link),
+      size > nodes.length && h("span.quiet", `and ${number(size - nodes.length)} more`),
+    ),
   );
 }

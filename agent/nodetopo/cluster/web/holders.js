@@ -6,13 +6,24 @@ import { amountOf, cpuList } from "./units.js";
 
 const HUES = 6;
 
+let pointedAt; // a holder's letter
+const fades = (letter) => pointedAt !== undefined && letter !== pointedAt;
+
 export function holdersOf(detail) {
-  return (detail.containers ?? []).map((container, index) => ({ ...container, letter: letter(index), hue: `hue${index % HUES}` }));
+  return (detail.containers ?? []).map((container, index) => ({
+    ...container,
+    letter: letter(index),
+    hue: `hue${index % HUES}`,
+  }));
 }
 
 /** A thing that `holder` holds. Pointing at one, or at the holder's row, picks out all the others. */
 export const held = (selector, holder, title) =>
-  h(selector, { class: `held ${holder.hue}`, "data-holder": holder.letter, title }, holder.letter);
+  h(
+    selector,
+    { class: `held ${holder.hue}${fades(holder.letter) ? " faded" : ""}`, "data-holder": holder.letter, title },
+    holder.letter,
+  );
 
 export const holderName = ({ namespace, pod, container }) => [namespace, pod, container].filter(Boolean).join("/");
 
@@ -29,29 +40,44 @@ export function holderTable(holders, pods) {
     h(
       "tr",
       { "data-key": holderName(holder), "data-holder": holder.letter },
-      h("th", { scope: "row" }, h("div.holder", held("span.cell", holder), h("span", podName(holder.namespace, holder.pod), " ", role(holder)))),
+      h(
+        "th",
+        { scope: "row" },
+        h("div.holder", held("span.cell", holder), h("span", podName(holder.namespace, holder.pod), " ", role(holder))),
+      ),
       h("td", amountList(holdings(holder)), holder.cpus.length > 0 && h("p.footnote", `CPUs ${cpuList(holder.cpus)}`)),
-      h("td.zone", holder.aligned ? Object.keys(holder.zones).join(", ") : tag(`straddles ${Object.keys(holder.zones).join(", ")}`, "warn")),
+      h(
+        "td.zone",
+        !holder.aligned && h("p", tag("straddles", "warn")),
+        Object.keys(holder.zones).map((zone) => h("span.item", zone)),
+      ),
       h("td.number", amount("cpu", used.get(`${holder.namespace}/${holder.pod}`))),
     ),
   );
-  return table("Containers", ["Container", "Holds", "Zone", ">Pod’s CPU use"], rows);
+  return table("Containers", ["Container", "Holds", "Zone", ">Pod’s CPU\u00a0use"], rows);
 }
 
 export function watchHolders(panel) {
   const pickOut = (letter) => {
-    for (const cell of panel.querySelectorAll(".held")) cell.classList.toggle("faded", Boolean(letter) && cell.dataset.holder !== letter);
+    pointedAt = letter;
+    for (const cell of panel.querySelectorAll(".held[data-holder]"))
+      cell.classList.toggle("faded", fades(cell.dataset.holder));
   };
   panel.addEventListener("pointerover", (event) => pickOut(event.target.closest("[data-holder]")?.dataset.holder));
   panel.addEventListener("pointerleave", () => pickOut());
 }
 
-const letter = (index) => (index >= 26 ? letter(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
+const letter = (index) =>
+  (index >= 26 ? letter(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
 
-const role = ({ container, kind }) => h("span.quiet", !container ? "(whole pod)" : kind === "app" ? container : `${container} (${kind})`);
+const role = ({ container, kind }) =>
+  h("span.quiet", !container ? "(whole pod)" : kind === "app" ? container : `${container} (${kind})`);
 
 function holdings({ cpus, memory, devices, claims }) {
-  const amounts = new Map([["cpu", cpus.length], ["DRA claim", claims.length]]);
+  const amounts = new Map([
+    ["cpu", cpus.length],
+    ["DRA claim", claims.length],
+  ]);
   for (const { resource, size } of memory) amounts.set(resource, (amounts.get(resource) ?? 0) + size);
   for (const [resource, ids] of Object.entries(devices)) amounts.set(resource, ids.length);
   return Object.fromEntries(amounts);

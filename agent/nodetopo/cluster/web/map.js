@@ -52,12 +52,19 @@ export function watchMap(onChoose) {
   map.addEventListener("pointerover", (event) => optionAt(event) && readOut(optionAt(event)));
   map.addEventListener("pointerleave", () => readOut(byId("chosen")));
   map.addEventListener("keydown", (event) => event.key === "Enter" && byId("node").focus());
-  watchGridKeys(map, () => byId("chosen"), (option) => choose(option.dataset.key));
+  watchGridKeys(
+    map,
+    () => byId("chosen"),
+    (option) => choose(option.dataset.key),
+  );
 }
 
 export function offerResources(cluster) {
   const resources = new Set([...resourcesIn(cluster.allocatable), view.resource]);
-  render(byId("resource"), [...resources].map((name) => h("option", { value: name, "data-key": name }, resourceName(name))));
+  render(
+    byId("resource"),
+    [...resources].map((name) => h("option", { value: name, "data-key": name }, resourceName(name))),
+  );
   if (byId("resource").value !== view.resource) byId("resource").value = view.resource;
 }
 
@@ -85,10 +92,14 @@ function drawMap() {
   const size = sizeFor(shown.length);
   byId("nodes").dataset.measure = view.measure;
   map.className = size;
-  render(map, shown.map((entry) => tile(entry, size, view)));
+  render(
+    map,
+    shown.map((entry) => tile(entry, size, view)),
+  );
   render(byId("map-legend"), legend(view));
   render(byId("map-summary"), nodes.data && summary(shown.map((entry) => entry.node)));
-  const none = nodes.data && !shown.length && empty(view.filter ? "No node matches the filter." : "There are no nodes.");
+  const none =
+    nodes.data && !shown.length && empty(view.filter ? "No node matches the filter." : "There are no nodes.");
   render(byId("map-note"), feedNote(nodes, "the nodes"), none);
   if (!view.node && shown.length) choose(shown[0].node.name);
   else markChosen();
@@ -110,7 +121,8 @@ function summary(shown) {
   const idle = view.resource === "cpu" ? sum(shown.map(idleOn)) : undefined;
   return [
     h("span.item", count(shown.length, "node")),
-    stranded !== undefined && h("span.item", h("b", quantity(view.resource, stranded)), view.resource === "cpu" && " CPUs", " stranded"),
+    stranded !== undefined &&
+      h("span.item", h("b", quantity(view.resource, stranded)), view.resource === "cpu" && " CPUs", " stranded"),
     idle !== undefined && h("span.item", h("b", number(idle)), " held but idle"),
   ];
 }

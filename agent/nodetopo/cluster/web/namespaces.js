@@ -47,9 +47,15 @@ function row({ namespace, bounds }) {
   return h(
     "tr",
     { "data-key": namespace.name },
-    h("th", { scope: "row" }, h("span.name", namespace.name), " ", namespace.pods.pending > 0 && tag(`${number(namespace.pods.pending)} pending`, "warn")),
+    h(
+      "th",
+      { scope: "row" },
+      h("span.name", namespace.name),
+      " ",
+      namespace.pods.pending > 0 && tag(`${number(namespace.pods.pending)} pending`, "warn"),
+    ),
     [number(namespace.pods.bound), ...figures].map((figure) => h("td.number", figure)),
-    h("td", bounds.length ? h("div.quotas", bounds.map(bound)) : h("span.quiet", "none")),
+    h("td", bounds.length ? h("div.quotas", bounds.map(bound)) : h("span.quiet", "no quota")),
   );
 }
 

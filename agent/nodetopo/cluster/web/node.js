@@ -7,7 +7,7 @@ import { Feed } from "./feed.js";
 import { troubles } from "./heat.js";
 import { holderTable, holdersOf, watchHolders } from "./holders.js";
 import { amount, empty, feedNote, note, table, tag } from "./parts.js";
-import { amountOf, count, duration, resourceName, resourcesIn } from "./units.js";
+import { amountOf, count, duration, resourceName, resourcesIn, timeSince } from "./units.js";
 import { zones } from "./zones.js";
 
 const MOST_NAMED = 5;
@@ -39,17 +39,25 @@ function heading(detail) {
     "header",
     h("h2.name", detail.name),
     h("span.tags", flags.length ? flags : tag("current", "good")),
-    h("p.quiet.whole", [...policies, count(detail.pods, "pod")].map((text) => h("span.item", text))),
+    h(
+      "p.quiet.whole",
+      [...policies, count(detail.pods, "pod")].map((text) => h("span.item", text)),
+    ),
   );
 }
 
 function warnings({ agent, differing, hardware }) {
-  const named = (pods) => pods.slice(0, MOST_NAMED).join(", ") + (pods.length > MOST_NAMED ? ` and ${pods.length - MOST_NAMED} more` : "");
+  const named = (pods) =>
+    pods.slice(0, MOST_NAMED).join(", ") + (pods.length > MOST_NAMED ? ` and ${pods.length - MOST_NAMED} more` : "");
   const texts = [
     ...(agent?.problems ?? []),
     ...(agent?.warnings ?? []),
-    hardware && agent && !agent.answers && `The cores and containers are from the agent’s last report, ${duration(agent.age)} ago.`,
-    agent?.overwritten && `${agent.overwritten.manager} also writes this node’s topology object.`,
+    hardware &&
+      agent &&
+      !agent.answers &&
+      `The cores and containers are from the agent’s last report, ${duration(agent.age)} ago.`,
+    agent?.overwritten &&
+      `${agent.overwritten.manager} overwrote this node’s topology object ${timeSince(agent.overwritten.at)} ago.`,
     differing?.missing.length > 0 && `On the node, but not in its fingerprint: ${named(differing.missing)}`,
     differing?.extra.length > 0 && `In the fingerprint, but not on the node: ${named(differing.extra)}`,
   ];
@@ -79,7 +87,13 @@ function totals(detail) {
     const blocks = unpinned
       ? h("td.number.quiet", { colspan: 2 }, "not pinned")
       : [of("largestBlock"), of("stranded")].map((value) => h("td.number", amount(resource, value)));
-    return h("tr", { "data-key": resource }, h("th", { scope: "row" }, resourceName(resource)), cells.map((cell) => h("td.number", cell)), blocks);
+    return h(
+      "tr",
+      { "data-key": resource },
+      h("th", { scope: "row" }, resourceName(resource)),
+      cells.map((cell) => h("td.number", cell)),
+      blocks,
+    );
   });
   return [
     table("Node totals", ["Resource", ">Allocatable", ">Requested", ">Used", ">Largest block", ">Stranded"], rows),

@@ -12,14 +12,23 @@ export const outdated = new Feed(() => "outdated", drawOutdated);
 function drawOutdated() {
   const nodes = outdated.data && [...outdated.data.items, ...outdated.data.unknown];
   const content = nodes?.length
-    ? [table("Outdated nodes", ["Node", "DaemonSet", "Has", "Wants"], nodes.slice(0, limit.rows).map(rows)), limit.footer(nodes.length)]
+    ? [
+        table("Outdated nodes", ["Node", "DaemonSet", "Has", "Wants"], nodes.slice(0, limit.rows).map(rows)),
+        limit.footer(nodes.length),
+      ]
     : empty("No node is outdated.");
   render(list, feedNote(outdated, "the outdated nodes"), nodes && content);
 }
 
 function rows({ name, groups, pods }) {
   const hash = (text) => h("td", text ? h("code", text) : h("span.unknown", "unknown"));
-  const heading = h("th", { scope: "row", rowspan: pods.length }, nodeLink(name), " ", groups.map((group) => tag(group)));
+  const heading = h(
+    "th",
+    { scope: "row", rowspan: pods.length },
+    nodeLink(name),
+    " ",
+    groups.map((group) => tag(group)),
+  );
   return pods.map((pod, index) =>
     h(
       "tr",

@@ -10,7 +10,9 @@ export const nodeLink = (name) => h("button.link", { type: "button", "data-node"
 export const podName = (namespace, name) => h("span.name", h("span.quiet", namespace, "/"), h("wbr"), name);
 
 export const amount = (resource, value) =>
-  value === undefined ? h("span.unknown", "unknown") : h("span", { class: !value && "quiet" }, quantity(resource, value));
+  value === undefined
+    ? h("span.unknown", "unknown")
+    : h("span", { class: !value && "quiet" }, quantity(resource, value));
 
 export const amountList = (amounts) =>
   resourcesIn(amounts).map((resource) => h("span.item", namedQuantity(resource, amountOf(amounts, resource))));
@@ -24,8 +26,14 @@ export function meter(whole, ...parts) {
 
 /** A heading that starts with ">" is that of a column of numbers. */
 export function table(label, headings, rows) {
-  const cells = headings.map((text) => h("th", { scope: "col", class: text[0] === ">" && "number" }, text.replace(/^>/, "")));
-  return h("div.scroll", { "data-key": label }, h("table", { "aria-label": label }, h("thead", h("tr", cells)), h("tbody", rows)));
+  const cells = headings.map((text) =>
+    h("th", { scope: "col", class: text[0] === ">" && "number" }, text.replace(/^>/, "")),
+  );
+  return h(
+    "div.scroll",
+    { "data-key": label },
+    h("table", { "aria-label": label }, h("thead", h("tr", cells)), h("tbody", rows)),
+  );
 }
 
 /** What stands above, or in place of, a feed's data when there is none or it could not be refreshed. */

@@ -4,7 +4,7 @@ import { withQuery } from "./api.js";
 import { byId, h, render } from "./dom.js";
 import { Feed } from "./feed.js";
 import { Limit, amountList, empty, feedNote, nodeLink, podName, table, tag } from "./parts.js";
-import { duration } from "./units.js";
+import { timeSince } from "./units.js";
 
 const LARGEST_PAGE = 5000;
 
@@ -19,18 +19,25 @@ function podList(state, title, ifNone) {
     () => render(list, feedNote(feed, `the ${state} pods`), feed.data && content(feed.data)),
   );
   const content = ({ items, total }) =>
-    total ? [table(`${title} pods`, [title, "Requests", ">Since", "Why"], items.map(row)), limit.footer(total)] : empty(ifNone);
+    total
+      ? [table(`${title} pods`, [title, "Requests", ">Since", "Why"], items.map(row)), limit.footer(total)]
+      : empty(ifNone);
   return feed;
 }
 
 function row(pod) {
-  const why = [pod.reason && tag(pod.reason, pod.node && "bad"), pod.node && [" on ", nodeLink(pod.node)], " ", h("span.message", pod.message)];
+  const why = [
+    pod.reason && tag(pod.reason, pod.node && "bad"),
+    pod.node && [" on ", nodeLink(pod.node)],
+    " ",
+    h("span.message", pod.message),
+  ];
   return h(
     "tr",
     { "data-key": pod.uid },
     h("th", { scope: "row" }, podName(pod.namespace, pod.name)),
     h("td", amountList(pod.requested)),
-    h("td.number", pod.since ? duration(Date.now() / 1000 - pod.since) : h("span.unknown", "unknown")),
+    h("td.number", pod.since ? timeSince(pod.since) : h("span.unknown", "unknown")),
     h("td", pod.reason || pod.message ? why : h("span.quiet", "The scheduler has given no reason.")),
   );
 }

@@ -2,9 +2,17 @@
 
 import { h } from "./dom.js";
 import { SHADES, shade } from "./heat.js";
-import { count, quantity, resourceName } from "./units.js";
+import { count, quantity, resourceName, shortQuantity } from "./units.js";
 
-const SIZES = [[12, "cards roomy"], [100, "cards"], [600, "large"], [2000, "medium"], [Infinity, "small"]];
+const SIZES = [
+  [12, "cards roomy"],
+  [100, "cards"],
+  [600, "large"],
+  [2000, "medium"],
+  [Infinity, "small"],
+];
+const LONG_NAME = 20;
+const KEPT_ENDING = 6;
 
 export const sizeFor = (nodes) => SIZES.find(([most]) => nodes <= most)[1];
 
@@ -12,16 +20,24 @@ export function tile({ node, cells, troubles }, size, { resource, measure }) {
   const attributes = {
     role: "option",
     "data-key": node.name,
-    "aria-label": [`${node.name}: ${cells.map((cell) => say(cell, resource, measure)).join(", ")}`, ...troubles].join(" · "),
-    class: [troubles.length > 0 && "troubled", cells.some((cell) => shade(cell) === "unknown") && "unsure"].filter(Boolean).join(" "),
+    "aria-label": [`${node.name}: ${cells.map((cell) => say(cell, resource, measure)).join(", ")}`, ...troubles].join(
+      " · ",
+    ),
+    class: [troubles.length > 0 && "troubled", cells.some((cell) => shade(cell) === "unknown") && "unsure"]
+      .filter(Boolean)
+      .join(" "),
   };
   if (!size.startsWith("cards")) return h("div", { ...attributes, style: `--zones:${stripes(cells)}` });
   return h(
     "div",
     attributes,
-    h("span.title", node.name),
+    title(node.name),
     h("span.remark", troubles[0] ?? count(node.pods, "pod")),
-    h("span.zones", { class: cells.length > 4 && "many" }, cells.map((cell) => zone(cell, resource))),
+    h(
+      "span.zones",
+      { class: cells.length > 4 && "many" },
+      cells.map((cell) => zone(cell, resource)),
+    ),
   );
 }
 
@@ -29,7 +45,12 @@ export function legend({ resource, measure }) {
   const swatch = (kind) => h("i", { class: kind });
   const shades = Array.from({ length: SHADES + 1 }, (_, step) => swatch(`s${step}`));
   return [
-    h("span", `${resourceName(resource)} ${measure === "used" ? "used by pods pinned there" : "free"}: none`, h("span.ramp", shades), "all"),
+    h(
+      "span",
+      `${resourceName(resource)} ${measure === "used" ? "used by pods pinned there" : "free"}: none`,
+      h("span.ramp", shades),
+      "all",
+    ),
     h("span", swatch("unknown"), "unknown"),
     h("span", swatch("absent"), "has none"),
     h("span", swatch("problem"), "problem"),
@@ -37,14 +58,22 @@ export function legend({ resource, measure }) {
 }
 
 function say({ zone, value, whole }, resource, measure) {
-  const amounts = value === undefined ? "unknown" : `${quantity(resource, value)} of ${quantity(resource, whole)} ${measure}`;
+  const amounts =
+    value === undefined ? "unknown" : `${quantity(resource, value)} of ${quantity(resource, whole)} ${measure}`;
   return `${zone ?? "whole node"} ${whole ? amounts : "has none"}`;
 }
 
+// Long names tend to differ at the end of their first label, so that part is the last to be cut off.
+function title(name) {
+  const host = name.length > LONG_NAME ? name.replace(/\.[a-z].*/, "") : name;
+  return h("span.title", h("span", host.slice(0, -KEPT_ENDING)), host.slice(-KEPT_ENDING));
+}
+
 function zone(cell, resource) {
-  const short = (value) => quantity(resource, value).replace(/\s(.)(iB)?$/, "$1").replace(/^(\d\d)\.\d(?=\D)/, "$1");
-  const figure = !cell.whole ? "–" : cell.value === undefined ? "?" : short(cell.value);
-  const whole = cell.whole > 0 && h("small", `of ${short(cell.whole)}`, cell.zone === null && " on the whole node");
+  const figure = !cell.whole ? "–" : cell.value === undefined ? "?" : shortQuantity(resource, cell.value);
+  const whole =
+    cell.whole > 0 &&
+    h("small", `of ${shortQuantity(resource, cell.whole)}`, cell.zone === null && " on the whole node");
   return h("span", { class: shade(cell) }, h("b", figure), whole);
 }
 

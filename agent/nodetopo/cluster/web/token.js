@@ -10,7 +10,9 @@ export function watchToken(onToken) {
   byId("token-insecure").hidden = maySendToken;
   byId("token-form").addEventListener("submit", (event) => {
     event.preventDefault();
-    const token = byId("token-text").value.trim().replace(/^bearer\s+/i, "");
+    const token = byId("token-text")
+      .value.trim()
+      .replace(/^bearer\s+/i, "");
     const plausible = /^[!-~]+$/.test(token);
     byId("token-refusal").textContent = plausible ? "" : "A token has no spaces, and only ASCII characters.";
     if (!plausible) return;

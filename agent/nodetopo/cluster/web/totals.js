@@ -11,7 +11,11 @@ export function drawTotals(cluster) {
   render(
     byId("totals"),
     counts(cluster),
-    resources.length > 0 && h("div.card.resources", resources.map((resource) => total(cluster, resource))),
+    resources.length > 0 &&
+      h(
+        "div.card.resources",
+        resources.map((resource) => total(cluster, resource)),
+      ),
     caveats(cluster).map((text) => note(text, "warn")),
   );
 }
@@ -30,19 +34,25 @@ function counts({ nodes, pods, topology, usage }) {
 
 function total(cluster, resource) {
   const of = (field) => amountOf(cluster[field], resource);
-  const [allocatable, requested, free, pending] = ["allocatable", "requested", "free", "pending"].map((field) => of(field) ?? 0);
+  const [allocatable, requested, free, pending] = ["allocatable", "requested", "free", "pending"].map(
+    (field) => of(field) ?? 0,
+  );
   const row = (kind, label, value) => h("div", { class: kind }, h("dt", label), h("dd", value));
   const partly = of("used") !== undefined && cluster.usage.nodes < cluster.nodes.ready;
   return h(
     "div.resource",
     { "data-key": resource },
     h("h2", resourceName(resource)),
-    h("p", h("b", quantity(resource, free)), h("span.quiet", ` free of ${quantity(resource, allocatable)}`)),
+    h("p", h("b", quantity(resource, free)), h("span.quiet", " free")),
     meter(allocatable, ["requested", requested], ["used", of("used")]),
     h(
       "dl",
+      row("allocatable", "Allocatable", amount(resource, allocatable)),
       row("requested", "Requested", amount(resource, requested)),
-      row("used", "Used", [partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"), amount(resource, of("used"))]),
+      row("used", "Used", [
+        partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"),
+        amount(resource, of("used")),
+      ]),
       row(pending > 0 ? "pending some" : "pending", "Pending", amount(resource, pending)),
     ),
   );

@@ -1,8 +1,12 @@
 // Amounts and ages as people read them.
 
 const formats = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
-const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-const NAMES = new Map([["cpu", "CPU"], ["memory", "Memory"], ["ephemeral-storage", "Ephemeral storage"]]);
+const PREFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const NAMES = new Map([
+  ["cpu", "CPU"],
+  ["memory", "Memory"],
+  ["ephemeral-storage", "Ephemeral storage"],
+]);
 
 /** Undefined where absent, even for a resource that is named like a property of every object. */
 export const amountOf = (amounts, resource) =>
@@ -11,21 +15,31 @@ export const amountOf = (amounts, resource) =>
 export const resourceName = (resource) => NAMES.get(resource) ?? resource;
 
 // A quota's keys have a prefix, as in limits.memory and gold.storageclass.storage.k8s.io/requests.storage.
-const inBytes = (resource) => /^(.*\/(?=requests\.))?(requests\.|limits\.)?(memory|(ephemeral-)?storage|hugepages-.*)$/.test(resource);
+const inBytes = (resource) =>
+  /^(.*\/(?=requests\.))?(requests\.|limits\.)?(memory|(ephemeral-)?storage|hugepages-.*)$/.test(resource);
 
-/** Rounded, but so that nothing above zero reads as 0. */
+/** Rounded, but never up to a whole number: 15.99 free CPUs are not room for 16. */
 export function number(value) {
   const size = Math.abs(value);
   if (size > 0 && size < 0.001) return "<0.001";
-  return formats[size >= 1000 ? 0 : size >= 1 ? 1 : size >= 0.01 ? 2 : 3].format(value || 0);
+  let decimals = size >= 1000 ? 0 : size >= 1 ? 1 : size >= 0.01 ? 2 : 3;
+  const roundsUp = () => size % 1 > 0 && Number(size.toFixed(decimals)) === Math.ceil(size);
+  while (decimals > 0 && decimals < 3 && roundsUp()) decimals++;
+  return formats[decimals].format(value || 0);
 }
 
-export function quantity(resource, value) {
+export const quantity = (resource, value) => written(resource, value, 3, (prefix) => `\u00a0${prefix}B`);
+
+/** For a narrow cell, as in 46Gi. */
+export const shortQuantity = (resource, value) => written(resource, value, 2, (prefix) => prefix);
+
+function written(resource, value, digits, unit) {
   if (value === undefined) return "unknown";
   if (!value || !inBytes(resource)) return number(value);
-  const power = Math.min(Math.max(Math.floor(Math.log2(Math.abs(value)) / 10), 0), BYTE_UNITS.length - 1);
+  const power = Math.min(Math.max(Math.floor(Math.log2(Math.abs(value)) / 10), 0), PREFIXES.length - 1);
   const scaled = value / 1024 ** power;
-  return `${formats[Math.abs(scaled) >= 100 ? 0 : Math.abs(scaled) >= 10 ? 1 : 2].format(scaled)}\u00a0${BYTE_UNITS[power]}`;
+  const decimals = Math.max(digits - String(Math.trunc(Math.abs(scaled))).length, 0);
+  return formats[decimals].format(scaled) + unit(PREFIXES[power]);
 }
 
 /** With its name, as in "4 CPUs" or "2 GiB memory". */
@@ -35,9 +49,15 @@ export const namedQuantity = (resource, value) =>
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 
 export function duration(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  const [size, unit] = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.max(Math.floor(seconds / size), 0)}\u00a0${unit}`;
 }
+
+export const timeSince = (unixTime) => duration(Date.now() / 1000 - unixTime);
 
 /** The resources that any of the amounts has some of: CPU, memory, devices, and then the other kinds of bytes. */
 export function resourcesIn(...amounts) {
