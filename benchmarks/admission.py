@@ -1,7 +1,9 @@
 """The admission model: agreement with real kubelets on seeded random pods, and its speed on many zones.
 
 Agreement covers the verdict, the reason, each container's CPU ids, memory blocks and devices' zones, and every zone's
-free memory and group afterwards.
+free memory and group afterwards. In three places the kubelet walks a Go map, and any result that the model lists as
+possible agrees: its pick among equal devices, which of several short resources it names, and the order in which it
+returns overlapping memory.
 """
 
 import argparse

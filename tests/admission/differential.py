@@ -3,7 +3,11 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import combinations, permutations
 from random import Random
+
+from msgspec.structs import replace
 
 from nodetopo.model.admission import Verdict, admit, outcomes, release, shortage
 from nodetopo.model.cpuset import parse_cpulist
@@ -14,6 +18,7 @@ from nodetopo.model.quantity import parse_amounts, total
 from tests.admission.randomized import Setup, random_pod
 from tests.lab.cluster import Cluster
 from tests.lab.node import Node
+from tests.lab.pods import pod as plain_pod
 from tests.lab.waiting import until
 
 
@@ -60,8 +65,8 @@ class Comparison:
         reason = status.get("reason", "")
         real = (reason, {} if reason else self._real_holdings(pod), {} if reason else self._real_memory())
 
-        stated = self._with_totals(pod, admit(self._inventory, pod))
-        possible = [self._with_totals(pod, each) for each in outcomes(self._inventory, pod)]
+        stated = self._with_totals(pod, admit(self._inventory, pod), reason)
+        possible = [self._with_totals(pod, each, reason) for each in outcomes(self._inventory, pod)]
         matching = next((each for each in possible if self._summary(pod, each) == real), None)
         if (
             matching is None
@@ -97,18 +102,41 @@ class Comparison:
         counts.update(f"under {option}" for option in options)
 
     def _delete(self, pod: Pod) -> None:
-        self._node.cluster.delete_pod(pod.name)
-        self._inventory = release(self._inventory, pod.uid)
         self.tally.counts["deletions"] += 1
+        spans = {block.zones for holding in self._inventory.holdings for block in holding.memory}
+        if not any(set(one) & set(other) for one, other in combinations(spans, 2)):
+            self._node.cluster.delete_pod(pod.name)
+            self._inventory = release(self._inventory, pod.uid)
+            return
+        # Where unequal spans overlap, what each zone gets back depends on the order in which the kubelet removes
+        # containers, which is that of a Go map. So have it remove this pod's alone, and accept any order of those.
+        self.tally.counts["deletions whose effect may depend on the kubelet's order"] += 1
+        self._sweep(f"before-{pod.name}")
+        self._node.cluster.delete_pod(pod.name)
+        self._sweep(f"after-{pod.name}")
+        holdings = [replace(h, uid=h.container) if h.uid == pod.uid else h for h in self._inventory.holdings]
+        apart = replace(self._inventory, holdings=tuple(holdings))
+        possible = [reduce(release, order, apart) for order in permutations(c.name for c in pod.demand.containers)]
+        real = self._real_memory()
+        self._inventory = next((each for each in possible if _memory(each) == real), possible[0])
+        if _memory(self._inventory) != real:
+            self.tally.disagreements.append(f"{self._setup}\n{apart.holdings}\nafter deleting {pod.name}: {real}")
 
-    def _with_totals(self, pod: Pod, verdict: Verdict) -> Verdict:
-        requested = total(each.demand.requested for each in self._running)
-        short = verdict.admitted and shortage(self._allocatable, requested, len(self._running), pod.demand.requested)
-        return (
-            Verdict(False, short.reason, short.message, inventory=release(verdict.inventory, pod.uid))
-            if short
-            else verdict
-        )
+    def _sweep(self, name: str) -> None:
+        """The memory manager removes ended containers only when it admits the next."""
+        self._node.run(plain_pod(name, {}))
+        self._node.cluster.delete_pod(name)
+
+    def _with_totals(self, pod: Pod, verdict: Verdict, real_reason: str) -> Verdict:
+        if not verdict.admitted:
+            return verdict
+        totals = self._allocatable, total(each.demand.requested for each in self._running), len(self._running)
+        asked = pod.demand.requested
+        # Of several devices or sizes of hugepages that are short, the kubelet names any one.
+        named = {name: n for name, n in asked.items() if name in ("cpu", "memory", real_reason.removeprefix("OutOf"))}
+        if short := shortage(*totals, named) or shortage(*totals, asked):
+            return Verdict(False, short.reason, short.message, inventory=release(verdict.inventory, pod.uid))
+        return verdict
 
     def _summary(self, pod: Pod, verdict: Verdict) -> tuple:
         if not verdict.admitted:

@@ -129,6 +129,10 @@ def test_why_a_pod_gets_no_exclusive_cpus(containers, cause):
     assert cause in note
 
 
+def test_memory_in_thousandths_of_a_byte_is_pointed_out():
+    assert "The suffix m" in ask([candidate()], container("app", 1, "512m")).notes[0]
+
+
 def test_a_node_that_pins_nothing_or_spans_zones_says_so():
     nodes = [candidate("a", building.node("none", cpu_manager_policy="none")), candidate("b", building.node("none"))]
     assert [item.message for item in ask(nodes, container("app", 10)).items] == [
@@ -139,9 +143,10 @@ def test_a_node_that_pins_nothing_or_spans_zones_says_so():
 
 def test_equal_reasons_are_grouped_although_the_figures_differ():
     nodes = [candidate(f"n{i}", holding(IDLE, container("a", 7), container("b", i))) for i in range(1, 9)]
+    nodes += [candidate(f"tainted-{i}", taints=(Taint("team", "NoSchedule", str(i)),)) for i in range(9)]
     answer = ask([*nodes, candidate("new", None)], container("app", 7))
-    assert [(group.fits, group.count) for group in answer.groups] == [(True, 1), (None, 1), (False, 7)]
-    refused = answer.groups[-1]
+    assert [(group.fits, group.count) for group in answer.groups] == [(True, 1), (None, 1), (False, 7), (False, 9)]
+    refused = answer.groups[2]
     assert (refused.message, refused.nodes[0]) == ("container app needs 7 CPUs in one zone", "n2")
     assert refused.detail == "node-0 has no CPUs, node-1 has only 6 CPUs"
 

@@ -73,8 +73,8 @@ def _agreed(inventory: Inventory, asks: Asks) -> Outcome:
     exact, decision = True, first
     while True:
         if decision.admitted != first.admitted:
-            example = f"; with some, {decision.message or first.message}"
-            return Decision(None, message=f"it depends on which devices the kubelet happens to pick{example}"), None
+            cause = "it depends on which devices the kubelet happens to pick"
+            return Decision(None, message=f"{cause}; with some, {decision.message or first.message}"), None
         exact &= (decision.reason, decision.zones) == (first.reason, first.zones)
         exact &= not first.admitted or all(pick.matters and hinted_in_turn for pick in picks.made)
         if not hinted_in_turn or not (following := picks.next(every=False)):

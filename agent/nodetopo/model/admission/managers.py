@@ -9,7 +9,7 @@ from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_z
 from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances, members_of
 from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks
-from nodetopo.model.admission.pools import Pools
+from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
 from nodetopo.model.inventory import Inventory, MemoryBlock
 
@@ -78,18 +78,18 @@ class Managers:
         if ask.fractional_memory:  # the memory manager cannot read it, and so states no preference
             ask = ask._replace(memory={})
         singles = pools.single_zones(ask)
-        if singles > 0:
-            zones, preferred = singles & -singles, True
-        elif singles < 0 or not (hints := pools.hints(ask)):
-            zones, preferred = pools.every_zone, True
-        elif policy == "single-numa-node":
-            singles = pools.single_zones(ask._replace(memory={})) if pools.memory_abstains(ask) else 0
-            zones, preferred = singles & -singles, singles > 0
-        elif not (preferred := bool(zones := preferred_zones(hints, self._distances))) and policy == "best-effort":
-            return Affinity(fallback_zones(hints, self._distances, pools.every_zone), False)
-        if not preferred:
-            raise explaining.misaligned(pools, ask, policy, after_others=bool(self.grants))
-        return Affinity(0 if policy == "single-numa-node" and zones == pools.every_zone else zones, True)
+        if not singles and pools.memory_abstains(ask):
+            singles = pools.single_zones(ask._replace(memory={}))
+        if singles:
+            zones = pools.every_zone if singles == NO_PREFERENCE else singles & -singles
+            return Affinity(0 if policy == "single-numa-node" and zones == pools.every_zone else zones, True)
+        if policy != "single-numa-node":
+            hints = pools.hints(ask)
+            if zones := preferred_zones(hints, self._distances):
+                return Affinity(zones, True)
+            if policy == "best-effort":
+                return Affinity(fallback_zones(hints, self._distances, pools.every_zone), False)
+        raise explaining.misaligned(pools, ask, policy, after_others=bool(self.grants))
 
     def _allocate(self, ask: Ask, affinity: Affinity, picks: Picks) -> None:
         pools, init, devices = self.pools, ask.kind == "init", {}
@@ -112,9 +112,12 @@ class Managers:
             return
         returned = [MemoryBlock(name, size, members_of(zones)) for (zones, name), size in memory.reusable.items()]
         for grant in self.grants:
-            if grant.ask.kind != "init":
-                returned += blocks_of(grant) if rejected else ()
-                occupied |= 0 if rejected else grant.memory_zones
+            if grant.ask.kind == "init":
+                continue
+            if rejected:
+                returned += blocks_of(grant)
+            else:
+                occupied |= grant.memory_zones
         memory.give_back(returned, occupied)
 
     def _closest(self) -> Distances | None:

@@ -85,7 +85,10 @@ class Memory:
                     left -= share
 
     def give_back(self, blocks: Iterable[MemoryBlock], occupied: int) -> None:
-        """The kubelet refills a block's lowest zone first, wherever it took the block from."""
+        """The kubelet refills a block's lowest zone first, wherever it took the block from.
+
+        Where best-effort has put a narrow block into a wider group, it can lose memory that way, and so can this.
+        """
         for block in blocks:
             left = block.size
             for zone in filter(self.free.__contains__, (1 << zone for zone in block.zones)):

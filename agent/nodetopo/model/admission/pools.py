@@ -8,6 +8,8 @@ from nodetopo.model.admission.masks import mask_of
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.inventory import Inventory
 
+NO_PREFERENCE = -1  # every bit is set
+
 
 class Pools:
     def __init__(self, inventory: Inventory, pod: Ask) -> None:
@@ -25,8 +27,8 @@ class Pools:
         return [(pool, ask.devices[n]) for n, pool in self.devices.items() if n in ask.devices and pool.has_zones]
 
     def single_zones(self, ask: Ask) -> int:
-        """The zones that can serve all of `ask` alone; -1 if nothing in it belongs to a zone."""
-        zones = self.cpus.single_zones(ask.cpus) if self.cpus and ask.cpus else -1
+        """The zones that can serve all of `ask` alone, or NO_PREFERENCE if nothing in it belongs to a zone."""
+        zones = self.cpus.single_zones(ask.cpus) if self.cpus and ask.cpus else NO_PREFERENCE
         if self.memory and ask.memory:
             zones &= self.memory.single_zones(ask.memory)
         for pool, count in self.zoned_devices(ask) if ask.devices else ():

@@ -37,8 +37,9 @@ def _repeats(managers: Managers) -> int:
     init_memory: dict[tuple[int, str], int] = {}
     used_devices: dict[tuple[str, int], int] = {}
     for ask, affinity, taken, memory_zones, devices in managers.grants:
-        in_one_zone = affinity.preferred and affinity.zones.bit_count() <= 1
-        if (affinity.zones and not in_one_zone and (taken or memory_zones or devices)) or memory_zones.bit_count() > 1:
+        if not (taken or memory_zones or devices):
+            continue
+        if (affinity.zones | memory_zones).bit_count() > 1 or (affinity.zones and not affinity.preferred):
             return 0
         # What is reused of an init container's CPUs and devices depends on which are free.
         if ask.kind == "init" and (taken or devices):

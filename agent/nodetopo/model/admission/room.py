@@ -5,7 +5,11 @@ from nodetopo.model.admission.wording import amount_of, listed
 from nodetopo.model.quantity import CPU, MEMORY, Amounts
 
 PODS = "pods"
-_ORDER = {CPU: 0, MEMORY: 1, "ephemeral-storage": 2}  # the kubelet names the first that is short
+_ORDER = {
+    CPU: 0,
+    MEMORY: 1,
+    "ephemeral-storage": 2,
+}  # the kubelet names the first that is short, and any one of the rest
 
 
 def shortage(allocatable: Amounts, requested: Amounts, pods: int, asked: Amounts) -> Decision | None:

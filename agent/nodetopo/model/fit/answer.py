@@ -42,7 +42,7 @@ class WorkloadFit(Value, frozen=True):
     replicas: Replicas
     notes: tuple[str, ...]  # such as why it gets no exclusive CPUs
     unchecked: tuple[str, ...]  # what else may keep it off a node
-    groups: list[Group]  # those that fit, then the unknown, then the others; the largest first
+    groups: list[Group]  # those that fit, then the unknown, then the others, with selectors and taints last
     items: list[NodeFit]
 
 

@@ -21,6 +21,7 @@ from nodetopo.model.quantity import base_units, is_extended
 
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
+_NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintToleration")  # seldom what one wonders about
 _ADMITTED = Decision(True)
 
 
@@ -78,9 +79,7 @@ class _Judge:
         return NodeFit(
             candidate.node.name,
             True,
-            message=f"it would start without {lacking[0]}, which the node lacks"
-            if lacking
-            else self._caveat(decision, managers),
+            message=self._caveat(decision, managers, lacking),
             zones=tuple(map(zone_name, sorted({zone for zones in decision.zones.values() for zone in zones}))),
             containers=containers,
             replicas=1 + admit_more(managers, room - 1) if managers else room,
@@ -98,7 +97,9 @@ class _Judge:
         }
         return decide(inventory, self._asks, unhealthy)
 
-    def _caveat(self, decision: Decision, managers: Managers | None) -> str:
+    def _caveat(self, decision: Decision, managers: Managers | None, lacking: list[str]) -> str:
+        if lacking:
+            return f"it would start without {lacking[0]}, which the node lacks"
         if managers and self._asks.pod.cpus and not managers.pools.cpus:
             return "it gets no exclusive CPUs, because the node's cpuManagerPolicy is none"
         if not decision.exact:
@@ -121,4 +122,4 @@ def _groups(items: list[NodeFit]) -> list[Group]:
         Group(*shared, alike[0].message.partition("; ")[2], len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
         for shared, alike in members.items()
     ]
-    return sorted(groups, key=lambda group: (_ORDER[group.fits], -group.count))
+    return sorted(groups, key=lambda group: (_ORDER[group.fits], group.reason in _NOT_MEANT_FOR, -group.count))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from nodetopo.model.documents import Document, Path, read_documents
-from nodetopo.model.errors import InputError, printable
+from nodetopo.model.errors import InputError, printable, quoted
 from nodetopo.model.fit.podspec import PodSpec
 from nodetopo.model.fit.resources import read_demand
 from nodetopo.model.pods import Demand
@@ -94,9 +94,11 @@ def read_workloads(raw: bytes, source: str) -> list[Workload]:
     wanted = "no Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob"
     if not others:
         raise InputError(f"{printable(source)}:1: {wanted}: it is empty")
-    kinds = list(dict.fromkeys(kind[:80] for _, _, kind in others))
+    kinds = list(dict.fromkeys(kind for _, _, kind in others))
     document, path, _ = others[0]
-    raise document.error((*path, "kind"), f"{wanted}, only {', '.join(kinds[:5])}{' and others' * (len(kinds) > 5)}")
+    raise document.error(
+        (*path, "kind"), f"{wanted}, only {', '.join(map(quoted, kinds[:5]))}{' and others' * (len(kinds) > 5)}"
+    )
 
 
 def _plain(data: Any, text: bool = False) -> Any:
@@ -105,7 +107,9 @@ def _plain(data: Any, text: bool = False) -> Any:
         return {key: _plain(value, text or key in _TEXT_FIELDS) for key, value in data.items() if value is not None}
     if isinstance(data, list):
         return [_plain(each, text) for each in data]
-    return str(data).lower() if text and isinstance(data, int | float) else data
+    if text and isinstance(data, int | float):
+        return str(data).lower()
+    return int(data) if isinstance(data, float) and data.is_integer() else data
 
 
 def _objects(document: Document, path: Path, data: Any, implied: str) -> Iterator[tuple[Path, str, str]]:

@@ -8,10 +8,13 @@ from nodetopo.model.quantity import CPU, MEMORY, format_quantity
 
 _ALWAYS_UNCHECKED = ("quotas", "LimitRange defaults", "admission webhooks", "other pods' anti-affinity", "preemption")
 _MOST_CAUSES = 3
+_MIB = 1 << 20
 
 
 def notes(workload: Workload) -> tuple[str, ...]:
     found = _no_exclusive_cpus(workload.demand)
+    if tiny := [each.name for each in workload.demand.containers if each.requests.get(MEMORY, _MIB) in range(1, _MIB)]:
+        found.append(f"Container {tiny[0]} requests less than 1Mi of memory. The suffix m means thousandths of a byte.")
     if workload.bound_to and workload.phase not in (FAILED, SUCCEEDED):
         found.append(f"The pod is already on {workload.bound_to}, so this is the answer for one more like it.")
     if gates := workload.spec.scheduling_gates:
