@@ -1,5 +1,6 @@
 """Each node's answer, and the summary."""
 
+import itertools
 import json
 
 import pytest
@@ -161,3 +162,12 @@ def test_several_workloads_and_the_query():
     ]
     with pytest.raises(InputError, match="'selector' is no parameter"):
         fit.answer(manifest.encode(), {"selector": "pool=x"}, nodes)
+
+
+def test_a_question_that_is_too_large_or_too_slow_is_refused(monkeypatch):
+    manifest = json.dumps([{"kind": "Pod", "spec": {"containers": [SHARED]}}] * 11).encode()
+    with pytest.raises(InputError, match="11 workloads on 5,000 nodes are more than the limit"):
+        fit.answer(manifest, {}, [candidate()] * 5000)
+    monkeypatch.setattr("time.thread_time", itertools.count().__next__)
+    with pytest.raises(InputError, match="more than the limit of 15 CPU seconds"):
+        fit.answer(manifest, {}, [candidate()] * 2)

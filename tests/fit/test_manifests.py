@@ -7,12 +7,17 @@ import pytest
 import yaml
 
 from nodetopo.model.errors import InputError
+from nodetopo.model.fit.candidate import Candidate
+from nodetopo.model.fit.judging import Judge
 from nodetopo.model.fit.manifests import read_workloads
+from nodetopo.model.nodes import Node
+from tests.admission.building import node
 
 GI = 1 << 30
 SPEC = {"containers": [{"name": "app", "resources": {"limits": {"cpu": 2, "memory": "1Gi", "example.com/gpu": 1}}}]}
 TEMPLATE = {"template": {"metadata": {"creationTimestamp": None}, "spec": SPEC}}
 POD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": SPEC}
+CANDIDATE = Candidate(Node("n", "n", {}, {"pods": 1}, labels={"a": "b"}), {}, 0, node(gpus=[[0]]))
 SERVICE = {"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}
 
 
@@ -147,3 +152,36 @@ def test_anything_else_gets_the_file_the_line_and_the_cause(text, line, cause):
     assert str(caught.value).startswith(f"f.yaml:{line}: ")
     assert cause in str(caught.value)
     assert str(caught.value).isprintable()
+
+
+def test_a_value_of_any_type_in_any_place_is_read_or_refused_with_its_line():
+    spec = yaml.safe_load(AFFINITY.replace("In}", "In, values: [b]}")) | {
+        "containers": [SPEC["containers"][0] | {"ports": [{"hostPort": 1}]}],
+        "initContainers": [{"name": "i", "restartPolicy": "Always", "resources": {"requests": {"cpu": 1}}}],
+        "resources": {"limits": {"cpu": 4}},
+        "overhead": {"cpu": 1},
+        "tolerations": [{"key": "a", "value": "b"}],
+        "volumes": [{"ephemeral": {}}],
+    }
+    job = {
+        "kind": "CronJob",
+        "metadata": {"name": "a"},
+        "spec": {"jobTemplate": {"spec": {"template": {"spec": spec}}}},
+    }
+
+    def damaged(data):
+        yield from (None, True, -1, 1e300, "", "\x1b", [], [None], {}, {"a": []})
+        for key in data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ():
+            for value in damaged(data[key]):
+                changed = data.copy()
+                changed[key] = value
+                yield changed
+
+    errors = []
+    for manifest in damaged({"kind": "List", "items": [job]}):
+        try:
+            Judge(read(json.dumps(manifest))[0]).answer([CANDIDATE])
+        except InputError as error:
+            errors.append(str(error))
+    assert len(errors) > 300
+    assert all(error.startswith("f.yaml:1: ") and error.isprintable() for error in errors)

@@ -1,26 +1,44 @@
 """POST /api/v1/fit."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nodetopo.model.errors import InputError, quoted
 from nodetopo.model.fit.answer import FitAnswer
 from nodetopo.model.fit.candidate import Candidate
-from nodetopo.model.fit.judging import judge
+from nodetopo.model.fit.judging import Judge
 from nodetopo.model.fit.manifests import read_workloads
 from nodetopo.model.selectors import parse_selector
 
 _PARAMETERS = ("labelSelector", "namespace", "source")
+# So that one question can neither fill the memory nor keep the others waiting for long.
+_MOST_ITEMS = 50_000
+_MOST_CPU_SECONDS = 15
+_ADVICE = "ask about fewer workloads, or pick nodes by label"
 
 
 def answer(manifest: bytes, query: Mapping[str, str], candidates: Iterable[Candidate]) -> FitAnswer:
     """`labelSelector` picks nodes, `namespace` is for workloads without one, and `source` names the input in errors."""
     if unknown := sorted(query.keys() - set(_PARAMETERS)):
         raise InputError(f"{quoted(unknown[0])} is no parameter of this route; it has {', '.join(_PARAMETERS)}")
+    deadline = time.thread_time() + _MOST_CPU_SECONDS
     selector = parse_selector(query.get("labelSelector", ""))
     workloads = [
         replace(workload, namespace=workload.namespace or query.get("namespace") or "default")
         for workload in read_workloads(manifest, query.get("source") or "manifest")
     ]
-    return judge(workloads, [candidate for candidate in candidates if selector.matches(candidate.node.labels)])
+    nodes = sorted((each for each in candidates if selector.matches(each.node.labels)), key=lambda each: each.node.name)
+    if len(workloads) * len(nodes) > _MOST_ITEMS:
+        size = f"{len(workloads)} workloads on {len(nodes):,} nodes"
+        raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
+    first, *others = (Judge(workload).answer(_until(deadline, nodes)) for workload in workloads)
+    return FitAnswer(**asdict(first), others=others)
+
+
+def _until(deadline: float, candidates: list[Candidate]) -> Iterator[Candidate]:
+    for candidate in candidates:
+        if time.thread_time() > deadline:
+            raise InputError(f"the answer takes more than the limit of {_MOST_CPU_SECONDS} CPU seconds; {_ADVICE}")
+        yield candidate

@@ -1,8 +1,6 @@
 """Each node's answer for a workload, and their summary."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import astuple
+from collections.abc import Iterable
 
 from nodetopo.model.admission.admitting import decide
 from nodetopo.model.admission.asks import Asks
@@ -11,7 +9,7 @@ from nodetopo.model.admission.replicas import admit_more
 from nodetopo.model.admission.room import room_for, shortage
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.errors import printable
-from nodetopo.model.fit.answer import FitAnswer, Group, NodeFit, Replicas, WorkloadFit
+from nodetopo.model.fit.answer import Group, NodeFit, Replicas, WorkloadFit
 from nodetopo.model.fit.candidate import Candidate
 from nodetopo.model.fit.constraints import Constraints
 from nodetopo.model.fit.manifests import Workload
@@ -25,20 +23,14 @@ _NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintTolerat
 _ADMITTED = Decision(True)
 
 
-def judge(workloads: Sequence[Workload], candidates: Sequence[Candidate]) -> FitAnswer:
-    in_order = sorted(candidates, key=lambda candidate: candidate.node.name)
-    first, *others = (_Judge(workload).answer(in_order) for workload in workloads)
-    return FitAnswer(*astuple(first), others)  # type: ignore[call-arg]
-
-
-class _Judge:
+class Judge:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._constraints = Constraints(workload)
         self._asks = Asks(workload.demand)
         self._one_a_node = workload.kind == "DaemonSet" or workload.spec.uses_host_ports
 
-    def answer(self, candidates: Sequence[Candidate]) -> WorkloadFit:
+    def answer(self, candidates: Iterable[Candidate]) -> WorkloadFit:
         workload, items, selected = self._workload, [], 0
         for candidate in candidates:
             excluded = self._constraints.excludes(candidate.node)
