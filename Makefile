@@ -3,13 +3,13 @@ PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: test lint demo protos
+.PHONY: test lint demo protos lock
 
-# The lab's namespaces have no network, so tests that need the package index run apart. Status 5 means there are none.
+# The lab's namespaces have no network, so tests that need the package index run apart.
 test: .venv/.dev
 	$(BIN)/python -m tests.lab.programs
 	$(BIN)/pytest -n $(WORKERS) -m "not online"
-	$(BIN)/pytest -m online || test $$? -eq 5
+	$(BIN)/pytest -m online
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,6 +22,11 @@ demo: .venv/.runtime
 
 protos: .venv/.dev
 	$(BIN)/python protos/generate.py
+
+# The versions that the image installs.
+lock: .venv/.dev
+	$(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --custom-compile-command "make lock" \
+		pyproject.toml -o requirements.lock
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: set PYTHON=")'

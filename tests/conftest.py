@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tests.lab import isolation, programs
 from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT, Cluster
 from tests.lab.processes import Process
+from tests.node.fakekubelet import FakeKubelet
 
 _SPAWNED = pytest.StashKey[list[Process]]()
 
@@ -99,3 +101,15 @@ def shared_data() -> Path:
     if not directory.is_dir():
         pytest.skip("needs other projects' files in ../shared/data")
     return directory
+
+
+@pytest.fixture
+def kubelet(monkeypatch):
+    """A fake kubelet, in an environment that leads to no cluster."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as root:  # short, as a socket's path has 107 bytes
+        monkeypatch.setenv("KUBECONFIG", f"{root}/absent")
+        for name in ("KUBERNETES_SERVICE_HOST", "NODE_NAME", "NODE_ADDRESS"):
+            monkeypatch.delenv(name, raising=False)
+        fake = FakeKubelet(Path(root))
+        yield fake
+        fake.server.stop(0).wait()

@@ -1,23 +1,7 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 import requests
 
 from tests.lab.processes import free_port
-from tests.node.fakekubelet import FakeKubelet
-
-
-@pytest.fixture
-def kubelet(monkeypatch):
-    """A fake kubelet, in an environment that leads to no cluster."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as root:  # short, as a socket's path has 107 bytes
-        monkeypatch.setenv("KUBECONFIG", f"{root}/absent")
-        for name in ("KUBERNETES_SERVICE_HOST", "NODE_NAME", "NODE_ADDRESS"):
-            monkeypatch.delenv(name, raising=False)
-        fake = FakeKubelet(Path(root))
-        yield fake
-        fake.server.stop(0).wait()
 
 
 @pytest.fixture

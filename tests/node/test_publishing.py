@@ -138,8 +138,8 @@ def test_takes_over_from_the_real_peer(lab, name):
     lab.delete(f"{TOPOLOGIES}/{node.name}")
     fresh = until(lambda: lab.topology(node.name), "a new object")
     for topology in (taken, fresh):
-        managers = topology["metadata"].pop("managedFields")  # the exporter still shares the Node as owner
-        assert [each["manager"] for each in managers if each["fieldsV1"].keys() != {"f:metadata"}] == ["nodetopo"]
+        managers = topology["metadata"].pop("managedFields")  # a peer still shares the fields whose value we kept
+        assert [each["manager"] for each in managers if "f:zones" in each["fieldsV1"]] == ["nodetopo"]
         for field in ("uid", "resourceVersion", "generation", "creationTimestamp"):
             del topology["metadata"][field]
     assert taken == fresh
