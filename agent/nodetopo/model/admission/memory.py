@@ -51,14 +51,15 @@ class Memory:
 
         def family(zones: int, *more: Cover) -> Family:
             table = [(zone, free) for zone, free in self.free.items() if zone & zones]
-            left = {name: size - self.reusable.get((zones, name), 0) * bool(more) for name, size in wanted.items()}
+            left = {name: size - self.reusable.get((zones, name), 0) for name, size in wanted.items()}
             return Family(zones, (*(Cover(supplies(table, name), size) for name, size in left.items()), *more))
 
+        groups = [group for group in set(self.groups.values()) if group and not self._clashes(group)]
         idle = tuple(Cover(supplies(self.allocatable.items(), name), size) for name, size in wanted.items())
         return offer(
             Family(sum(self.free), idle),
             family(sum(self.free) & ~self.occupied()),
-            *(family(group, containing(group)) for group in set(self.groups.values()) if not self._clashes(group)),
+            *(family(group, containing(group)) for group in groups),
         )
 
     def choose(self, wanted: Amounts, affinity: Affinity) -> int:
