@@ -1,6 +1,7 @@
 """Resolves a kubeconfig, exec plugins included, and prints Credentials or an error as JSON. Run as a child."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -20,9 +21,12 @@ class _Fail(logging.Handler):
 
 
 def resolve(paths: str, context: str) -> Credentials:
-    merged = kube_config.KubeConfigMerger(paths).config
-    if merged is None:
+    files = {path: content for path in paths.split(os.pathsep) if (content := yaml.safe_load(Path(path).read_bytes()))}
+    if not files:
         raise ValueError("it is empty")
+    merged = kube_config.KubeConfigMerger(os.pathsep.join(files)).config
+    # For kubectl the first file's current-context counts; the library would take the last's.
+    context = context or next(filter(None, (content.get("current-context") for content in files.values())), "")
     loader = kube_config.KubeConfigLoader(merged, active_context=context or None, config_base_path=None)
     settings = Configuration()
     loader.load_and_set(settings)

@@ -109,6 +109,8 @@ def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
         return "indented with a tab; YAML needs spaces"
     if "nesting depth" in str(error.problem):  # the scanner reads ahead, so its own limit may come before ours
         return _TOO_DEEP
+    if line.lstrip().startswith("*:"):
+        return 'not valid YAML: write the key * in quotes, as "*"'
     if "{{" in line:
         return "an unrendered template; render it first, as with `helm template`"
     return f"not valid YAML or JSON: {' '.join(filter(None, (error.problem, error.context)))}"
