@@ -6,8 +6,10 @@ import sys
 import requests
 
 from tests.lab.agent import PORT
+from tests.lab.api import TOPOLOGIES
 from tests.lab.pods import container, pod
 from tests.lab.processes import Server, free_port
+from tests.lab.waiting import until
 
 
 def stand_in(name, component, port, *args):
@@ -42,21 +44,26 @@ def user_who_may(lab, name, *rules):
     return service_account(lab, name)
 
 
-def start_aggregator(lab, *flags, kubeconfig=None, tls=False):
-    """On the API server's own address, which its service proxy may dial."""
+def start_aggregator(lab, *flags, kubeconfig=None, tls=False, address=None):
+    """Not on loopback, which the service proxy refuses to dial."""
+    address = address or lab.ip
     port, http = free_port(), requests.Session()
     http.trust_env, http.verify = False, str(lab.cert)
     command = [sys.executable, "-m", "nodetopo", "aggregator", f"--kubeconfig={kubeconfig or lab.kubeconfig}"]
-    command += [f"--bind-address={lab.ip}", f"--port={port}", *flags]
+    command += [f"--bind-address={address}", f"--port={port}", *flags]
     command += [f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}"] if tls else []
-    server = lab.adopt(Server("aggregator", command, lab.dir, f"{'https' if tls else 'http'}://{lab.ip}:{port}", http))
+    server = lab.adopt(Server("aggregator", command, lab.dir, f"{'https' if tls else 'http'}://{address}:{port}", http))
     server.until(lambda: server.get("/readyz").ok, "the aggregator to sync")
     return server
 
 
+def port_of(server):
+    return int(server.url.rpartition(":")[2])
+
+
 def expose(lab, server):
     """Point the Service of deploy/aggregator.yaml at `server`. The proxy wants a pod behind each address."""
-    port = int(server.url.rpartition(":")[2])
+    port = port_of(server)
     behind = stand_in("aggregator", "aggregator", port)
     if not lab.find(lab.path_of(behind)):
         lab.add(behind)
@@ -80,3 +87,13 @@ def expose(lab, server):
     for manifest in (endpoints, endpoint_slice):  # which of them the API server reads depends on its version
         lab.delete(lab.path_of(manifest))
         lab.add(manifest)
+
+
+def overwrite(lab, agent):
+    """Again and again as a publisher would, since a write of the agent's own may cross one."""
+
+    def noticed():
+        lab.patch(f"{TOPOLOGIES}/n0?fieldManager=nfd-topology-updater", {"zones": [{"name": "node-0", "type": "Node"}]})
+        return agent.get("/api/v1/node").json()["overwritten"]
+
+    until(noticed, "the agent to notice", every=0.3)

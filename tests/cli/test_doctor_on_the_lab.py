@@ -55,16 +55,6 @@ def age_object(lab, name):
     lab.patch(f"{TOPOLOGIES}/{name}", {"metadata": {"managedFields": older}})
 
 
-def overwrite(lab, agent):
-    """Again and again as a publisher would, since a write of the agent's own may cross one."""
-
-    def noticed():
-        lab.patch(f"{TOPOLOGIES}/n0?fieldManager=nfd-topology-updater", {"zones": [{"name": "node-0", "type": "Node"}]})
-        return agent.get("/api/v1/node").json()["overwritten"]
-
-    until(noticed, "the agent to notice", every=0.3)
-
-
 def test_from_an_empty_cluster_to_a_healthy_one_and_back_without_an_aggregator(lab):
     node, doctor = lab.add_node("n0"), Doctor(lab.kubeconfig)
     lab.delete("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/noderesourcetopologies.topology.node.k8s.io")
@@ -95,7 +85,7 @@ def test_from_an_empty_cluster_to_a_healthy_one_and_back_without_an_aggregator(l
     assert "PodsRejected" not in doctor.examine("-n", "nodetopo")
     lab.delete_pod("big")
 
-    overwrite(lab, agent)
+    installing.overwrite(lab, agent)
     assert doctor.finds("TwoPublishers", "the last by nfd-topology-updater")["nodes"] == ["n0"]
 
     doctor.finds_only("TwoPublishers")
@@ -149,13 +139,13 @@ def test_with_an_aggregator(lab):
     doctor.finds_only(*unpinned)
     assert doctor.skipped.keys() == {"scheduler"}
 
-    overwrite(lab, agent)
+    installing.overwrite(lab, agent)
     doctor.finds("TwoPublishers", "the last by nfd-topology-updater")
     node.run(pod("old", {"cpu": 1}))
     until(lambda: "default/old" in agent.get("/api/v1/node").json()["fingerprint"]["pods"], "the agent to see it")
     node.stop()
-    doctor.finds("AgentNotReady", "podresources")
     lab.delete("/api/v1/namespaces/default/pods/old", force=True)
+    doctor.finds("AgentNotReady", "podresources")
     doctor.finds("StaleFingerprint", "it still has default/old")
     agent.stop()
     doctor.finds("AgentNotReady", "onnect")

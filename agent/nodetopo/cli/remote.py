@@ -1,5 +1,6 @@
 """An aggregator over HTTP: at its own URL, or behind the API server's service proxy."""
 
+import re
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
@@ -16,6 +17,11 @@ _MOST_CA_BYTES = 1 << 20
 _PROBE_SECONDS = 5
 # Any web server may answer 401. Only the aggregator's own words make us hand over a token.
 _CHALLENGE = "a bearer token is required"
+_HINTS = {
+    "issuer|self.signed": "if its CA is private, pass --aggregator-ca-file",
+    "wrong.version|record.layer": "if it has no TLS, write http://",
+    "closed connection|reset by peer": "if it has TLS, write https://",
+}
 
 
 class Remote:
@@ -53,7 +59,7 @@ class Remote:
             return InputError(said)
         if error.status == 0 and not self._prefix:
             cause = describe(error)
-            hint = "; if its CA is private, pass --aggregator-ca-file" if "certificate" in cause else ""
+            hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, cause, re.IGNORECASE)), "")
             return ApiError(0, f"cannot reach {self.name}: {cause}{hint}")
         if not said or said.startswith("<"):  # another server's error page
             said = f"HTTP status {error.status}"

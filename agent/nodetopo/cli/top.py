@@ -19,6 +19,7 @@ from nodetopo.model.errors import InputError, UnavailableError, quoted
 from nodetopo.model.quantity import CPU, MEMORY
 
 _SUBJECTS = ("nodes", "zones", "namespaces", "pods")
+_RESOURCE = re.compile(r"cpu|memory|ephemeral-storage|hugepages-\w+|[-\w.]+/[-\w.]+")
 _SPELLINGS = {"no": "nodes", "ns": "namespaces", "po": "pods"} | {each[:-1]: each for each in _SUBJECTS}
 
 
@@ -133,6 +134,6 @@ def _sort_column(name: str, connection: Connection) -> str:
 
 def _resources(text: str) -> list[str]:
     names = list(dict.fromkeys(name.strip() for name in text.split(",")))
-    if not all(names):
+    if not all(_RESOURCE.fullmatch(name) for name in names):
         raise argparse.ArgumentTypeError(f"{quoted(text)} is not a list such as cpu,memory,nvidia.com/gpu")
     return names

@@ -15,7 +15,7 @@ def amount(resource: str, value: float | None) -> str:
     if value is None:
         return UNKNOWN
     if resource == CPU:
-        return f"{round(value * 1000)}m" if 0 < abs(value) < 0.9995 else _rounded(value)
+        return f"{round(value * 1000) or 1}m" if 0 < abs(value) < 0.9995 else _rounded(value)
     if not (is_memory(resource) or resource.endswith("storage")):
         return f"{value:.3f}".rstrip("0").rstrip(".")
     power = 0

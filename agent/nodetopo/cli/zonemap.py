@@ -10,7 +10,7 @@ from nodetopo.cli.units import resource_order
 from nodetopo.cluster.answers import NodeDetail, Zone
 from nodetopo.model.hardware import Core, zone_name
 from nodetopo.model.inventory import Device
-from nodetopo.model.quantity import CPU, MEMORY, is_memory
+from nodetopo.model.quantity import CPU, MEMORY, is_extended, is_memory
 from nodetopo.model.report import ContainerReport
 
 FREE = Styled(".", Style.GREEN)
@@ -136,16 +136,18 @@ class ZoneMap:
 def split(zone: Zone, resource: str) -> tuple[float, float, float]:
     """Reserved, held and free. The capacity of memory includes the hugepages, which are nobody's reservation."""
     capacity, allocatable, free = (each.get(resource, 0) for each in (zone.capacity, zone.allocatable, zone.available))
+    if is_extended(resource):  # none is reserved: one beyond the allocatable is unhealthy, and listed while it is held
+        allocatable = capacity
     if resource == MEMORY:
         capacity -= sum(size for name, size in zone.capacity.items() if name != MEMORY and is_memory(name))
     return max(capacity - allocatable, 0), max(allocatable - free, 0), max(free, 0)
 
 
 def _apportion(shares: Mapping[Styled, float], cells: int) -> dict[Styled, int]:
-    """By largest remainder, so that the bar has its full length."""
+    """By largest remainder, so that the bar has its full length. It looks full only if it is."""
     whole = sum(shares.values())
     exact = {mark: share * cells / whole for mark, share in shares.items() if share}
-    counts = {mark: int(share) for mark, share in exact.items()}
+    counts = {mark: max(int(share), mark == FREE) for mark, share in exact.items()}
     for mark in sorted(exact, key=lambda each: counts[each] - exact[each])[: cells - sum(counts.values())]:
         counts[mark] += 1
     return counts

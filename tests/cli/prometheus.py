@@ -1,0 +1,69 @@
+"""A real Prometheus with the files of deploy/monitoring."""
+
+import json
+import re
+
+import requests
+import yaml
+
+from tests.lab import programs
+from tests.lab.cluster import ROOT
+from tests.lab.processes import Server, free_port
+
+MONITORING = ROOT / "deploy/monitoring"
+RULES = yaml.safe_load((MONITORING / "rules.yaml").read_text())["groups"][0]["rules"]
+DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
+
+
+class Prometheus:
+    """The shipped rules hold an alert back for minutes, so each is also loaded with no `for`."""
+
+    def __init__(self, lab, kubeconfig):
+        directory = lab.dir / f"prometheus-{(port := free_port())}"
+        directory.mkdir()
+        config = yaml.safe_load((MONITORING / "scrape-config.yaml").read_text())
+        for job in config["scrape_configs"]:
+            job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(kubeconfig)
+        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+        config["rule_files"].append("at-once.yaml")
+        at_once = [{**rule, "for": "0s", "labels": {"held": "no"}} for rule in RULES]
+        (directory / "prometheus.yml").write_text(json.dumps(config))
+        (directory / "rules.yaml").symlink_to(MONITORING / "rules.yaml")
+        (directory / "at-once.yaml").write_text(json.dumps({"groups": [{"name": "at-once", "rules": at_once}]}))
+        command = [
+            programs.path("prometheus"),
+            f"--config.file={directory}/prometheus.yml",
+            f"--web.listen-address=127.0.0.1:{port}",
+        ]
+        http = requests.Session()
+        http.trust_env = False
+        self.server = lab.adopt(Server("prometheus", command, lab.dir, f"http://127.0.0.1:{port}", http))
+
+    def ask(self, path, **query):
+        reply = self.server.http.get(f"{self.server.url}/api/v1/{path}", params=query, timeout=30)
+        assert reply.status_code != 400 and reply.status_code != 422, reply.text
+        reply.raise_for_status()
+        return reply.json()["data"]
+
+    def query(self, expression):
+        """Labels and value."""
+        return [(each["metric"], float(each["value"][1])) for each in self.ask("query", query=expression)["result"]]
+
+    def alerts(self, *, held):
+        """By name: the firing ones, or with `held` those of the shipped rules, which may be pending."""
+        alerts = self.ask("alerts")["alerts"]
+        chosen = [each for each in alerts if held == ("held" not in each["labels"])]
+        return {each["labels"]["alertname"]: each for each in chosen if held or each["state"] == "firing"}
+
+
+def panel_queries(node):
+    """By panel title, with Grafana's variables filled in."""
+    return [
+        (panel["title"], target["expr"].replace("$node", node).replace("$__rate_interval", "1m"))
+        for panel in DASHBOARD["panels"]
+        for target in panel.get("targets", ())
+    ]
+
+
+def series_in(expression):
+    return set(re.findall(r"\bnodetopo_\w+|\bup\b", expression))
