@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import re
 import statistics
 import sys
@@ -112,6 +113,7 @@ def main() -> None:
     parser.add_argument("--quiet", type=float, default=30, metavar="SECONDS", help="for each of the two idle phases")
     args = parser.parse_args()
     isolation.isolate()
+    logging.disable()  # the observer's watches would complain of the API server's end
     with Cluster() as lab:
         lab.install_crd()
         lab.start_controller_manager("nodelifecycle")

@@ -81,6 +81,10 @@ def test_by_default_a_node_pins_everything_to_one_zone_and_reserves_its_first_co
     assert inventory.allocatable_cpus == (1, 2, 3, 5, 6, 7)
 
 
+def test_a_collection_left_blank_is_empty():
+    assert read(START + "    hugepages:\n  labels:\n  devices:\n  policies:\n") == read(START)
+
+
 def test_many_zones_get_the_option_that_a_kubelet_needs_for_them():
     policies = read(START + "    count: 16\n").machines["a"].inventory.policies
     assert policies.topology_manager_policy_options == {"max-allowable-numa-nodes": "16"}

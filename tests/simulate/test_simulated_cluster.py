@@ -15,10 +15,12 @@ from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import container, pod
+from tests.lab.processes import free_port
 from tests.lab.waiting import until
 
 NODES, PODS = "/api/v1/nodes", "/api/v1/namespaces/default/pods"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+NODETOPO = [sys.executable, "-m", "nodetopo"]
 TOLERANT = {"tolerations": [{"key": "nodetopo.io/simulated", "operator": "Exists"}]}
 SMALL = {"zones": [{"count": 2, "cores": 4, "memory": "16Gi"}]}
 
@@ -28,9 +30,7 @@ def launch(lab, *groups, files=(), kubeconfig=None):
         file = lab.dir / f"nodes-{len(lab.children)}.yaml"
         file.write_text(yaml.safe_dump({"nodes": list(groups)}))
         files = [file, *files]
-    return lab.spawn(
-        "simulate", [sys.executable, "-m", "nodetopo", "simulate", *files, "--kubeconfig", kubeconfig or lab.kubeconfig]
-    )
+    return lab.spawn("simulate", [*NODETOPO, "simulate", *files, "--kubeconfig", kubeconfig or lab.kubeconfig])
 
 
 def simulate(lab, *groups, files=(), kubeconfig=None):
@@ -91,6 +91,16 @@ def test_the_example_from_scheduling_to_exit(lab):
         'pod_cpu_usage_seconds_total{namespace="default",pod="pinned"}' in simulator.get(node, "/metrics/resource").text
     )
     assert simulator.get("elsewhere", "/stats/summary").status_code == 404
+
+    port = free_port()
+    lab.spawn(
+        "aggregator",
+        [*NODETOPO, "aggregator", "--port", port, "--agent-url", simulator.template],
+        KUBECONFIG=str(lab.kubeconfig),
+    )
+    url = f"http://127.0.0.1:{port}/api/v1/nodes/{node}"
+    merged = until(lambda: (got := requests.get(url, timeout=10).json())["used"] and got, "the aggregator to read it")
+    assert (merged["topology"], merged["containers"][0]["pod"]) == ("current", "pinned")
 
     # What the control plane does to a node whose heartbeats it missed, and what a careless hand does to its object.
     lab.patch(f"{NODES}/{node}/status", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
@@ -254,7 +264,7 @@ def test_the_topology_aware_scheduler_fills_every_zone_and_none_is_rejected(lab)
 @pytest.mark.parametrize("text", ["nodes: []", "nodes:\n- name: a\n  zones: 2"])
 def test_a_wrong_file_is_refused_before_the_cluster_is_asked(spawn, tmp_path, text):
     (tmp_path / "nodes.yaml").write_text(text)
-    command = [sys.executable, "-m", "nodetopo", "simulate", tmp_path / "nodes.yaml"]
+    command = [*NODETOPO, "simulate", tmp_path / "nodes.yaml"]
     process = spawn("simulate", command, KUBECONFIG=str(tmp_path / "absent"))
     assert process.wait(20) == 2
     assert "nodes.yaml:" in process.log

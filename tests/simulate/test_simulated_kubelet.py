@@ -9,7 +9,7 @@ from nodetopo.kube.api import LEASES, NODES, PODS, TOPOLOGIES, ApiError, merge
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.documents import read_documents
 from nodetopo.model.errors import UnavailableError
-from nodetopo.model.snapshot import Options
+from nodetopo.simulate import manifests
 from nodetopo.simulate.publisher import Publisher
 from nodetopo.simulate.scenario import read_scenario
 from nodetopo.simulate.simulator import Simulator
@@ -60,7 +60,7 @@ def start(api):
     started = []
 
     def start(text=NODE):
-        publisher = Publisher(api, Options(), lambda name: None)
+        publisher = Publisher(api)
         started.append(Simulator(api, read_scenario(read_documents(text.encode(), "f")), publisher.publish))
         started[0].start(threading.Event())
         return started[0]
@@ -122,6 +122,18 @@ def test_only_a_taint_that_evicts_keeps_a_bound_pod_out(api, start):
     api.bind("intolerant")
     api.bind("tolerant", tolerations=[{"key": "k", "operator": "Exists"}])
     assert [api.outcome("intolerant"), api.outcome("tolerant")] == ["TaintToleration", "Running"]
+
+
+def test_the_taint_that_the_api_server_gives_a_new_node_is_lifted(api, start, monkeypatch):
+    def tainted(*args):
+        node = original(*args)
+        node["spec"]["taints"].append({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"})
+        return node
+
+    original = manifests.node
+    monkeypatch.setattr(manifests, "node", tainted)
+    start()
+    assert [taint["key"] for taint in api.items(NODES)["one"]["spec"]["taints"]] == ["nodetopo.io/simulated"]
 
 
 def test_a_refused_write_holds_up_no_other_and_is_tried_again(api, start, caplog):

@@ -12,7 +12,6 @@ from nodetopo.cli import daemon, flags, simulation
 from nodetopo.kube.client import connect
 from nodetopo.model.documents import MAX_BYTES, Document, read_documents
 from nodetopo.model.errors import InputError, UnavailableError
-from nodetopo.model.snapshot import Options
 from nodetopo.serving.options import listen
 from nodetopo.simulate.machine import RUN, SIMULATED
 from nodetopo.simulate.publisher import Publisher
@@ -37,21 +36,22 @@ def run(args: argparse.Namespace) -> int:
     if not scenario.machines:
         raise InputError(f"{', '.join(args.files)}: no nodes are described; they are a list under `nodes:`")
     api = connect(args.kubeconfig, args.context)
-    publisher = Publisher(api, Options(), lambda name: simulator.look_again(name))  # noqa: PLW0108 - defined below
-    simulator: Simulator = Simulator(api, scenario, publisher.publish)
+    publisher = Publisher(api)
+    simulator = Simulator(api, scenario, publisher.publish)
+    deletions = publisher.watch_deletions(simulator.look_again)
     listener = listen(simulation.server_options(args, _USUAL_PORT))
     server = NodeServer(listener, simulator, lambda name: publisher.report(name, simulator.usage.summary(name)))
     publisher.require_crd()
     ended = simulation.termination()
     try:
         simulator.workers.start("server", server.run)
-        simulator.workers.start("topology objects", publisher.watch.run)
+        simulator.workers.start("topology objects", deletions.run)
         log.info("adding %d simulated nodes to %s", len(scenario.machines), api.credentials.server)
         simulator.start(ended)
         _supervise(simulator, server, ended)
     finally:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait for a slow API server
-        publisher.watch.stop()
+        deletions.stop()
         if removed := simulator.stop():
             log.info("removed %d simulated nodes", removed)
     return 0

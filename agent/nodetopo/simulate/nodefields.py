@@ -24,6 +24,8 @@ _CHOICES = {
     "cpuManagerPolicy": ("none", "static"),
     "memoryManagerPolicy": ("None", "Static"),
 }
+_OPTIONS = ("topologyManagerPolicyOptions", "cpuManagerPolicyOptions")
+_COLLECTIONS = ("labels", "devices", "hugepages", "policies", "reserved", *_OPTIONS)
 _EXAMPLE = "`zones: [{count: 2, cores: 16, memory: 64Gi, devices: {example.com/gpu: 1}}]`"
 _ZoneId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_ZONES)]
 
@@ -85,7 +87,17 @@ def read_groups(document: Document) -> tuple[Group, ...]:
                 raise document.error(("nodes", index, field), f"expected a list of zones, as in {_EXAMPLE}")
             if field in ("cores", "memory", "hugepages") or (field == "devices" and isinstance(value, dict)):
                 raise document.error(("nodes", index, field), f"this belongs to a zone, as in {_EXAMPLE}")
-    return document.convert(_File).nodes
+    return Document(document.source, _without_blanks(document.data), document.node).convert(_File).nodes
+
+
+def _without_blanks(value: object) -> object:
+    """As in a manifest, a collection with nothing under its name is empty."""
+    if isinstance(value, list):
+        return list(map(_without_blanks, value))
+    if isinstance(value, dict):
+        kept = {key: each for key, each in value.items() if each is not None or key not in _COLLECTIONS}
+        return {key: each if key == "labels" else _without_blanks(each) for key, each in kept.items()}
+    return value
 
 
 def read_policies(document: Document, path: Path, given: _Policies, zones: int) -> Policies:
@@ -95,7 +107,7 @@ def read_policies(document: Document, path: Path, given: _Policies, zones: int) 
             raise document.error((*path, name), f"expected {' or '.join(choices)}, got {quoted(fields[name])}")
     if zones > _USUAL_ZONE_LIMIT:  # without it a real kubelet would not start
         fields["topologyManagerPolicyOptions"].setdefault(_ZONE_LIMIT, zones)
-    for name in ("topologyManagerPolicyOptions", "cpuManagerPolicyOptions"):
+    for name in _OPTIONS:
         fields[name] = {option: str(value).lower() for option, value in fields[name].items()}
         for option, value in fields[name].items():
             if fault := _option_fault(name, option, value, max(zones, _USUAL_ZONE_LIMIT)):

@@ -18,15 +18,26 @@ from nodetopo.simulate.kubelet import NodeState
 _PEAK_SECONDS = 300
 
 
+class _Named(Value, frozen=True):
+    metadata: Meta
+
+
 class Publisher:
-    def __init__(self, api: Api, options: Options, look_again: Callable[[str], None]) -> None:
-        """`look_again` asks for a node to be published again, after someone deleted its object."""
-        self._api, self._options, self._look_again = api, options, look_again
+    def __init__(self, api: Api) -> None:
+        self._api = api
         self._snapshots: dict[str, Snapshot] = {}
         self._written: dict[str, nrt.TopologyJson] = {}
         self._summaries: dict[str, SummaryReader] = {}
-        self._existing = ByNode[str](str, self._on_change)
-        self.watch = Watch[_Named, str | None](api, TOPOLOGIES, _Named, lambda each: each.metadata.name, self._existing)
+
+    def watch_deletions(self, look_again: Callable[[str], None]) -> Watch[_Named, str | None]:
+        """`look_again` is asked to publish each node whose object someone deletes."""
+
+        def on_change(name: str) -> None:
+            if not existing.of(name) and self._written.pop(name, None) is not None:
+                look_again(name)
+
+        existing = ByNode[str](str, on_change)
+        return Watch(self._api, TOPOLOGIES, _Named, lambda each: each.metadata.name, existing)
 
     def require_crd(self) -> None:
         try:
@@ -39,7 +50,7 @@ class Publisher:
 
     def publish(self, state: NodeState) -> None:
         node = state.seen.node
-        snapshot = build_snapshot(node.name, state.inventory, state.pods(), node, self._options)
+        snapshot = build_snapshot(node.name, state.inventory, state.pods(), node, Options())
         self._snapshots[node.name] = snapshot
         topology = nrt.render(snapshot)
         if self._written.get(node.name) != topology:
@@ -56,11 +67,3 @@ class Publisher:
             return None
         reader, now = self._summaries.setdefault(name, SummaryReader(_PEAK_SECONDS)), time.time()
         return build_report(snapshot, now, reader.read(summary, now))
-
-    def _on_change(self, name: str) -> None:
-        if not self._existing.of(name) and self._written.pop(name, None) is not None:
-            self._look_again(name)
-
-
-class _Named(Value, frozen=True):
-    metadata: Meta

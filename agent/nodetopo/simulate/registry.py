@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodetopo.kube.api import LEASES, NODES, TOPOLOGIES, Api, ApiError, apply
+from nodetopo.kube.api import LEASES, NODES, TOPOLOGIES, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.model.errors import InputError, UnavailableError
@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 _RENEW_SECONDS = 1
 _DEAD_AFTER_SECONDS = 5
+_NOT_READY = "node.kubernetes.io/not-ready"
 _AT_ONCE = 8
 _ATTEMPTS = 5
 
@@ -71,22 +72,9 @@ class Registry:
                     self._renew()
 
     def add(self, machines: Sequence[Machine], cancelled: threading.Event) -> None:
-        def create(machine: Machine) -> None:
-            if cancelled.is_set():
-                return
-            try:
-                self._api.request("POST", NODES.path(), body=msgspec.json.encode(manifests.node(machine, self.run)))
-            except ApiError as error:
-                # The answer to an earlier attempt may have been lost.
-                if (
-                    error.status != 409
-                    or self._metadata(NODES.path(machine.name)).get("labels", {}).get(RUN) != self.run
-                ):
-                    raise
-
         self._renew()
         self._has_written = True
-        _for_each(create, machines)
+        _for_each(lambda machine: None if cancelled.is_set() else self._create(machine), machines)
 
     def leave(self) -> int:
         """Remove what this run added, and return the number of nodes."""
@@ -104,6 +92,21 @@ class Registry:
             metadata = self._metadata(path)
             if any(owner["uid"] == uid for owner in metadata.get("ownerReferences", ())):
                 delete(self._api, path, uid=metadata["uid"])
+
+    def _create(self, machine: Machine) -> None:
+        manifest, path = manifests.node(machine, self.run), NODES.path(machine.name)
+        try:
+            stored = self._api.request("POST", NODES.path(), body=msgspec.json.encode(manifest))
+        except ApiError as error:
+            # The answer to an earlier attempt may have been lost.
+            if error.status != 409 or self._metadata(path).get("labels", {}).get(RUN) != self.run:
+                raise
+            stored = self._api.request("GET", path)
+        node = to_node(msgspec.json.decode(stored, type=NodeJson))
+        # The API server taints each new node, and a test cluster may lack the controller that undoes it.
+        kept = [taint for taint in node.taints if taint.key != _NOT_READY]
+        if len(kept) < len(node.taints):
+            merge(self._api, path, {"metadata": {"uid": node.uid}, "spec": {"taints": kept}})
 
     def _remove(self, run: str) -> int:
         def remove(node: Node) -> None:

@@ -73,8 +73,7 @@ class Simulator:
         return self._registry.leave()
 
     def look_again(self, name: str) -> None:
-        if name in self._machines:
-            self._changes.add(name)
+        self._changes.add(name)
 
     def problems(self) -> list[str]:
         starting = [f"{len(self._unvisited)} nodes are not set up yet"] if self._unvisited else []

@@ -1,7 +1,7 @@
 """Evaluates each running container's usage, on a clock of its own: reading usage never changes it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage import forms
 from nodetopo.simulate.usage.expressions import Functions, Scope
 from nodetopo.simulate.usage.meter import Level, Meter, PodRef, Reading
-from nodetopo.simulate.usage.rules import Rate
+from nodetopo.simulate.usage.rules import Rate, Rules
 from nodetopo.simulate.usage.sources import RuleSources
 from nodetopo.simulate.usage.values import NANO, Struct, to_struct
 from nodetopo.simulate.workqueue import WorkQueue
@@ -31,6 +31,7 @@ class _Sample(NamedTuple):
 
     inputs: tuple[bytes, bytes, dict[str, Mapping[str, Rate]]]
     amounts: dict[str, Amounts]
+    varies: bool
 
 
 class Sampler:
@@ -70,33 +71,34 @@ class Sampler:
             self._queue.add(name)
 
     def _sample(self, name: str) -> float | None:
-        began, rules, state = time.thread_time(), self._sources.rules(), self._state_of(name)
+        """Returns the seconds until the node's next turn, if its usage varies."""
+        began, state = time.thread_time(), self._state_of(name)
         due = time.monotonic() >= self._due.get(name, 0)
-        earlier, samples, varies = self._samples.get(name, {}), {}, False
-        functions = self._functions(cache(self._meters[name].read))
-        node = cache(lambda raw: to_struct(msgspec.json.decode(raw)))
-        for seen, life in state.running() if state else ():
-            assert state
-            pod = seen.pod
-            ref = PodRef(pod.uid, pod.namespace, pod.name, life.started_at)
-            names = (each.name for each in pod.demand.containers if each.kind != "init")
-            rates = {each: rules.rates(pod.namespace, pod.name, each) for each in names}
-            moving = any(rate.varies for each in rates.values() for rate in each.values())
-            inputs = state.seen.raw, seen.raw, rates
-            if ref in earlier and earlier[ref].inputs == inputs and not (moving and due):
-                samples[ref] = earlier[ref]
-            else:
-                samples[ref] = _Sample(inputs, _evaluate(rates, node(state.seen.raw), seen, functions))
-            varies |= moving
-        self._samples[name] = samples
+        rules = self._sources.rules()
+        samples = self._samples[name] = dict(self._sample_pods(state, rules, due=due)) if state else {}
         self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
-        if not varies:
+        if not any(sample.varies for sample in samples.values()):
             self._varying.pop(name, None)
             return None
         if due:
             self._varying[name] = time.thread_time() - began
             self._due[name] = time.monotonic() + max(sum(self._varying.values()) / _CPU_SHARE, _SHORTEST_INTERVAL)
         return self._due[name] - time.monotonic()
+
+    def _sample_pods(self, state: NodeState, rules: Rules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
+        name = state.seen.node.name
+        earlier, functions = self._samples.get(name, {}), self._functions(cache(self._meters[name].read))
+        node = to_struct(msgspec.json.decode(state.seen.raw))
+        for seen, life in state.running():
+            pod = seen.pod
+            ref = PodRef(pod.uid, pod.namespace, pod.name, life.started_at)
+            containers = (each.name for each in pod.demand.containers if each.kind != "init")
+            rates = {each: rules.rates(pod.namespace, pod.name, each) for each in containers}
+            inputs, sample = (state.seen.raw, seen.raw, rates), earlier.get(ref)
+            if not sample or sample.inputs != inputs or (sample.varies and due):
+                varies = any(rate.varies for each in rates.values() for rate in each.values())
+                sample = _Sample(inputs, _evaluate(rates, node, seen, functions), varies)
+            yield ref, sample
 
     def _functions(self, previous: Callable[[], Reading]) -> Functions:
         """They see the previous sample, so an expression may refer to its own result."""
