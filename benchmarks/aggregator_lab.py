@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 from benchmarks.fleet import objects
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
@@ -15,15 +16,19 @@ from tests.cluster.process import get, start
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
 
-# It keeps nothing, and prints its CPU seconds.
+# It keeps each object, as a program must that tracks a cluster, or else drops it. It prints its CPU seconds.
 _STOCK = """
-import itertools, sys, time
+import itertools, os, sys, time
 from kubernetes import client, config, watch
-config.load_kube_config(sys.argv[1])
-api = client.CoreV1Api()
-for listing, count in zip((api.list_node, api.list_pod_for_all_namespaces), map(int, sys.argv[2:])):
-    assert sum(1 for _ in itertools.islice(watch.Watch().stream(listing, resource_version="0"), count)) == count
-print(time.process_time())
+kubeconfig, habit, *counts = sys.argv[1:]
+config.load_kube_config(kubeconfig)
+api, known = client.CoreV1Api(), {}
+for listing, count in zip((api.list_node, api.list_pod_for_all_namespaces), map(int, counts)):
+    for event in itertools.islice(watch.Watch().stream(listing, resource_version="0"), count):
+        known[event["object"].metadata.uid] = event["object"] if habit == "keep" else None
+assert len(known) == sum(map(int, counts))
+print(time.process_time(), flush=True)
+os._exit(0)
 """
 
 
@@ -51,14 +56,17 @@ def fill(lab: Cluster, nodes: int) -> None:
         list(pool.map(add_node, range(nodes)))
 
 
-def measure(lab: Cluster, nodes: int, pods: int) -> tuple[float, float, float, float]:
+def measure(lab: Cluster, nodes: int, pods: int) -> list[float]:
     aggregator = start(lab)
     assert get(aggregator, "cluster")["pods"]["bound"] == pods
     aggregator.get("/metrics").raise_for_status()
     pid = aggregator.pid
     ours = cpu_seconds(pid), cpu_seconds(pid, children=False), peak_mib(pid)
     aggregator.stop()
-    return *ours, float(subprocess.check_output([sys.executable, "-c", _STOCK, lab.kubeconfig, str(nodes), str(pods)]))
+    commands = (
+        [sys.executable, "-c", _STOCK, lab.kubeconfig, habit, str(nodes), str(pods)] for habit in ("keep", "drop")
+    )
+    return [*ours, *(float(subprocess.check_output(command)) for command in commands)]
 
 
 def main() -> None:
@@ -72,12 +80,14 @@ def main() -> None:
         lab.install_crd()
         fill(lab, args.nodes)
         runs = [measure(lab, args.nodes, pods) for _ in range(args.repeats)]
-    cpu, alone, memory, stock = map(statistics.median, zip(*runs, strict=True))
+    cpu, alone, memory, keeping, dropping = map(statistics.median, zip(*runs, strict=True))
     print(f"{pods:,} pods on {args.nodes:,} nodes; medians of {args.repeats} runs")
     print(f"aggregator, from its start to a first /metrics: {cpu:.2f} CPU s, {memory:.0f} MiB at peak (wanted: 120)")
     print(f"  without the child that reads a kubeconfig, which a pod does not start: {alone:.2f} CPU s")
-    print(f"stock Watch: {stock:.2f} CPU s")
-    print(f"ratio: {stock / cpu:.1f}, and {stock / alone:.1f} without that child (wanted: 8, toward 15)")
+    for habit, stock in ("keeping", keeping), ("dropping", dropping):
+        ratios = f"{stock / cpu:.1f} times as much, or {stock / alone:.1f} without that child"
+        print(f"stock Watch {version('kubernetes')}, {habit} the objects: {stock:.2f} CPU s, {ratios}")
+    print("wanted: 8 times, toward 15")
 
 
 if __name__ == "__main__":

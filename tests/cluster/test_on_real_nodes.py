@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.cluster.objects import AGENT_LABELS
 from tests.cluster.process import get, install, start
+from tests.lab import peers
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import pod
 from tests.lab.waiting import until
@@ -51,11 +54,36 @@ def test_usage_zones_fit_and_rejections_come_from_the_real_kubelet(lab):
     lab.delete_pod("large")
     assert 'nodetopo_node_rejected_pods{node="n0",reason="TopologyAffinityError"} 1' in aggregator.get("/metrics").text
 
+    def caught_up():
+        told, found = agent.get("/api/v1/node").json()["fingerprint"], get(aggregator, "nodes/n0")
+        return "default/large" not in told["pods"] and found["fingerprint"] == told["value"]
+
+    until(caught_up, "the object to drop the rejected pod")
     agent.stop()
     n0.run(pod("unseen", {}))
     until(lambda: get(aggregator, "nodes/n0")["topology"] == "stale", "the object to be found stale")
     detail = get(aggregator, "nodes/n0")
-    assert "default/unseen" in detail["differing"]["missing"]
+    assert detail["differing"] == {"missing": ["default/unseen"], "extra": []}
     assert "connection refused" in detail["agent"]["problems"][0]
     assert detail["used"]["memory"] == 3 * 64 * MI
     assert verdict(1)["n0"] == (None, "")
+
+
+@pytest.mark.parametrize("name", peers.PUBLISHERS)
+def test_the_objects_of_other_publishers_are_understood(lab, name):
+    peers.program(name)
+    n0, aggregator = lab.add_node("n0", two_sockets()), start(lab, "--topology-grace=0")
+    for each in (
+        pod("pinned", {"cpu": 4, "memory": "1Gi"}),
+        pod("fraction", {"cpu": 0.5, "memory": "1Gi"}),
+        pod("b", {}),
+    ):
+        n0.run(each)
+    publisher = peers.start_publisher(name, n0, "-sleep-interval=1s")
+    found = publisher.until(lambda: (now := get(aggregator, "nodes/n0"))["topology"] == "current" and now, "its object")
+    assert [zone["allocatable"]["cpu"] - zone["available"]["cpu"] for zone in found["zones"]] == [4, 0]
+    assert (found["topologyManagerPolicy"], len(found["publishers"])) == ("single-numa-node", 1)
+    assert found["fingerprint"]
+    publisher.stop()
+    lab.delete_pod("pinned")
+    until(lambda: get(aggregator, "nodes/n0")["topology"] == "stale", "the object to be found stale")

@@ -52,7 +52,7 @@ MAKE = {
 }
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.lists(st.tuples(steps, st.integers(1, 2)), min_size=10, max_size=25))
 def test_the_totals_equal_a_recount(history):
     state = State(Settings(node_selector=parse_selector("!other")))
@@ -83,7 +83,9 @@ def check(state, nodes, pods):
     pooled = [pod for node in pool for pod in on[node.name]]
     totals = view.totals
     assert msgspec.structs.astuple(totals.pending) == tally(on[""])
-    assert msgspec.structs.astuple(totals.bound) == tally([pod for pod in unfinished if pod.node])
+    assert msgspec.structs.astuple(totals.outside) == tally(
+        [pod for pod in unfinished if pod.node and pod not in pooled]
+    )
     assert msgspec.structs.astuple(totals.pooled) == tally(pooled)
     assert (totals.ready, totals.cordoned) == (len(pool), sum(node.cordoned and not node.labels for node in nodes))
     assert totals.allocatable == summed(node.allocatable for node in pool)

@@ -8,6 +8,7 @@ from nodetopo.cluster.settings import Settings
 from nodetopo.kube.times import timestamp
 from tests.cluster.objects import GI, Objects, node, pod, topology
 
+PUBLISHES = {"fieldsV1": {"f:zones": {}}}
 GPU = "example.com/gpu"
 OURS = {"nodeTopologyPodsFingerprintInformer": "dedicated"}
 SHARED = {"nodeTopologyPodsFingerprintInformer": "shared"}
@@ -71,7 +72,11 @@ def test_each_publisher_is_held_to_its_own_set_of_pods(attributes, covered, stat
 def test_the_older_forms_of_policy_and_fingerprint():
     old = topology("a", {"cpu": 4}) | {"topologyPolicies": ["SingleNUMANodePodLevel"]}
     old["metadata"]["annotations"] = {"topology.node.k8s.io/fingerprint": "pfp0v001ef46db3751d8e999"}
-    old["metadata"]["managedFields"] = [{"manager": "rte"}, {"manager": "nfd-topology-updater"}]
+    old["metadata"]["managedFields"] = [
+        {"manager": "rte", **PUBLISHES},
+        {"manager": "nfd-topology-updater", **PUBLISHES},
+    ]
+    old["metadata"]["managedFields"].append({"manager": "kubectl-label", "fieldsV1": {"f:metadata": {}}})
     found = Objects(node("a"), old, pod("p", "a")).get("nodes/a")
     assert (found["topologyManagerPolicy"], found["topologyManagerScope"]) == ("single-numa-node", "pod")
     assert (found["topology"], found["publishers"]) == ("stale", ["nfd-topology-updater", "rte"])
@@ -79,7 +84,7 @@ def test_the_older_forms_of_policy_and_fingerprint():
 
 def test_a_single_list_gives_an_object_that_was_just_written_its_grace():
     fresh = topology("a", {"cpu": 4}, pods=["ahead-of-the-list"])
-    fresh["metadata"]["managedFields"] = [{"manager": "nodetopo", "time": timestamp(time.time())}]
+    fresh["metadata"]["managedFields"] = [{"manager": "nodetopo", "time": timestamp(time.time()), **PUBLISHES}]
     assert Objects(node("a"), fresh).get("nodes/a")["topology"] == "current"
 
 
@@ -92,6 +97,7 @@ def test_an_object_is_missing_then_current_then_stale_after_the_grace_then_orpha
     api.add(pod("p", "a"))
     hasty.until("nodes/a", lambda found: found["topology"] == "stale" and found["staleFor"] > 0.6)
     assert hasty.get("cluster")["topology"] == {"current": 0, "stale": 1, "missing": 0}
+    assert hasty.get("nodes/a")["differing"] == {"missing": ["default/p"], "extra": []}
     assert patient.get("nodes/a")["topology"] == "current"
     api.change(topology("a", {"cpu": 4}, pods=["p"], **OURS))
     hasty.until("nodes/a", lambda found: found["topology"] == "current")

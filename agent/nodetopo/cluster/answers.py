@@ -135,7 +135,7 @@ class Node(Value, frozen=True, kw_only=True, omit_defaults=True):
     usage_age: float | None = None
     topology: TopologyState
     stale_for: float | None = None
-    differing: Difference | None = None  # known while the fingerprint is one that the agent reported
+    differing: Difference | None = None  # known if the fingerprint once matched, or the agent reported it
     zones: list[Zone]  # without the node-wide resources. A device counts in each zone that it is attached to.
     largest_block: BaseUnits = {}  # of each resource, the most that one zone can still give
     stranded: BaseUnits = {}  # free, but beyond that block
@@ -145,7 +145,7 @@ class Node(Value, frozen=True, kw_only=True, omit_defaults=True):
     topology_manager_scope: str = ""
     cpu_manager_policy: str = ""
     memory_manager_policy: str = ""
-    publishers: tuple[str, ...] = ()  # the object's field managers
+    publishers: tuple[str, ...] = ()  # the field managers that own its zones or attributes
     agent: Agent | None = None  # absent where no agent's address is known
 
 

@@ -15,7 +15,7 @@ def cluster_answer(summary: Summary, sources: Sources, *, simulated: bool) -> an
     return answers.Cluster(
         age=sources.age(),
         nodes=answers.NodeCounts(summary.nodes, totals.ready, totals.cordoned),
-        pods=answers.PodCounts(totals.bound.pods, totals.pending.pods),
+        pods=answers.PodCounts(totals.pooled.pods + totals.outside.pods, totals.pending.pods),
         allocatable=sums(totals.allocatable),
         requested=sums(totals.pooled.requested),
         limits=sums(totals.pooled.limits),
@@ -23,7 +23,7 @@ def cluster_answer(summary: Summary, sources: Sources, *, simulated: bool) -> an
         free=sums(dict.fromkeys(totals.allocatable, 0) | dict(totals.free)),
         pending=sums(totals.pending.requested),
         used=used_units(usage.used),
-        outside_pool=sums(added(totals.bound.requested, totals.pooled.requested, -1)),
+        outside_pool=sums(totals.outside.requested),
         usage=answers.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),
         topology=summary.topology,
         orphans=summary.orphans,

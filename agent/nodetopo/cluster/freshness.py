@@ -7,14 +7,25 @@ from nodetopo.cluster.topology import Topology
 from nodetopo.model.fingerprint import fingerprint, method_covers
 from nodetopo.model.pods import PENDING, Pod
 from nodetopo.model.quantity import is_extended
+from nodetopo.model.value import Value
+
+
+class Match(Value, frozen=True):
+    fingerprint: str
+    pods: list[Pod]
+
+
+def match(topology: Topology, pods: Collection[Pod]) -> Match | None:
+    """The pods that the fingerprint stands for, if they are a fair set of these."""
+    for covered in _fair_sets(topology, pods):
+        if fingerprint([(pod.namespace, pod.name) for pod in covered]) == topology.fingerprint:
+            return Match(topology.fingerprint, covered)
+    return None
 
 
 def describes(topology: Topology, pods: Collection[Pod]) -> bool:
     """An object without a fingerprint cannot be shown to be wrong."""
-    return not topology.fingerprint or any(
-        fingerprint([(pod.namespace, pod.name) for pod in covered]) == topology.fingerprint
-        for covered in _fair_sets(topology, pods)
-    )
+    return not topology.fingerprint or match(topology, pods) is not None
 
 
 def difference(topology: Topology, pods: Collection[Pod], published: Collection[str]) -> Difference:

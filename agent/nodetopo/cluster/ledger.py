@@ -26,7 +26,7 @@ class NamespaceAccount(Value, frozen=True):
 
 class Totals(Value, frozen=True):
     pending: Tally
-    bound: Tally
+    outside: Tally  # bound, but not in the pool
     cordoned: int
     # Of the pool:
     ready: int
@@ -49,14 +49,14 @@ class Ledger:
         self.placed: dict[str, dict[str, PodRecord]] = {}  # by node name and UID, finished ones included
         self._selector = selector
         self._askers: dict[str, dict[str, Askers]] = {}  # by namespace and node name
-        self._pending = self._bound = self._pooled = NO_PODS
+        self._pending = self._outside = self._pooled = NO_PODS
         self._cordoned = self._ready = 0
         self._guess = self._allocatable = self._free = NOTHING
 
     def totals(self) -> Totals:
         return Totals(
             self._pending,
-            self._bound,
+            self._outside,
             self._cordoned,
             self._ready,
             self._pooled,
@@ -96,6 +96,7 @@ class Ledger:
         account = self.accounts.get(node.name, EMPTY_NODE)
         tally = account.tally
         self._pooled = self._pooled.plus(tally.pods, tally.requested, tally.limits, sign)
+        self._outside = self._outside.plus(tally.pods, tally.requested, tally.limits, -sign)
         self._guess = added(self._guess, account.askers.guess(), sign)
         self._allocatable = added(self._allocatable, node.allocatable, sign)
         if not node.cordoned:
@@ -106,7 +107,6 @@ class Ledger:
         was = self.namespaces.get(pod.namespace, EMPTY_NAMESPACE)
         if pod.node:
             asking = askers(pod.demand)
-            self._bound = self._bound.plus(*change)
             self._count_on_node(pod, asking, sign)
             guess = _moved(was.guess, *self._count_askers(pod, asking, sign))
             now = NamespaceAccount(was.bound.plus(*change), was.pending, guess)
@@ -125,8 +125,9 @@ class Ledger:
             self._pooled = self._pooled.plus(*change)
             self._guess = _moved(self._guess, was.askers, now.askers)
             if not node.cordoned:
-                touched = {name: node.allocatable.get(name, 0) for name in (PODS, *pod.demand.requested)}
-                self._free = added(added(self._free, room(touched, was.tally), -1), room(touched, now.tally))
+                self._free = added(self._free, _room_gained(node.allocatable, was.tally, now.tally, pod))
+        else:
+            self._outside = self._outside.plus(*change)
 
     def _count_askers(self, pod: PodRecord, asking: Askers, sign: int) -> tuple[Askers, Askers]:
         """Those of the pod's namespace on its node, before and after."""
@@ -139,7 +140,18 @@ class Ledger:
 
 
 def _moved(guess: Amounts, was: Askers, now: Askers) -> Amounts:
-    return added(added(guess, was.guess(), -1), now.guess())
+    before, after = was.guess(), now.guess()
+    return guess if before == after else added(added(guess, before, -1), after)
+
+
+def _room_gained(allocatable: Amounts, was: Tally, now: Tally, pod: PodRecord) -> Amounts:
+    """The change in `room`, of only the resources that the pod asks for."""
+    most = allocatable.get(PODS, 0)
+    gained = {PODS: min(was.pods, most) - min(now.pods, most)}
+    for resource in pod.demand.requested:
+        most = allocatable.get(resource, 0)
+        gained[resource] = min(was.requested.get(resource, 0), most) - min(now.requested.get(resource, 0), most)
+    return gained
 
 
 def _keep(entries: dict[K, V], key: K, value: V | None) -> None:

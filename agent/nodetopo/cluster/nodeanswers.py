@@ -12,13 +12,15 @@ from nodetopo.cluster.tally import added, room, sums
 from nodetopo.cluster.topology import blocks
 from nodetopo.cluster.view import View
 from nodetopo.model.hardware import zone_name
-from nodetopo.model.inventory import Inventory
+from nodetopo.model.inventory import Holding, Inventory
 from nodetopo.model.placement import place
 from nodetopo.model.pods import Pod
 from nodetopo.model.quantity import base_units
 from nodetopo.model.report import ContainerReport
 
 PodsOn = Callable[[str], Sequence[Pod]]
+
+_UNKNOWN = "<unknown>"
 
 
 def node_answer(view: View, name: str, pods_on: PodsOn) -> answers.Node:
@@ -76,7 +78,7 @@ def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> answers.N
         allocatable_cpus=inventory.allocatable_cpus,
         memory=inventory.memory,
         devices=inventory.devices,
-        containers=_containers(inventory),
+        containers=_containers(inventory, pods_on(name)),
     )
 
 
@@ -97,16 +99,28 @@ def _agent(view: View, contact: Contact) -> answers.Agent:
 
 
 def _differing(view: View, name: str, pods_on: PodsOn) -> answers.Difference | None:
-    topology, contact = view.topologies[name], view.contacts.get(name)
-    if not (contact and contact.reading and contact.reading.fingerprint == topology.fingerprint):
+    topology, match, contact = view.topologies[name], view.matches.get(name), view.contacts.get(name)
+    if match and match.fingerprint == topology.fingerprint:
+        published = [f"{pod.namespace}/{pod.name}" for pod in match.pods]
+    elif contact and contact.reading and contact.reading.fingerprint == topology.fingerprint:
+        published = contact.reading.fingerprint_pods.splitlines()
+    else:
         return None
-    return freshness.difference(topology, pods_on(name), contact.reading.fingerprint_pods.splitlines())
+    return freshness.difference(topology, pods_on(name), published)
 
 
-def _containers(inventory: Inventory) -> tuple[ContainerReport, ...]:
+def _containers(inventory: Inventory, pods: Sequence[Pod]) -> tuple[ContainerReport, ...]:
+    """What a pod holds that the API server does not place here is still taken, but its name is not believed."""
+    known = {(pod.namespace, pod.name) for pod in pods}
+
+    def believed(holding: Holding) -> Holding:
+        if (holding.namespace, holding.pod) in known:
+            return holding
+        return msgspec.structs.replace(holding, namespace=_UNKNOWN, pod=_UNKNOWN, uid="", claims=())
+
     return tuple(
         ContainerReport(
-            *msgspec.structs.astuple(each.holding),
+            *msgspec.structs.astuple(believed(each.holding)),
             zones={zone_name(zone): base_units(amounts) for zone, amounts in each.zones.items()},
             aligned=each.aligned,
         )

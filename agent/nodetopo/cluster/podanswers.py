@@ -9,11 +9,10 @@ import msgspec
 
 from nodetopo.cluster import answers
 from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.samples import NO_SAMPLE, PodSample, used_units
+from nodetopo.cluster.samples import MEASURED, NO_SAMPLE, PodSample, used_units
 from nodetopo.cluster.tally import sums
 from nodetopo.cluster.view import View
 from nodetopo.model.errors import InputError, quoted
-from nodetopo.model.report import BaseUnits
 from nodetopo.model.selectors import parse_selector
 
 PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
@@ -25,17 +24,10 @@ _STATES: dict[str, Callable[[PodRecord], bool]] = {
     "rejected": lambda pod: bool(pod.node and pod.refusal),
     "restarting": lambda pod: bool(pod.restarting) and not pod.finished,
 }
-_AMOUNTS: dict[str, Callable[[View, PodRecord], BaseUnits]] = {
-    "requested": lambda _, pod: pod.demand.requested,
-    "limits": lambda _, pod: pod.demand.limits,
-    "used": lambda view, pod: used_units(_sample(view, pod).used()),
-    "peak": lambda view, pod: used_units(_sample(view, pod).peak()),
-    "cumulative": lambda view, pod: _sample(view, pod).cumulative(),
-}
+_AMOUNTS = ("requested", "limits", "used", "peak", "cumulative")
 
 # A page goes on after the last one's place in the order, so pods that come and go make it skip or repeat no others.
 _Place = tuple[float, str, str, str, str]
-_UNKNOWN = 1.0  # numbers are negated, so this comes last
 
 
 def pod_page(view: View, pods: Sequence[PodRecord], query: Mapping[str, str], age: float) -> answers.PodPage:
@@ -75,8 +67,20 @@ def _order(view: View, order: str) -> Callable[[PodRecord], _Place]:
             f"sortBy is {quoted(order)}, not name, node, restarts, or one of {', '.join(_AMOUNTS)} "
             "with a resource, such as used.cpu"
         )
-    amounts = _AMOUNTS[field]
-    return lambda pod: (-float(amounts(view, pod).get(resource, -_UNKNOWN)), "", pod.namespace, pod.name, pod.uid)
+    amount = _amount(view, field, resource)
+    return lambda pod: (-float(amount(pod)), "", pod.namespace, pod.name, pod.uid)
+
+
+def _amount(view: View, field: str, resource: str) -> Callable[[PodRecord], float]:
+    """In any unit. What is unknown is negative, and so comes last."""
+    if field in ("requested", "limits"):
+        return lambda pod: getattr(pod.demand, field).get(resource, 0)
+    if field == "cumulative":
+        return lambda pod: _sample(view, pod).cumulative().get(resource, -1)
+    if resource not in MEASURED:
+        raise InputError(f"sortBy names {quoted(resource)}, but only {', '.join(MEASURED)} are measured")
+    figures, index = PodSample.used if field == "used" else PodSample.peak, MEASURED.index(resource)
+    return lambda pod: figures(_sample(view, pod))[index]
 
 
 def _limit(text: str | None) -> int:

@@ -17,6 +17,7 @@ from nodetopo.model.usage import Usage, Used
 from nodetopo.model.value import Value
 
 _MOST_REMARKS, _LONGEST_REMARK = 10, 500
+_MOST_ZONES = 1024  # as in Linux
 
 
 class Reading(Value, frozen=True):
@@ -87,6 +88,10 @@ def decode_report(body: bytes, node: str, now: float) -> Decoded:
     if report.name != node:
         raise InputError(f"its report is of the node {quoted(report.name)}")
     hardware = Hardware(report.hardware.zones, cores, report.hardware.core_types)
+    zone_ids = {zone.id for zone in hardware.zones}
+    named = {core.zone for core in cores} | {each.zone for each in report.memory}
+    if not (named <= zone_ids and all(0 <= zone < _MOST_ZONES for zone in zone_ids)):
+        raise InputError("its report does not agree with itself about the node's zones")
     reading = Reading(
         read_at=now,
         inventory=Inventory(hardware, policies, cpus, report.memory, report.devices, report.containers),

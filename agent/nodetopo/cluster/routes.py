@@ -117,7 +117,8 @@ class Routes:
 
     def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
         view = self._synced().view()
-        return fit.answer(manifest, query or {}, (_candidate(view, name) for name in sorted(view.nodes)))
+        answer = fit.answer(manifest, query or {}, (_candidate(view, name) for name in sorted(view.nodes)))
+        return msgspec.structs.replace(answer, age=self.sources.age())
 
     def _synced(self) -> State:
         if reason := self.unready():

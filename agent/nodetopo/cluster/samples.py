@@ -12,9 +12,9 @@ from nodetopo.model.value import Value
 
 # Nanocores, bytes of memory and bytes of ephemeral storage: integers, so that running totals never drift.
 Figures = tuple[int, int, int]
+MEASURED = (CPU, MEMORY, "ephemeral-storage")
 
 _ABSENT = -1
-_RESOURCES = (CPU, MEMORY, "ephemeral-storage")
 _LARGEST = 2**62
 _NANO = 10**9
 _PACKED = struct.Struct("6qd")  # used, peak and CPU seconds, in a third of the memory that objects take
@@ -108,7 +108,7 @@ def zone_sample(used: Used, idle_cpus: float | None) -> ZoneSample:
 
 
 def used_units(figures: Figures) -> BaseUnits:
-    amounts = zip(_RESOURCES, (figures[0] / _NANO, figures[1], figures[2]), strict=True)
+    amounts = zip(MEASURED, (figures[0] / _NANO, figures[1], figures[2]), strict=True)
     return {resource: amount for resource, amount in amounts if amount >= 0}
 
 

@@ -117,6 +117,8 @@ class Server:
         if self._access and (refusal := await self._check(self._access, request)):
             return refusal
         query = dict(request.query)
+        if len(query) < len(request.query):
+            return _failure(HTTPStatus.BAD_REQUEST, "a parameter is given more than once")
         if path == "/metrics":
             return await self._render("metrics", request, lambda: metrics.render(self._routes), CONTENT_TYPE)
         if path == _FIT:

@@ -90,7 +90,8 @@ class Sources:
                 for name, state in waiting.items()
                 if state.status not in _REASONS and not (state.problem and now > self._patient_until)
             }
-        self._synced = not waiting
+        if not waiting:
+            self._synced = True
         causes = [state.problem or f"listing {name}" for name, state in waiting.items()]
         return f"not synced yet: {'; '.join(causes)}" if causes else ""
 

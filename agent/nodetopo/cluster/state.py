@@ -47,6 +47,7 @@ class State:
         self._topologies: dict[str, Topology] = {}
         self._agent_pods: dict[str, dict[str, discovery.AgentPod]] = {}
         self._contacts: dict[str, Contact] = {}
+        self._matches: dict[str, freshness.Match] = {}
         self._differs_since: dict[str, float] = {}
         self._unreviewed: set[str] = set()
 
@@ -76,6 +77,7 @@ class State:
                 namespace_usage=self._usage.namespaces.copy(),
                 topologies=self._topologies.copy(),
                 stale_since=self._stale_since(now),
+                matches=self._matches.copy(),
                 contacts=self._contacts.copy(),
                 samples=self._usage.samples.copy(),
             )
@@ -142,11 +144,15 @@ class State:
 
     def _compare(self, name: str) -> None:
         topology, pods = self._topologies.get(name), self._ledger.placed.get(name, {}).values()
-        # With --namespace most of the node's pods are out of sight.
-        if topology and not self.settings.namespace and not freshness.describes(topology, pods):
-            self._differs_since.setdefault(name, time.monotonic())
-        else:
+        # Nothing can be shown to be wrong without a fingerprint, or while --namespace hides most of the pods.
+        if not (topology and topology.fingerprint) or self.settings.namespace:
+            self._matches.pop(name, None)
             self._differs_since.pop(name, None)
+        elif match := freshness.match(topology, pods):
+            self._matches[name] = match
+            self._differs_since.pop(name, None)
+        else:
+            self._differs_since.setdefault(name, time.monotonic())
 
     def _pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
         self._ledger.change_pod(old, new)

@@ -41,6 +41,7 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
     zones.sort(key=lambda zone: (len(zone.name), zone.name))
     supplies = [_supply([each for each in zone.resources if each.name not in repeated]) for zone in zones]
     node_wide = _supply([each for zone in zones for each in zone.resources if each.name in repeated])
+    publishers = [each for each in meta.managed_fields if each.publishes]
     policy, scope = _legacy_policy(topology.topology_policies)
     return Topology(
         uid=meta.uid,
@@ -54,8 +55,8 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
         fingerprint=attributes.get(nrt.FINGERPRINT) or meta.annotations.get(nrt.FINGERPRINT_ANNOTATION, ""),
         method=sys.intern(attributes.get(nrt.FINGERPRINT_METHOD, "all")),
         informer=sys.intern(attributes.get(nrt.FINGERPRINT_INFORMER, "")),
-        publishers=tuple(sorted({sys.intern(each.manager) for each in meta.managed_fields})),
-        written_at=max((unix_time(each.time) or 0 for each in meta.managed_fields), default=0),
+        publishers=tuple(sorted({sys.intern(each.manager) for each in publishers})),
+        written_at=max((unix_time(each.time) or 0 for each in publishers), default=0),
     )
 
 

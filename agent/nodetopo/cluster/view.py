@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from nodetopo.cluster.answers import Gap, TopologyCounts, TopologyState
+from nodetopo.cluster.freshness import Match
 from nodetopo.cluster.ledger import NamespaceAccount, NodeAccount, Totals
 from nodetopo.cluster.reports import Contact
 from nodetopo.cluster.samples import Sample, UsedSum
@@ -39,6 +40,7 @@ class View(Moment, frozen=True):
     namespace_usage: Mapping[str, UsedSum]
     topologies: Mapping[str, Topology]
     stale_since: Mapping[str, float]
+    matches: Mapping[str, Match]  # the last time that each fingerprint was right
     contacts: Mapping[str, Contact]
     samples: Mapping[str, Sample]
 

@@ -1,0 +1,80 @@
+"""Agents that answer as a test tells them to."""
+
+import threading
+import time
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import msgspec
+
+from nodetopo.model.hardware import Core, Hardware, NumaZone
+from nodetopo.model.inventory import Holding, Inventory
+from nodetopo.model.policies import Policies
+from nodetopo.model.report import build_report
+from nodetopo.model.snapshot import Options, build_snapshot
+from nodetopo.model.usage import ContainerUsage, PodUsage, Usage, Used
+
+HARDWARE = Hardware(
+    (NumaZone(0, {"memory": 1 << 35}), NumaZone(1, {"memory": 1 << 35})),
+    tuple(Core(cpu // 8, cpu // 8, (cpu,)) for cpu in range(16)),
+)
+
+
+def report(node, used=None, *, held=(), age=0, **more):
+    """`used` is by pod UID. The pod "u" holds the CPUs `held`."""
+    holdings = (Holding("default", "u", "u", "c0", cpus=tuple(held)),) if held else ()
+    policies = Policies("single-numa-node", cpu_manager_policy="static")
+    inventory = Inventory(HARDWARE, policies, tuple(range(16)), holdings=holdings)
+    pods = tuple(
+        PodUsage(uid, "default", uid, each, each, 12.5, (ContainerUsage("c0", each),))
+        for uid, each in (used or {}).items()
+    )
+    usage = Usage(time.time() - age, Used(cpu=9), pods)
+    return msgspec.json.encode(build_report(build_snapshot(node, inventory, [], None, Options()), 0, usage, **more))
+
+
+class Agents(ThreadingHTTPServer):
+    """`replies` has each node's body, or a function of the request handler. A node without one hangs."""
+
+    request_queue_size = 512
+
+    def __init__(self, context=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if context:
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.template = f"{'https' if context else 'http'}://{{address}}:{self.server_port}/{{name}}"
+        self.replies, self.reads, self.authorizations = {}, defaultdict(list), set()
+        self.closing = threading.Event()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """The aggregator hangs up on what it refuses."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        node = self.path.removesuffix("/api/v1/node").strip("/")
+        self.server.reads[node].append(time.monotonic())
+        self.server.authorizations.add(self.headers.get("Authorization"))
+        reply = self.server.replies.get(node)
+        if reply is None:
+            self.server.closing.wait()
+        elif callable(reply):
+            reply(self)
+        else:
+            self.answer(200, reply)
+
+    def answer(self, status, body=b"", **headers):
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
