@@ -47,7 +47,7 @@ class StateDirectory:
         self._files = files
 
     def close(self) -> None:
-        self._server.stop(None).wait()
+        self._server.stop(grace=1).wait()  # without any, an agent's gRPC library prints a complaint
 
     def _reply(self, method: str, _request: bytes, context: grpc.ServicerContext) -> bytes:
         if self.refuses:
