@@ -7,6 +7,7 @@ import yaml
 
 from nodetopo.cli.doctor.permissions import AGENT_NEEDS
 from nodetopo.kube.times import timestamp
+from nodetopo.model.fingerprint import fingerprint
 from tests.cli import installing
 from tests.cli.running import run
 from tests.lab.api import TOPOLOGIES
@@ -153,6 +154,10 @@ def test_with_an_aggregator(lab):
     lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare", "labels": {"pool": "other"}}})
     assert doctor.finds("AgentMissing")["nodes"] == ["bare"]
     assert "AgentMissing" not in doctor.examine("-l", "pool!=other")
+    lab.stop_apiserver()
+    by_url = Doctor(lab.kubeconfig, "--aggregator", server.url)
+    by_url.finds("AggregatorBehind")
+    assert "cannot reach the API server" in by_url.skipped["scheduler"]
     alone = Doctor(lab.dir / "absent", "--aggregator", server.url)
     assert {"AgentMissing", "StaleFingerprint", "TwoPublishers"} <= alone.examine().keys()
     assert "does not exist" in alone.skipped["permissions"]
@@ -226,6 +231,12 @@ def test_what_the_scheduler_makes_of_the_objects_is_said_only_with_evidence(lab)
         assert found[reason][0]["nodes"] == ["late"]
     assert "kubectl rollout restart -n nodetopo deployment/topo" in found["SchedulerNeedsRestart"][0]["remedy"]
     assert "late: no fingerprint; the agent needs --pods-fingerprint" in found["FingerprintMismatch"][0]["details"]
+
+    configure_scheduler(lab, cacheResyncPeriodSeconds=5)
+    put_object(lab, "foreign", [0], nodeTopologyPodsFingerprint=fingerprint([]))
+    done = lab.add(pod("done", {}, nodeName="foreign"))
+    lab.patch(f"{lab.path_of(done)}/status", {"status": {"phase": "Succeeded"}})
+    assert doctor.finds("FingerprintMismatch", "finished pods")["details"] == ["foreign: default/done"]
 
     configure_scheduler(lab)
     node.run(pod("first", {"cpu": 10, "memory": "1Gi"}))

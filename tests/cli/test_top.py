@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from nodetopo.cluster.answers import Gap, Items, Namespace, PodCounts, PodPage, Zone
 from tests.cli.canned import GI, cluster, node, pod
@@ -46,6 +47,15 @@ def test_a_narrow_terminal_keeps_what_matters_and_names_the_rest(top):
     assert "TOPOLOGY" in result.out and "STRANDED" not in result.out and "CPU-STRANDED" in result.err
     assert "STRANDED" in top("--sort-by=cpu-stranded", columns=80).out
     assert "STRANDED" in top("-o", "wide", columns=80).out
+
+
+def test_names_that_leave_no_room_get_a_line_of_their_own(top, canned):
+    name = "ip-10-0-141-27.eu-west-1.compute.internal"
+    canned.answers["nodes"] = Items([replace(canned.answers["nodes"].items[1], name=name)])
+    lines = top("zones", columns=80).out.splitlines()
+    assert [line.split()[0] for line in lines] == ["CPU", "ZONE", name, "node-0", "node-1"]
+    assert max(map(len, lines)) <= 80 and lines[1].split()[-1] == "FREE"
+    assert [row["NODE"] for row in top("zones").rows()] == [name, name]
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from itertools import pairwise, takewhile
+from typing import Any, Generic, TypeVar
 
 from nodetopo.cli.output import Screen, Styled, Text, note
 from nodetopo.cli.units import UNKNOWN, some
 from nodetopo.model.errors import InputError, printable, quoted
 
 Row = TypeVar("Row")
+
+_INDENT = 2
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Column(Generic[Row]):
     number: Callable[[Row], float | None] | None = None  # to sort by, in place of the text
     group: str = ""  # the resource, which neighbouring columns share
     spare: int = 0  # above 0 it is left out of a terminal that is too narrow, the highest first
+    names_row: bool = False
 
     @property
     def name(self) -> str:
@@ -42,29 +46,50 @@ def sort_rows(rows: Sequence[Row], column: Column[Row]) -> list[Row]:
 def print_rows(
     screen: Screen, rows: Sequence[Row], columns: Sequence[Column[Row]], *, headers: bool, wide: bool
 ) -> None:
-    cells = [[column.cell(row) for row in rows] for column in columns]
-    content = [max((len(printable(_text(cell))) for cell in each), default=0) for each in cells]
-    shown = list(range(len(columns)))
-    # Two short lines of headings leave room for more columns, but a pipe keeps the one line that awk expects.
-    stacked = not screen.fits([max(width, len(each.name)) for width, each in zip(content, columns, strict=True)])
-    titles = [each.title if stacked else each.name for each in columns]
-    if stacked and not wide:
-        widths = [max(width, len(title)) for width, title in zip(content, titles, strict=True)]
-        shown = [index for index in shown if not columns[index].spare]
-        empty = [all(_text(cell) == UNKNOWN for cell in each) for each in cells]
-        for index in sorted(range(len(columns)), key=lambda each: (empty[each], columns[each].spare)):
-            if columns[index].spare and screen.fits([widths[each] for each in (*shown, index)]):
-                shown = sorted([*shown, index])
-    groups = [columns[index].group for index in shown]
+    filled = [_Filled(column, [column.cell(row) for row in rows]) for column in columns]
+    if screen.fits([max(each.width, len(each.column.name)) for each in filled]):
+        screen.table(
+            [each.name for each in columns] if headers else (), zip(*(each.cells for each in filled), strict=True)
+        )
+        return
+    # Only a terminal gets here, so awk still finds one line of headings and one line for each row.
+    names = [] if wide else _overlong_names(screen, filled)
+    indent = _INDENT if names else 0
+    rest = filled[len(names) :]
+    shown = rest if wide else _fitting(screen, rest, indent)
+    groups = [each.column.group for each in shown]
     screen.table(
-        [titles[index] for index in shown] if headers else (),
-        zip(*(cells[index] for index in shown), strict=True),
-        over=[group if group != last else "" for last, group in zip(["", *groups], groups, strict=False)]
-        if stacked and headers
-        else (),
+        [each.column.title for each in shown] if headers else (),
+        zip(*(each.cells for each in shown), strict=True),
+        indent=indent,
+        over=[group if group != last else "" for last, group in pairwise(["", *groups])] if headers else (),
+        captions=["/".join(map(_text, parts)) for parts in zip(*(each.cells for each in names), strict=True)],
     )
-    if hidden := [column.name for index, column in enumerate(columns) if index not in shown]:
+    if hidden := [each.column.name for each in rest if each not in shown]:
         note(f"-o wide adds {some(hidden, 3)}.")
+
+
+class _Filled:
+    def __init__(self, column: Column[Any], cells: Sequence[Text]) -> None:
+        self.column, self.cells = column, cells
+        self.width = max(len(column.title), *(len(printable(_text(cell))) for cell in cells))
+
+
+def _overlong_names(screen: Screen, filled: Sequence[_Filled]) -> Sequence[_Filled]:
+    """The leading columns, if they leave no room for the figures. They then go on a line of their own, as in df."""
+    if screen.fits([each.width for each in filled if not each.column.spare]):
+        return []
+    return list(takewhile(lambda each: each.column.names_row, filled))
+
+
+def _fitting(screen: Screen, filled: Sequence[_Filled], indent: int) -> list[_Filled]:
+    chosen = [each for each in filled if not each.column.spare]
+    for each in sorted(
+        filled, key=lambda each: (all(_text(cell) == UNKNOWN for cell in each.cells), each.column.spare)
+    ):
+        if each.column.spare and screen.fits([other.width for other in (*chosen, each)], indent=indent):
+            chosen.append(each)
+    return [each for each in filled if each in chosen]
 
 
 def _text(cell: Text) -> str:

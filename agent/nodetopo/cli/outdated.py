@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _print_table(screen: Screen, answer: Outdated, *, wide: bool) -> None:
     columns: list[Column[_Row]] = [
-        Column("NODE", lambda row: row.node.name),
+        Column("NODE", lambda row: row.node.name, names_row=True),
         Column("GROUPS", lambda row: ",".join(row.node.groups) or "<none>", spare=1),
         Column("NAMESPACE", lambda row: row.pod.namespace),
         Column("DAEMONSET", lambda row: row.pod.daemon_set),

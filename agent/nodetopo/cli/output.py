@@ -63,11 +63,18 @@ class Screen:
             self.line(*([" " * indent] if number else lead), Styled(piece, style))
 
     def table(
-        self, header: Sequence[str], rows: Iterable[Sequence[Text]], *, indent: int = 0, over: Sequence[str] = ()
+        self,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Text]],
+        *,
+        indent: int = 0,
+        over: Sequence[str] = (),
+        captions: Sequence[str] = (),
     ) -> None:
         """Left-aligned columns as kubectl prints them. In a terminal the last one wraps.
 
         `header` may be empty. `over` is a line above it, whose words may run on over the next columns.
+        `captions` has a line to go above each row; one that repeats is printed once.
         """
         cells = [[_escaped(cell) for cell in row] for row in rows]
         if header:
@@ -80,7 +87,11 @@ class Screen:
             for title, start in zip(over, starts, strict=True):
                 titles = titles.ljust(start - 1) + f" {title}" if title else titles
             self.line(Styled(titles, Style.BOLD))
-        self._write(self._row(row, starts) for row in cells)
+        lines = [self._row(row, starts) for row in cells]
+        for index, (last, caption) in enumerate(pairwise(["", *captions]), len(lines) - len(captions)):
+            if caption != last:
+                lines[index] = f"{printable(caption)}\n{lines[index]}"
+        self._write(lines)
 
     def fits(self, widths: Sequence[int], *, indent: int = 0, gap: int = _TIGHT_GAP) -> bool:
         """Whether a table with columns this wide would. A pipe takes any."""
@@ -133,4 +144,6 @@ def print_document(answer: object, output: str) -> None:
 
 
 def _escaped(part: Text) -> Styled:
-    return Styled(printable(part)) if isinstance(part, str) else Styled(printable(part.text), part.style)
+    if isinstance(part, str):
+        return Styled(printable(part))
+    return part if part.text.isprintable() else Styled(printable(part.text), part.style)

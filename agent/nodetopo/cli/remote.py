@@ -41,7 +41,7 @@ class Remote:
                 query,
                 body,
                 content_type="application/yaml",
-                headers=self._headers,
+                headers={"Accept-Encoding": "gzip", **self._headers},
             )
         except ApiError as error:
             if error.status != HTTPStatus.UNAUTHORIZED or self._headers or _CHALLENGE not in str(error):

@@ -15,6 +15,7 @@ from nodetopo.cli.output import Screen, note, print_document
 from nodetopo.cli.topcolumns import NodeZone
 from nodetopo.cli.units import counted, some
 from nodetopo.cluster.answers import Items, Namespace, Node
+from nodetopo.kube.api import TOPOLOGIES
 from nodetopo.model.errors import InputError, UnavailableError, quoted
 from nodetopo.model.quantity import CPU, MEMORY
 
@@ -78,19 +79,21 @@ def run(args: argparse.Namespace) -> int:
 
 def _nodes(connection: Connection, args: argparse.Namespace) -> _Table:
     nodes = _selected_nodes(connection, args)
-    return _Table(nodes, topcolumns.of_nodes(nodes, args.resources), "the USED columns", ("pods", _TOPOLOGIES))
+    return _Table(
+        nodes,
+        topcolumns.of_nodes(nodes, args.resources),
+        "the USED columns",
+        ("pods", TOPOLOGIES.plural),
+        _topology_remarks(nodes),
+    )
 
 
 def _zones(connection: Connection, args: argparse.Namespace) -> _Table:
     nodes = _selected_nodes(connection, args)
     zones = [NodeZone(*msgspec.structs.astuple(zone), node=node.name) for node in nodes for zone in node.zones]
-    remarks = [
-        f"The topology of {counted(len(names), 'node')} is {state}: {some(names, 3)}. See `nodetopo doctor`."
-        for state in ("stale", "missing")
-        if (names := [node.name for node in nodes if node.topology == state])
-    ]
+    remarks = _topology_remarks(nodes)
     return _Table(
-        zones, topcolumns.of_zones(zones, args.resources), "the USED and IDLE columns", [_TOPOLOGIES], remarks
+        zones, topcolumns.of_zones(zones, args.resources), "the USED and IDLE columns", [TOPOLOGIES.plural], remarks
     )
 
 
@@ -107,7 +110,6 @@ def _pods(connection: Connection, args: argparse.Namespace) -> _Table:
     return _Table(_named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns")
 
 
-_TOPOLOGIES = "noderesourcetopologies"
 _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {
     "nodes": _nodes,
     "zones": _zones,
@@ -118,6 +120,14 @@ _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {
 
 def _selected_nodes(connection: Connection, args: argparse.Namespace) -> list[Node]:
     return _named(connection.get("/api/v1/nodes", Items[Node], labelSelector=args.selector).items, args.name, "node")
+
+
+def _topology_remarks(nodes: Sequence[Node]) -> list[str]:
+    return [
+        f"The topology of {counted(len(names), 'node')} is {state}: {some(names, 3)}. See `nodetopo doctor`."
+        for state in ("stale", "missing")
+        if (names := [node.name for node in nodes if node.topology == state])
+    ]
 
 
 def _named(rows: list[Any], name: str, noun: str) -> list[Any]:

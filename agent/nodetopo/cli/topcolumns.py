@@ -16,6 +16,7 @@ Read = Callable[[Row, str], float | None]  # a row's amount of a resource
 
 TOPOLOGY_STYLES = {"current": Style.PLAIN, "stale": Style.YELLOW, "missing": Style.RED}
 
+_MEASURED = (CPU, MEMORY, "ephemeral-storage")
 # The order in which columns get what room a terminal has left.
 _FIRST, _SOON, _LATE = 1, 2, 3
 _SPARE = {"IDLE": _FIRST, "BLOCK": _SOON, "STRANDED": _LATE, "LIMIT": _LATE, "PEAK": _LATE}
@@ -53,7 +54,7 @@ def of_nodes(nodes: Sequence[Node], resources: Sequence[str]) -> list[Column[Nod
         "STRANDED": lambda node, resource: node.stranded.get(resource),
     }
     return [
-        Column("NAME", lambda node: node.name),
+        Column("NAME", lambda node: node.name, names_row=True),
         Column("STATUS", node_status, spare=_LATE * all(node.ready and not node.cordoned for node in nodes)),
         *_amounts(resources, reads, waste),
         Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), spare=_FIRST),
@@ -76,7 +77,7 @@ def of_zones(zones: Sequence[NodeZone], resources: Sequence[str]) -> list[Column
         "FREE": free,
     }
     return [
-        Column("NODE", lambda zone: zone.node),
+        Column("NODE", lambda zone: zone.node, names_row=True),
         Column("ZONE", lambda zone: zone.name),
         *_amounts(resources, reads, {"IDLE": lambda zone, _: zone.idle_cpus}),
         *_others((zone.allocatable for zone in zones), resources, free, allocatable),
@@ -91,7 +92,7 @@ def of_namespaces(resources: Sequence[str]) -> list[Column[Namespace]]:
         "FREE": lambda each, resource: each.free.get(resource),
     }
     return [
-        Column("NAME", lambda each: each.name),
+        Column("NAME", lambda each: each.name, names_row=True),
         *_amounts(resources, reads, {}),
         _count("PODS", lambda each: each.pods.bound, _LATE),
         _count("PENDING", lambda each: each.pods.pending, _FIRST),
@@ -107,8 +108,8 @@ def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod
     }
     idle: dict[str, Read[Pod]] = {"IDLE": lambda pod, _: _less(pod.requested.get(CPU), pod.used.get(CPU))}
     return [
-        *([] if one_namespace else [Column[Pod]("NAMESPACE", lambda pod: pod.namespace)]),
-        Column("NAME", lambda pod: pod.name),
+        *([] if one_namespace else [Column[Pod]("NAMESPACE", lambda pod: pod.namespace, names_row=True)]),
+        Column("NAME", lambda pod: pod.name, names_row=True),
         *_amounts(resources, reads, idle),
         Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), spare=_FIRST),
         _count("RESTARTS", lambda pod: pod.restarts, _LATE),
@@ -124,6 +125,7 @@ def _amounts(
         _amount(title, resource, read)
         for resource in resources
         for title, read in {**reads, **(of_cpu if resource == CPU else {})}.items()
+        if resource in _MEASURED or title not in ("USED", "PEAK")
     ]
 
 

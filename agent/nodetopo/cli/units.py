@@ -1,6 +1,7 @@
 """Amounts, times and lists as people read them. The numbers are rounded; -o json has the exact ones."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from nodetopo.model.quantity import CPU, MEMORY, is_memory
 
@@ -10,6 +11,7 @@ _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _SPANS = ((86400, "d"), (3600, "h"), (60, "m"))
 
 
+@lru_cache(maxsize=4096)  # a table's columns repeat themselves
 def amount(resource: str, value: float | None) -> str:
     """`value` is in cores, bytes or units, as in the JSON. The result is a quantity such as 250m, 1.5 or 62.3Gi."""
     if value is None:

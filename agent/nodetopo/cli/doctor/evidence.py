@@ -13,6 +13,7 @@ from nodetopo.cli.doctor.objects import PodObject, Workload
 from nodetopo.cli.doctor.probing import Probe, probe_agents
 from nodetopo.cluster.answers import Agent, Cluster, Items, Node
 from nodetopo.cluster.discovery import AGENT_LABELS
+from nodetopo.cluster.records import PodRecordJson
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.kube.api import DAEMONSETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
 from nodetopo.kube.client import Client
@@ -24,6 +25,7 @@ from nodetopo.model.nodes import NodeJson
 
 T = TypeVar("T")
 
+MOST_NODES = 10  # whose pods a check lists
 DEPLOYMENTS = Kind("apps/v1", "deployments")
 
 
@@ -105,6 +107,9 @@ class Evidence:
     def pods_of(self, workload: Workload) -> list[PodObject]:
         selector = str(workload.spec.selector.selector())
         return self.listed(PODS, PodObject, namespace=workload.metadata.namespace, label_selector=selector)
+
+    def pods_on(self, node: str) -> list[PodRecordJson]:
+        return self.listed(PODS, PodRecordJson, field_selector=f"spec.nodeName={node}")
 
     def get(self, path: str, kind: type[T]) -> T:
         try:

@@ -3,20 +3,19 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from nodetopo.cli.doctor.evidence import Evidence, TopologyObject
+from nodetopo.cli.doctor.evidence import MOST_NODES, Evidence, TopologyObject
 from nodetopo.cli.doctor.findings import Finding
 from nodetopo.cli.doctor.installation import AGENT_LOGS
 from nodetopo.cli.units import counted, duration, some
 from nodetopo.cluster.answers import Node
 from nodetopo.cluster.freshness import describes
-from nodetopo.cluster.records import PodRecordJson, unix_time
+from nodetopo.cluster.records import unix_time
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.kube.api import PODS, TOPOLOGIES
 from nodetopo.model.errors import UnavailableError
 from nodetopo.model.podjson import to_pod
 from nodetopo.model.pods import Pod
 
-_MOST_NODES = 10  # whose pods are listed
 _NEWEST = 12  # pods, of which any two or three may be the missing ones
 
 
@@ -24,7 +23,7 @@ def fingerprints(evidence: Evidence) -> Iterator[Finding]:
     if gaps := [gap for gap in evidence.cluster.missing if gap.resource == PODS.plural]:
         raise UnavailableError(gaps[0].message)
     stale = [node for node in evidence.published if node.topology == "stale"]
-    causes = {node.name: _cause(evidence, node, look=index < _MOST_NODES) for index, node in enumerate(stale)}
+    causes = {node.name: _cause(evidence, node, look=index < MOST_NODES) for index, node in enumerate(stale)}
     if stale := [node for node in stale if causes[node.name]]:
         yield Finding(
             "StaleFingerprint",
@@ -56,12 +55,11 @@ def _cause(evidence: Evidence, node: Node, *, look: bool) -> str:
 
 def _work_out(evidence: Evidence, name: str) -> str:
     """From the hash alone, for a publisher that is gone or is not ours."""
-    listed = evidence.listed(PODS, PodRecordJson, field_selector=f"spec.nodeName={name}")
-    listed = sorted(listed, key=lambda pod: pod.metadata.creation_timestamp or "", reverse=True)
+    listed = sorted(evidence.pods_on(name), key=lambda pod: pod.metadata.creation_timestamp or "", reverse=True)
     topology, pods = to_topology(evidence.get(TOPOLOGIES.path(name), TopologyObject)), [*map(to_pod, listed)]
     if describes(topology, pods):
         return ""
-    if lacking := left_out(topology, pods):
+    if lacking := _left_out(topology, pods):
         return f"it lacks {_names(lacking)}"
     times = [unix_time(pod.metadata.creation_timestamp) or 0 for pod in listed]
     newer = [pod for pod, created in zip(pods, times, strict=True) if created > topology.written_at > 0]
@@ -69,7 +67,7 @@ def _work_out(evidence: Evidence, name: str) -> str:
     return f"{lacks}it probably still has a pod that is gone, whose name a hash does not give away"
 
 
-def left_out(topology: Topology, pods: Sequence[Pod]) -> list[Pod]:
+def _left_out(topology: Topology, pods: Sequence[Pod]) -> list[Pod]:
     """Pods without which the fingerprint is right, if a likely set is such. `pods` are ordered newest first."""
     indexes = range(len(pods))
     guesses = [

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from nodetopo.cli.doctor.evidence import Evidence, TopologyObject
+from nodetopo.cli.doctor.evidence import MOST_NODES, Evidence, TopologyObject
 from nodetopo.cli.doctor.findings import Finding, by_remark
+from nodetopo.cli.doctor.objects import PodObject
 from nodetopo.cli.doctor.profiles import Profile, find_profiles
-from nodetopo.cli.units import counted
+from nodetopo.cli.units import counted, some
 from nodetopo.cluster.topology import Topology, to_topology
+from nodetopo.kube.api import PODS
 from nodetopo.model.errors import UnavailableError
+from nodetopo.model.fingerprint import Method, fingerprint, scheduler_counts
 from nodetopo.model.nrt import MAX_ZONES
+from nodetopo.model.podjson import to_pod
 
 _METHODS = {"All": "all", "OnlyExclusiveResources": "with-exclusive-resources"}
 
@@ -37,6 +41,8 @@ def scheduler(evidence: Evidence) -> Iterator[Finding]:
             yield from _unseen(profile, min(starts), objects)
         if profile.caches:
             yield from _mismatched(profile, topologies)
+        if profile.caches and profile.arguments.cache.informer_mode == "Dedicated":
+            yield from _without_finished_pods(evidence, topologies)
 
 
 def _numbered_from_zero(topology: TopologyObject) -> bool:
@@ -85,6 +91,31 @@ def _mismatched(profile: Profile, topologies: Sequence[Topology]) -> Iterator[Fi
             "Give the agent the flag named above.",
             [*dict(flags)],
             by_remark(flags),
+        )
+
+
+def _without_finished_pods(evidence: Evidence, topologies: Sequence[Topology]) -> Iterator[Finding]:
+    """Other publishers hash what the kubelet lists, and from 1.34 on it lists no finished pod."""
+    if not (foreign := {each.name: each for each in topologies if each.fingerprint and not each.informer}):
+        return
+    ended = evidence.listed(PODS, PodObject, field_selector="status.phase!=Running,status.phase!=Pending")
+    details = {}
+    for name in sorted(foreign.keys() & {pod.spec.node_name for pod in ended})[:MOST_NODES]:
+        method: Method = "with-exclusive-resources" if foreign[name].method == "with-exclusive-resources" else "all"
+        pods = [pod for pod in map(to_pod, evidence.pods_on(name)) if scheduler_counts(pod, method, "dedicated")]
+        finished = [f"{pod.namespace}/{pod.name}" for pod in pods if pod.finished]
+        running = [(pod.namespace, pod.name) for pod in pods if not pod.finished]
+        if finished and fingerprint(running) == foreign[name].fingerprint:
+            details[name] = f"{name}: {some(finished)}"
+    if details:
+        yield Finding(
+            "FingerprintMismatch",
+            "error",
+            f"The scheduler counts finished pods that the publisher of at least {counted(len(details), 'node')} "
+            "leaves out. While they exist, its cache keeps old zones.",
+            "Delete them, or publish with nodetopo's agent, which counts as the scheduler does.",
+            [*details],
+            [*details.values()],
         )
 
 
