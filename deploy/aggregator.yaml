@@ -12,7 +12,7 @@ metadata:
 rules:
   # Not nodes/proxy, which would also allow exec. Only --usage-source=kubelet needs it.
   - apiGroups: [""]
-    resources: [nodes, pods, resourcequotas]
+    resources: [namespaces, nodes, pods, resourcequotas]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, controllerrevisions]

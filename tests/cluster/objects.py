@@ -4,12 +4,14 @@ import msgspec
 
 from nodetopo.cluster.once import list_once
 from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.sources import NAMESPACES
 from nodetopo.kube import api as kinds
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.fingerprint import fingerprint
 
 GI = 1 << 30
 KINDS = {
+    "Namespace": NAMESPACES,
     "Node": kinds.NODES,
     "Pod": kinds.PODS,
     "ResourceQuota": kinds.QUOTAS,

@@ -87,6 +87,13 @@ def test_quotas_bound_devices_and_pods_but_not_volumes():
     assert namespace["quotas"][0]["hard"]["requests.storage"] == 10**9
 
 
+def test_an_empty_namespace_has_the_pools_room_and_an_unknown_one_is_not_found():
+    api = Objects(node("a"), {"kind": "Namespace", "metadata": {"name": "empty"}})
+    assert (api.get("namespaces/empty")["free"]["cpu"], api.get("namespaces")["items"]) == (16, [])
+    with pytest.raises(NotFoundError):
+        api.get("namespaces/emtpy")
+
+
 def test_one_namespace_alone_is_said_to_be_partial():
     api = Objects(node("a"), pod("mine", "a", {"cpu": 1}), pod("theirs", "a", {"cpu": 2}, namespace="other"))
     cluster = api.get("cluster", Settings(namespace="default"))

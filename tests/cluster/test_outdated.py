@@ -123,6 +123,7 @@ def test_the_forms_of_the_groups_file(text):
         ("gpu:\n  matchExpressions:\n  - {key: a, operator: In}", "g:3: .*needs at least one value"),
         ("- name: gpu", r"g:1: \[0\]: expected a name and a nodeSelector"),
         ("apiVersion: v1\nkind: Pod", "g:2: kind: expected NodeGroup"),
+        ('"gpu\\0": a', "g:1: .*without control characters"),
         ("just words", "g:1: expected names with label selectors"),
     ],
 )

@@ -121,7 +121,7 @@ def test_wrong_requests_get_their_status_and_cause(serve):
     served = serve(Objects(node("a")))
     for method, path, status, cause in [
         ("GET", "/api/v1/nodes/b", 404, "no node 'b'"),
-        ("GET", "/api/v1/namespaces/%ff", 404, "no pod or quota"),
+        ("GET", "/api/v1/namespaces/%ff", 404, "no namespace"),
         ("GET", "/api/v1/nothing", 404, "no route"),
         ("GET", "/%2e%2e/server.py", 404, "no route"),
         ("GET", "/api/v1/nodes?labelSelector=a%3D%3D%3D", 400, "label selector"),

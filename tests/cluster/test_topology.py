@@ -5,6 +5,8 @@ import time
 import pytest
 
 from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.sources import Sources
+from nodetopo.cluster.state import State
 from nodetopo.kube.times import timestamp
 from tests.cluster.objects import GI, Objects, node, pod, topology
 
@@ -86,6 +88,14 @@ def test_a_single_list_gives_an_object_that_was_just_written_its_grace():
     fresh = topology("a", {"cpu": 4}, pods=["ahead-of-the-list"])
     fresh["metadata"]["managedFields"] = [{"manager": "nodetopo", "time": timestamp(time.time()), **PUBLISHES}]
     assert Objects(node("a"), fresh).get("nodes/a")["topology"] == "current"
+
+
+def test_objects_that_are_listed_before_the_pods_are_not_stale_for_that():
+    state = State(Settings(topology_grace=0))
+    sources = Sources(Objects(node("a"), pod("p", "a"), topology("a", {}, pods=["p"])), state)
+    for kind in ("nodes", "noderesourcetopologies", "pods"):
+        sources.watches[kind].list()
+    assert state.view().topology_state("a") == "current"
 
 
 def test_an_object_is_missing_then_current_then_stale_after_the_grace_then_orphaned(serve):

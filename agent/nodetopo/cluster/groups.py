@@ -33,8 +33,8 @@ def read_groups(raw: bytes, source: str) -> tuple[NodeGroup, ...]:
     groups: dict[str, NodeGroup] = {}
     for document in read_documents(raw, source):
         for path, group in _groups(document, (), document.data):
-            if not group.name:
-                raise document.error(path, "a group needs a name")
+            if not (group.name and group.name.isprintable()):
+                raise document.error(path, "a group needs a name, without control characters")
             if groups.setdefault(group.name, group) is not group:
                 raise document.error(path, f"the group {quoted(group.name)} appears twice")
     if not groups:

@@ -81,8 +81,8 @@ class Routes:
         view = self._synced().view()
         quotas = [quota for quota in self.state.quotas.values() if quota.namespace == name]
         known = quotas or name in view.namespaces or name == self.state.settings.namespace
-        if not (known or any(pod.namespace == name for pod in self.state.pods.values())):
-            raise NotFoundError(f"no pod or quota is known in the namespace {quoted(name)}")
+        if not (known or name in self.state.namespaces.values()):
+            raise NotFoundError(f"no namespace {quoted(name)} is known")
         return msgspec.structs.replace(namespace_answer(view, name, quotas), age=self.sources.age())
 
     def pods(self, query: Query) -> answers.PodPage:

@@ -11,16 +11,28 @@ from nodetopo.cluster.records import PodRecordJson, to_record
 from nodetopo.cluster.state import State
 from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
-from nodetopo.kube.api import Api
+from nodetopo.kube.api import Api, Kind
 from nodetopo.kube.watch import Watch
+from nodetopo.model.meta import Meta
 from nodetopo.model.nodes import NodeJson, to_node
 from nodetopo.model.nrt import TopologyJson
+from nodetopo.model.value import Value
+
+NAMESPACES = Kind("v1", "namespaces")
 
 _PATIENCE_SECONDS = 30  # with an optional kind that fails for another cause than its absence or a permission
 _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
 _ONE_NAMESPACE = (
     "only the namespace {} is watched: nodes' requests leave out other pods, and no topology is found stale"
 )
+
+
+class _Named(Value, frozen=True):
+    metadata: Meta
+
+
+def _name(named: _Named) -> str:
+    return named.metadata.name
 
 
 class Sources:
@@ -56,6 +68,10 @@ class Sources:
                 often_absent=True,
             ),
         ]
+        if not scope:  # only to tell an empty namespace from one that does not exist
+            optional.append(
+                Watch(api, NAMESPACES, _Named, _name, state.namespaces, longest_delay=30, often_absent=True)
+            )
         self.watches = self.required | {watch.kind.plural: watch for watch in optional}
         self._notes = [Gap("pods", "Restricted", _ONE_NAMESPACE.format(scope))] if scope else []
         self._api, self._state = api, state
@@ -104,7 +120,7 @@ class Sources:
         gaps = [
             Gap(name, _REASONS.get(each.status, "Unavailable"), each.problem)
             for name, watch in self.watches.items()
-            if (each := watch.state).problem and (watch.kind, each.status) != (kinds.NODE_GROUPS, 404)
+            if (each := watch.state).problem and not (watch.often_absent and each.status == 404)
         ]
         return gaps + self._notes
 

@@ -35,6 +35,7 @@ class State:
         self.pods = Table[PodRecord](lock, self._pod_changed)
         self.topologies = Table[Topology](lock, self._topology_changed)
         self.agent_pods = Table[discovery.AgentPod](lock, self._agent_pod_changed)
+        self.namespaces = Table[str](lock)
         self.quotas = Table[Quota](lock)
         self.daemon_sets = Table[DaemonSet](lock)
         self.revisions = Table[Revision](lock)
@@ -50,6 +51,7 @@ class State:
         self._matches: dict[str, freshness.Match] = {}
         self._differs_since: dict[str, float] = {}
         self._unreviewed: set[str] = set()
+        self._reviewing = False  # before that the pods may not be listed yet, and every object would differ
 
     def summary(self) -> Summary:
         with self._lock:
@@ -116,7 +118,7 @@ class State:
     def review(self) -> None:
         """The work that grows with a node's pods, done once for however many events, and the expiry of samples."""
         with self._lock:
-            names, self._unreviewed = self._unreviewed, set()
+            names, self._unreviewed, self._reviewing = self._unreviewed, set(), True
             oldest = time.monotonic() - self.settings.usage_expiry
             for name in [name for name, sample in self._usage.samples.items() if sample.taken_at < oldest]:
                 self._book(name, None)
@@ -130,6 +132,7 @@ class State:
 
     def presume_stale(self) -> None:
         """For a single list, which cannot wait out the grace: an object has differed since it was last written."""
+        self.review()
         with self._lock:
             for name in self._differs_since:
                 self._differs_since[name] = time.monotonic() - (time.time() - self._topologies[name].written_at)
@@ -175,7 +178,10 @@ class State:
 
     def _topology_changed(self, old: Topology | None, new: Topology | None) -> None:
         name = _index(self._topologies, old, new)
-        self._compare(name)  # at once: on a busy node the two may agree only for moments
+        if self._reviewing:
+            self._compare(name)  # at once: on a busy node the two may agree only for moments
+        else:
+            self._unreviewed.add(name)
         self.on_news(name)
 
     def _agent_pod_changed(self, old: discovery.AgentPod | None, new: discovery.AgentPod | None) -> None:

@@ -59,7 +59,7 @@ class Watch(Generic[Wire, T]):
     ) -> None:
         """`from_cache` lists from the API server's memory in one piece, which suits a few objects picked by field.
 
-        `often_absent` is for a CRD that most clusters lack, which is then worth no warning.
+        `often_absent` is for a kind that a server may well lack, which is then worth no warning.
         """
         self.kind = kind
         self.state = WatchState()
@@ -68,7 +68,7 @@ class Watch(Generic[Wire, T]):
         self._api, self._sink, self._path = api, sink, kind.path(namespace=namespace)
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._selectors = {name: value for name, value in selectors.items() if value}
-        self._from_cache, self._often_absent, self._on_state = from_cache, often_absent, on_state
+        self._from_cache, self.often_absent, self._on_state = from_cache, often_absent, on_state
         self._unconfirmed_since: float | None = None  # an outage, until a list, an event or time proves it over
         self._backoff = Backoff(cap=longest_delay)
         self._stopped = threading.Event()
@@ -162,7 +162,7 @@ class Watch(Generic[Wire, T]):
     def _set_state(self, state: WatchState) -> None:
         before, self.state = self.state, state
         if state.problem and (state.status != before.status or not before.problem):
-            ordinary = state.status == 410 or (state.status == 404 and self._often_absent)
+            ordinary = state.status == 410 or (state.status == 404 and self.often_absent)
             log.log(logging.INFO if ordinary else logging.WARNING, "%s; retrying", state.problem)
         elif before.problem and not state.problem:
             log.info("watching %s again", self.kind.plural)
