@@ -42,9 +42,9 @@ def build_parser(command: str) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     command, arguments = _split(list(sys.argv[1:] if argv is None else argv))
-    parser = build_parser(command)
-    args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
     try:
+        parser = build_parser(command)
+        args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
         status: int = importlib.import_module(f"nodetopo.cli.{command}").run(args)
         sys.stdout.flush()
     except (InputError, UnavailableError) as error:

@@ -29,6 +29,7 @@ class MemoryCheckpoint(Value, frozen=True):
     policy: str
     entries: Entries[tuple[MemoryBlock, ...]]
     used: Mapping[int, Amounts]  # by zone
+    groups: Mapping[int, tuple[int, ...]] = {}
 
 
 class DeviceCheckpoint(Value, frozen=True):
@@ -75,6 +76,7 @@ class _Table(Value, frozen=True):
 
 class _ZoneState(Value, frozen=True):
     memory_map: dict[str, _Table]
+    cells: tuple[int, ...] | None = None
 
 
 class _MemoryFile(Value, frozen=True):
@@ -123,7 +125,8 @@ def parse_memory_checkpoint(raw: bytes) -> MemoryCheckpoint:
         zone: {resource: table.reserved for resource, table in state.memory_map.items()}
         for zone, state in (file.machine_state or {}).items()
     }
-    return MemoryCheckpoint(file.policy_name, entries, used)
+    groups = {zone: tuple(sorted(state.cells)) for zone, state in (file.machine_state or {}).items() if state.cells}
+    return MemoryCheckpoint(file.policy_name, entries, used, groups)
 
 
 def parse_device_checkpoint(raw: bytes) -> DeviceCheckpoint:

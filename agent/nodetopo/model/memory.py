@@ -30,11 +30,17 @@ def zone_memory(
     for block in narrowest_first:
         take(block, free)
     groups = {zone: block.zones for block in sorted(live, key=lambda each: len(each.zones)) for zone in block.zones}
+    if checkpoint:  # under best-effort, blocks can overlap, and a zone's group is then that of the last one placed
+        groups |= {
+            zone: checkpoint.groups[zone]
+            for block in live & recorded
+            for zone in checkpoint.groups.keys() & block.zones
+        }
     return tuple(ZoneMemory(zone, allocatable[zone], free[zone], groups.get(zone, ())) for zone in sorted(allocatable))
 
 
 def is_half_written(checkpoint: MemoryCheckpoint) -> bool:
-    """The kubelet saves the totals and the blocks one after the other."""
+    """The kubelet saves the totals and the blocks one after the other. It can also leak, and then they never agree."""
     by_blocks = total({block.resource: block.size} for block in _recorded_blocks(checkpoint))
     return Counter(by_blocks) != Counter(total(checkpoint.used.values()))
 
