@@ -79,6 +79,14 @@ def test_memory_that_spans_zones_closes_them_to_other_pods():
     assert admit(release(inventory, "wide"), pod(container("app", 1))).admitted
 
 
+def test_best_effort_can_put_a_narrow_block_into_a_wider_group():
+    idle = node("best-effort", Machine(tuple(Numa(zone) for zone in range(3))), gpus=[[1], [1]])
+    inventory = release(holding(idle, container("wide", 1, "17Gi"), container("joins", 1, gpus=1)), "wide")
+    assert [zone.group for zone in inventory.memory] == [(0, 1), (0, 1), ()]
+    inventory = holding(inventory, container("narrow", 1, gpus=1))
+    assert [zone.group for zone in inventory.memory] == [(0,), (0, 1), ()]
+
+
 def test_memory_that_fits_nowhere_is_an_unexpected_error():
     assert refusal(holding(node(), container("old", 1)), container("app", 1, "14Gi")) == (
         "UnexpectedAdmissionError: container app needs 14Gi memory in one zone, or in several that hold no other "
