@@ -53,7 +53,8 @@ def age_object(lab, name):
     """As if it had been written a minute ago, which one listing needs to call it stale."""
     fields = lab.topology(name)["metadata"]["managedFields"]
     older = [{**each, "time": timestamp(time.time() - 60)} for each in fields]
-    lab.patch(f"{TOPOLOGIES}/{name}", {"metadata": {"managedFields": older}})
+    publishers = [each for each in older if each["manager"] == "nodetopo"]  # a change of times alone is ignored
+    lab.patch(f"{TOPOLOGIES}/{name}", {"metadata": {"managedFields": publishers}})
 
 
 def test_from_an_empty_cluster_to_a_healthy_one_and_back_without_an_aggregator(lab):

@@ -81,7 +81,9 @@ def test_zones(top):
 
 def test_namespaces(canned):
     amounts = {"cpu": 3}, {}, {}, {}, {"cpu": 1}, {"cpu": 10}, {"cpu": 7}
-    canned.answers["namespaces"] = Items([Namespace(name, PodCounts(2, 1), *amounts, []) for name in "ab"])
+    listed = [Namespace(name, PodCounts(2, 1), *amounts, []) for name in "ab"]
+    canned.answers |= {"namespaces": Items(listed), "namespaces/b": listed[1]}
+    assert [row["NAME"] for row in canned.run("top", "namespaces").rows()] == ["a", "b"]
     (row,) = canned.run("top", "ns", "-n", "b").rows()
     assert [row[name] for name in ("NAME", "CPU-QUOTA", "CPU-FREE", "MEM-QUOTA", "PENDING")] == [
         "b",

@@ -7,7 +7,7 @@ from nodetopo.cli.connection import Connection
 from nodetopo.cli.nodepage import NodePage
 from nodetopo.cli.output import Screen, note, print_document
 from nodetopo.cluster.answers import Items, Node, NodeDetail
-from nodetopo.model.errors import InputError, quoted
+from nodetopo.model.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +46,4 @@ def _names(words: list[str]) -> list[str]:
     """kubectl's `describe node NAME` and `node/NAME` work too."""
     if len(words) > 1 and words[0] in ("node", "nodes", "no"):
         words = words[1:]
-    names = [word.removeprefix("node/").removeprefix("nodes/") for word in words]
-    if wrong := [word for word, name in zip(words, names, strict=True) if "/" in name or not name.strip(".")]:
-        raise InputError(f"{quoted(wrong[0])} is not the name of a node")
-    return names
+    return [word.removeprefix("node/").removeprefix("nodes/") for word in words]

@@ -100,4 +100,6 @@ def behind_proxy(api: Client, namespace: str, service: str, authorization: Calla
 
 
 def route(collection: str, name: str) -> str:
+    if "/" in name or not name.strip("."):
+        raise InputError(f"{quoted(name)} is not the name of a {collection.removesuffix('s')}")
     return f"/api/v1/{collection}/{quote(name, safe='')}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nodetopo.cli import asking, topcolumns
+from nodetopo.cli import asking, remote, topcolumns
 from nodetopo.cli.columns import Column, find_column, print_rows, sort_rows
 from nodetopo.cli.connection import Connection
 from nodetopo.cli.output import Screen, note, print_document
@@ -98,8 +98,10 @@ def _zones(connection: Connection, args: argparse.Namespace) -> _Table:
 
 
 def _namespaces(connection: Connection, args: argparse.Namespace) -> _Table:
-    listed = connection.get("/api/v1/namespaces", Items[Namespace]).items
-    namespaces = _named(listed, args.name or asking.namespace(args), "namespace with pods or quotas")
+    if name := args.name or asking.namespace(args):
+        namespaces = [connection.get(remote.route("namespaces", name), Namespace)]
+    else:
+        namespaces = connection.get("/api/v1/namespaces", Items[Namespace]).items
     return _Table(namespaces, topcolumns.of_namespaces(args.resources), "the USED columns", ("pods", "resourcequotas"))
 
 

@@ -22,7 +22,7 @@ _CHECKS: dict[str, tuple[Callable[[Evidence], Iterator[Finding]], str]] = {
     "agents": (installation.agents, "Every node has an agent and a topology object."),
     "publishers": (publishers.publishers, "No second publisher was seen."),
     "fingerprints": (fingerprints.fingerprints, "No fingerprint is stale."),
-    "policies": (policies.policies, "The kubelets pin, under a policy that the scheduler knows."),
+    "policies": (policies.policies, "Nodes with several zones pin, under a policy that the scheduler knows."),
     "scheduler": (scheduler.scheduler, "The scheduler runs, and its settings agree with the objects."),
     "rejections": (rejections.rejections, "No rejected pod is known from the last hour."),
 }

@@ -27,6 +27,10 @@ T = TypeVar("T")
 
 MOST_NODES = 10  # whose pods a check lists
 DEPLOYMENTS = Kind("apps/v1", "deployments")
+_CAUSES: dict[int, str] = {
+    HTTPStatus.FORBIDDEN: "you may not list {}",
+    HTTPStatus.NOT_FOUND: "the CRD of {} is not installed",
+}
 
 
 class _TopologyMeta(nrt.TopologyMeta, frozen=True):
@@ -98,7 +102,8 @@ class Evidence:
 
     def require_objects(self) -> None:
         """Without this, an object that could not be read would look like one that is not there."""
-        if self._cluster and (gaps := self.connection.gaps([TOPOLOGIES.plural])):
+        ever_listed = any(node.topology != "missing" for node in self.nodes)  # a watch that broke later loses none
+        if self._cluster and not ever_listed and (gaps := self.connection.gaps([TOPOLOGIES.plural])):
             raise UnavailableError(gaps[0].message)
 
     def daemon_sets(self) -> list[Workload]:
@@ -126,11 +131,7 @@ class Evidence:
                 Watch(self.api, kind, wire, lambda each: each, store, **scope).list()
                 self._lists[key] = [*store.items.values()]
             except ApiError as error:
-                causes = {
-                    HTTPStatus.FORBIDDEN.value: "you may not",
-                    HTTPStatus.NOT_FOUND.value: "without the CRD, cannot",
-                }
-                said = f"{causes[error.status]} list {kind.plural}" if error.status in causes else str(error)
+                said = _CAUSES[error.status].format(kind.plural) if error.status in _CAUSES else str(error)
                 self._lists[key] = ApiError(error.status, said)
         if isinstance(listed := self._lists[key], ApiError):
             raise listed
@@ -174,7 +175,12 @@ def _without_pods(name: str, topology: Topology | None) -> Node:
         ready=True,
         cordoned=False,
         pods=0,
-        **{field: {} for field in ("allocatable", "requested", "limits", "estimated", "free", "used")},  # type: ignore[arg-type]
+        allocatable={},
+        requested={},
+        limits={},
+        estimated={},
+        free={},
+        used={},
         topology="current" if topology else "missing",
         zones=[*topology.zones] if topology else [],
         node_wide=topology.node_wide if topology else None,

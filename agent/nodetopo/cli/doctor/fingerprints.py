@@ -11,7 +11,7 @@ from nodetopo.cluster.answers import Node
 from nodetopo.cluster.freshness import describes
 from nodetopo.cluster.records import unix_time
 from nodetopo.cluster.topology import Topology, to_topology
-from nodetopo.kube.api import PODS, TOPOLOGIES
+from nodetopo.kube.api import TOPOLOGIES
 from nodetopo.model.errors import UnavailableError
 from nodetopo.model.podjson import to_pod
 from nodetopo.model.pods import Pod
@@ -20,7 +20,7 @@ _NEWEST = 12  # pods, of which any two or three may be the missing ones
 
 
 def fingerprints(evidence: Evidence) -> Iterator[Finding]:
-    if gaps := [gap for gap in evidence.cluster.missing if gap.resource == PODS.plural]:
+    if gaps := [gap for gap in evidence.cluster.missing if gap.reason == "Restricted"]:
         raise UnavailableError(gaps[0].message)
     stale = [node for node in evidence.published if node.topology == "stale"]
     causes = {node.name: _cause(evidence, node, look=index < MOST_NODES) for index, node in enumerate(stale)}

@@ -5,8 +5,10 @@ from http import HTTPStatus
 
 from nodetopo.cli.doctor.evidence import Evidence
 from nodetopo.cli.doctor.findings import Finding, by_remark
+from nodetopo.cli.doctor.objects import PodObject
+from nodetopo.cli.doctor.probing import Probe
 from nodetopo.cli.units import counted, duration
-from nodetopo.cluster.answers import Node
+from nodetopo.cluster.answers import Agent, Node
 from nodetopo.kube.api import FIELD_MANAGER, TOPOLOGIES, ApiError
 from nodetopo.model.errors import UnavailableError
 
@@ -40,7 +42,11 @@ def aggregator(evidence: Evidence) -> Iterator[Finding]:
 
 def agents(evidence: Evidence) -> Iterator[Finding]:
     nodes, pods = evidence.nodes, evidence.optional(lambda: evidence.agent_pods)
-    problems = {node.name: found for node in nodes if (found := _problems(evidence, node))}
+    problems = {
+        node.name: found
+        for node in nodes
+        if (found := _problems(node, evidence.agent(node), (pods or {}).get(node.name)))
+    }
     if problems:
         yield Finding(
             "AgentNotReady",
@@ -61,7 +67,7 @@ def agents(evidence: Evidence) -> Iterator[Finding]:
     if unpublished:
         yield _unpublished(unpublished, {node.name for node in agentless})
     if pods is None and evidence.connection.no_aggregator:
-        raise UnavailableError("you may not list the agents' pods")
+        raise UnavailableError("the agents' pods cannot be listed")
     yield from _left_behind(agentless, others_have_agents=bool(pods) or len(agentless) < len(nodes))
 
 
@@ -79,9 +85,7 @@ def _crd_is_served(evidence: Evidence) -> bool:
     return True
 
 
-def _problems(evidence: Evidence, node: Node) -> list[str]:
-    told = evidence.agent(node)
-    pod = (evidence.optional(lambda: evidence.agent_pods) or {}).get(node.name)
+def _problems(node: Node, told: Agent | Probe | None, pod: PodObject | None) -> list[str]:
     problems = [*told.problems] if told else []
     if pod and pod.trouble:
         problems = [f"its pod is not running: {pod.trouble}"]

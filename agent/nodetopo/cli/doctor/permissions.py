@@ -46,7 +46,9 @@ AGENT_NEEDS = (
 
 
 def permissions(evidence: Evidence) -> Iterator[Finding]:
-    yield from _refusals_seen(evidence)
+    """First the refusals that have happened, as those need no permission to review another's access."""
+    yield from _refusals_of_lists(evidence)
+    yield from _refusals_of_agents(evidence)
     for daemon_set in evidence.daemon_sets():
         if _AGENT.matches(daemon_set.metadata.labels):
             needs = _agent_needs(evidence, daemon_set)
@@ -61,13 +63,14 @@ def permissions(evidence: Evidence) -> Iterator[Finding]:
         yield from _review(evidence, "scheduler", deployment, _reading(TOPOLOGIES), remedy)
 
 
-def _refusals_seen(evidence: Evidence) -> Iterator[Finding]:
-    """These need no permission to review another's access."""
+def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
+    """The aggregator's, or without one our own."""
     refusal, listing = evidence.refusal, evidence.connection.no_aggregator
-    gaps = [] if refusal else [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden"]
-    if listing:
-        gaps = [gap for gap in gaps if gap.resource == TOPOLOGIES.plural]  # doctor needs none of the others
-    refused = [gap.message for gap in gaps] + ([str(refusal)] if refusal and _is_refusal(str(refusal), refusal) else [])
+    if refusal:
+        refused = [str(refusal)] if refusal.status == HTTPStatus.FORBIDDEN or _is_refusal(str(refusal)) else []
+    else:
+        gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden"]
+        refused = [gap.message for gap in gaps if not listing or gap.resource == TOPOLOGIES.plural]
     if refused and (listing or (refusal and refusal.status == HTTPStatus.FORBIDDEN)):
         wanted = "list nodes, pods and noderesourcetopologies" if listing else "get the non-resource URL /nodetopo"
         message = "You lack a permission that doctor needs, so it could not check everything."
@@ -76,17 +79,17 @@ def _refusals_seen(evidence: Evidence) -> Iterator[Finding]:
         message = "The aggregator lacks a permission, so its answers leave something out."
         yield Finding("PermissionMissing", "error", message, _APPLY_AGAIN.format("deploy/aggregator.yaml"), [], refused)
 
-    told = [(node.name, agent) for node in evidence.nodes if (agent := evidence.agent(node))]
-    if refusals := [
-        (name, each) for name, agent in told for each in agent.problems + agent.warnings if _is_refusal(each)
-    ]:
+
+def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
+    told = [(node.name, agent.problems + agent.warnings) for node in evidence.nodes if (agent := evidence.agent(node))]
+    if refusals := [(name, each) for name, remarks in told for each in remarks if _is_refusal(each)]:
         message = f"The agent is refused a permission on {counted(len(dict(refusals)), 'node')}."
         remedy = _APPLY_AGAIN.format("daemonset.yaml")
         yield Finding("PermissionMissing", "error", message, remedy, [*dict(refusals)], by_remark(refusals))
 
 
-def _is_refusal(problem: str, error: ApiError | None = None) -> bool:
-    return "(403)" in problem or "forbidden" in problem.lower() or bool(error and error.status == HTTPStatus.FORBIDDEN)
+def _is_refusal(problem: str) -> bool:
+    return "(403)" in problem or "forbidden" in problem.lower()
 
 
 def _agent_needs(evidence: Evidence, agent: Workload) -> list[Need]:

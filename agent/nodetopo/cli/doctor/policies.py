@@ -6,6 +6,7 @@ from nodetopo.cli.doctor.evidence import Evidence
 from nodetopo.cli.doctor.findings import Finding, by_remark
 from nodetopo.cli.units import counted
 from nodetopo.cluster.answers import Node
+from nodetopo.model.errors import UnavailableError
 from nodetopo.model.quantity import CPU, MEMORY
 
 _ALIGNED = "single-numa-node"
@@ -64,6 +65,8 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
             [*dict(unlisted)],
             by_remark(unlisted),
         )
+    if not several_zones:
+        raise UnavailableError("every node has a single zone, so there is nothing to align")
 
 
 def _pins(node: Node, resource: str, policy: str) -> bool:
