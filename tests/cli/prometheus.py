@@ -12,22 +12,23 @@ from tests.lab.processes import Server, free_port
 
 MONITORING = ROOT / "deploy/monitoring"
 RULES = yaml.safe_load((MONITORING / "rules.yaml").read_text())["groups"][0]["rules"]
+SCRAPE_CONFIG = (MONITORING / "scrape-config.yaml").read_text()
 DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
 
 
 class Prometheus:
     """The shipped rules hold an alert back for minutes, so each is also loaded with no `for`."""
 
-    def __init__(self, lab, kubeconfig):
+    def __init__(self, lab, config=SCRAPE_CONFIG):
+        kubeconfig = lab.write_kubeconfig("prometheus", lab.service_account_token("monitoring", "prometheus-k8s"))
         directory = lab.dir / f"prometheus-{(port := free_port())}"
         directory.mkdir()
-        config = yaml.safe_load((MONITORING / "scrape-config.yaml").read_text())
-        for job in config["scrape_configs"]:
-            job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(kubeconfig)
-        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
-        config["rule_files"].append("at-once.yaml")
+        # Changed as text, so that it is Prometheus that reads the file's anchors.
+        config = config.replace("- role: pod", f"- role: pod\n          kubeconfig_file: {kubeconfig}")
+        config = config.replace("  - rules.yaml", "  - rules.yaml\n  - at-once.yaml")
+        config += "global: {scrape_interval: 500ms, evaluation_interval: 500ms}\n"
         at_once = [{**rule, "for": "0s", "labels": {"held": "no"}} for rule in RULES]
-        (directory / "prometheus.yml").write_text(json.dumps(config))
+        (directory / "prometheus.yml").write_text(config)
         (directory / "rules.yaml").symlink_to(MONITORING / "rules.yaml")
         (directory / "at-once.yaml").write_text(json.dumps({"groups": [{"name": "at-once", "rules": at_once}]}))
         command = [
@@ -41,7 +42,7 @@ class Prometheus:
 
     def ask(self, path, **query):
         reply = self.server.http.get(f"{self.server.url}/api/v1/{path}", params=query, timeout=30)
-        assert reply.status_code != 400 and reply.status_code != 422, reply.text
+        assert reply.status_code not in (400, 422), reply.text
         reply.raise_for_status()
         return reply.json()["data"]
 
@@ -54,6 +55,14 @@ class Prometheus:
         alerts = self.ask("alerts")["alerts"]
         chosen = [each for each in alerts if held == ("held" not in each["labels"])]
         return {each["labels"]["alertname"]: each for each in chosen if held or each["state"] == "firing"}
+
+
+def grant(lab):
+    """The shipped permissions, for the service account that they name."""
+    lab.apply("daemonset.yaml")
+    lab.add({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "monitoring"}})
+    lab.kubectl("create", "serviceaccount", "prometheus-k8s", "-n", "monitoring")
+    lab.apply("deploy/monitoring/rbac.yaml")
 
 
 def panel_queries(node):

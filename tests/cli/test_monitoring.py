@@ -7,7 +7,16 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cli import installing, manual
-from tests.cli.prometheus import DASHBOARD, MONITORING, RULES, Prometheus, panel_queries, series_in
+from tests.cli.prometheus import (
+    DASHBOARD,
+    MONITORING,
+    RULES,
+    SCRAPE_CONFIG,
+    Prometheus,
+    grant,
+    panel_queries,
+    series_in,
+)
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
 from tests.lab.waiting import until
@@ -44,10 +53,8 @@ def assert_documented(server, heading, always=frozenset()):
 
 
 def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
-    lab.apply("daemonset.yaml")
-    lab.add({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "monitoring"}})
-    lab.kubectl("create", "serviceaccount", "prometheus-k8s", "-n", "monitoring")
-    lab.apply("deploy/monitoring/rbac.yaml")
+    grant(lab)
+    prometheus = Prometheus(lab)  # early, as it looks for targets only every five seconds
     node = lab.add_node("n0", topologyManagerPolicy="restricted")
     node.add_devices("example.com/gpu", {"a": [0], "b": [1]})
     agent = node.start_agent("--usage-interval=1s")
@@ -56,8 +63,6 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     replicas = [installing.start_aggregator(lab, *flags, address=node.ip) for _ in range(2)]
     for number, replica in enumerate(replicas):
         node.run(installing.stand_in(f"aggregator-{number}", "aggregator", installing.port_of(replica)))
-    token = lab.service_account_token("monitoring", "prometheus-k8s")
-    prometheus = Prometheus(lab, lab.write_kubeconfig("prometheus", token))
 
     def firing(*names):
         wanted = {f"Nodetopo{name}" for name in names}
@@ -119,6 +124,25 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     assert [rule["health"] for group in groups for rule in group["rules"]] == ["ok"] * 2 * len(RULES)
 
 
+def test_the_lines_for_tls_and_tokens_work_once_enabled(lab, tmp_path):
+    grant(lab)
+    (token := tmp_path / "token").write_text(
+        lab.kubectl("create", "token", "prometheus-k8s", "-n", "monitoring", "--audience", "nodetopo")
+    )
+    config = re.sub(r"# (scheme:|authorization:|  credentials_file:|tls_config:)", r"\1", SCRAPE_CONFIG)
+    config = config.replace("/var/run/secrets/nodetopo/token", str(token)).replace(
+        "/etc/nodetopo/ca.crt", str(lab.cert)
+    )
+    prometheus = Prometheus(lab, re.sub(r"server_name: [-.\w]+", "server_name: localhost", config))
+    node = lab.add_node("n0")
+    node.start_agent("--auth=kubernetes", f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}")
+    installing.agent_pod(node)
+    aggregator = installing.start_aggregator(lab, "--auth=kubernetes", tls=True, address=node.ip)
+    node.run(installing.stand_in("aggregator", "aggregator", installing.port_of(aggregator)))
+    assert aggregator.get("/metrics").status_code == 401
+    prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1, 1], "both targets")
+
+
 def test_the_operator_gets_the_same_rules():
     shipped = yaml.safe_load((MONITORING / "rules.yaml").read_text())
     assert documents(MONITORING / "prometheus-rule.yaml")["PrometheusRule"]["spec"] == shipped
@@ -138,7 +162,7 @@ def test_the_monitors_select_the_shipped_workloads_and_honour_their_labels():
         (endpoint,) = spec[field]
         assert endpoint["port"] in [port["name"] for port in ports] and endpoint["honorLabels"] is True
         jobs += [each["replacement"] for each in endpoint["relabelings"] if each.get("targetLabel") == "job"]
-    plain = yaml.safe_load((MONITORING / "scrape-config.yaml").read_text())["scrape_configs"]
+    plain = yaml.safe_load(SCRAPE_CONFIG)["scrape_configs"]
     assert jobs == [job["job_name"] for job in plain]
 
 
