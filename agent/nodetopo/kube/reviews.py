@@ -35,8 +35,18 @@ def authenticate(api: Api, token: str, audiences: Sequence[str] = ()) -> User | 
 
 
 def may_get(api: Api, user: User, path: str) -> bool:
-    spec = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra}
-    spec["nonResourceAttributes"] = {"verb": "get", "path": path}
+    return _allowed(api, user, nonResourceAttributes={"verb": "get", "path": path})
+
+
+def may(api: Api, user: User, verb: str, kind: Kind, subresource: str = "") -> bool:
+    """In every namespace."""
+    group = kind.api_version.rpartition("/")[0]
+    action = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
+    return _allowed(api, user, resourceAttributes=action)
+
+
+def _allowed(api: Api, user: User, **action: object) -> bool:
+    spec = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, **action}
     return _review(api, _ACCESS_REVIEWS, "SubjectAccessReview", spec).allowed
 
 

@@ -21,14 +21,14 @@ def parse_cpulist(text: str) -> frozenset[int]:
         if not low <= high < _MOST_CPUS:
             raise InputError(f"{quoted(text)} is not a CPU list such as 0-3,8")
         bits |= (2 << high) - (1 << low)
-    return _members(bits)
+    return frozenset(members_of(bits))
 
 
 def parse_cpumap(text: str) -> frozenset[int]:
     """Read a mask such as "ff,00000000"."""
     if not _MASK.fullmatch(text.strip()):
         raise InputError(f"{quoted(text)} is not a CPU mask such as ff,00000000")
-    return _members(int(text.replace(",", ""), 16))
+    return frozenset(members_of(int(text.replace(",", ""), 16)))
 
 
 def format_cpulist(ids: Iterable[int]) -> str:
@@ -41,10 +41,11 @@ def format_cpulist(ids: Iterable[int]) -> str:
     return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in spans)
 
 
-def _members(bits: int) -> frozenset[int]:
+def members_of(bits: int) -> tuple[int, ...]:
+    """The positions of the bits that are set."""
     members = []
     while bits:
         lowest = bits & -bits
         members.append(lowest.bit_length() - 1)
         bits ^= lowest
-    return frozenset(members)
+    return tuple(members)

@@ -4,19 +4,17 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-import msgspec
-
 from nodetopo.cli.doctor.evidence import DEPLOYMENTS, Evidence
 from nodetopo.cli.doctor.findings import Finding, by_remark
 from nodetopo.cli.doctor.objects import Workload
 from nodetopo.cli.doctor.profiles import find_profiles
 from nodetopo.cli.units import counted
 from nodetopo.cluster.discovery import AGENT_LABELS
+from nodetopo.kube import reviews
 from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, ApiError, Kind
 from nodetopo.model.errors import UnavailableError
 from nodetopo.model.selectors import parse_selector
 
-_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")
 _AGENT = parse_selector(AGENT_LABELS)
 _AGGREGATOR = parse_selector("app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=aggregator")
 _APPLY_AGAIN = "Apply {} again: it holds the ClusterRole and its binding."
@@ -111,16 +109,12 @@ def _review(evidence: Evidence, who: str, workload: Workload, needs: Sequence[Ne
 
 def _allowed(evidence: Evidence, workload: Workload, need: Need) -> bool:
     namespace = workload.metadata.namespace
-    group = need.kind.api_version.rpartition("/")[0]
-    action = {"verb": need.verb, "group": group, "resource": need.kind.plural, "subresource": need.subresource}
-    spec = {
-        "user": f"system:serviceaccount:{namespace}:{workload.pod.service_account_name}",
-        "groups": ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"],
-        "resourceAttributes": action,
-    }
+    account = reviews.User(
+        f"system:serviceaccount:{namespace}:{workload.pod.service_account_name}",
+        groups=("system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"),
+    )
     try:
-        review = evidence.api.request("POST", _REVIEWS.path(), body=msgspec.json.encode({"spec": spec}))
-        return bool(msgspec.json.decode(review)["status"]["allowed"])
+        return reviews.may(evidence.api, account, *need)
     except ApiError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise

@@ -6,10 +6,11 @@ from msgspec.structs import astuple, replace
 
 from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.managers import Managers, blocks_of
-from nodetopo.model.admission.masks import mask_of, members_of
+from nodetopo.model.admission.masks import mask_of
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import Decision, RejectedError, UnknownError, Verdict
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.inventory import Device, Holding, Inventory
 from nodetopo.model.placement import counted_blocks
 from nodetopo.model.pods import Pod

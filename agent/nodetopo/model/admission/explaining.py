@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints
-from nodetopo.model.admission.masks import members_of
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, RejectedError
 from nodetopo.model.admission.wording import amount_of, listed, zone_names
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.quantity import CPU, MEMORY
 
 _MOST_ZONES = 4

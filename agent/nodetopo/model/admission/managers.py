@@ -6,11 +6,12 @@ from nodetopo.model.admission import explaining
 from nodetopo.model.admission.asks import Ask, Asks
 from nodetopo.model.admission.devices import Stock
 from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_zones
-from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances, members_of
+from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances
 from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.inventory import Inventory, MemoryBlock
 
 

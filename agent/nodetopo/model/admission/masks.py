@@ -13,6 +13,7 @@ from operator import or_
 from typing import NamedTuple
 
 from nodetopo.model.admission.verdict import UnknownError
+from nodetopo.model.cpuset import members_of
 
 HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
 
@@ -29,15 +30,6 @@ def mask_of(members: Iterable[int]) -> int:
             raise UnknownError(f"the node reports a CPU or zone with the id {member}")
         mask |= 1 << member
     return mask
-
-
-def members_of(mask: int) -> tuple[int, ...]:
-    members = []
-    while mask:
-        lowest = mask & -mask
-        members.append(lowest.bit_length() - 1)
-        mask ^= lowest
-    return tuple(members)
 
 
 class Cover(NamedTuple):

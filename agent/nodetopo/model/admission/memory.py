@@ -7,7 +7,8 @@ the manager offers it only as that whole group.
 from collections.abc import Iterable
 
 from nodetopo.model.admission.hints import Affinity, Hints, offer
-from nodetopo.model.admission.masks import Cover, Family, containing, mask_of, members_of
+from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.inventory import Inventory, MemoryBlock, ZoneMemory
 from nodetopo.model.quantity import Amounts, total
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from nodetopo.model.admission.masks import mask_of, members_of
+from nodetopo.model.admission.masks import mask_of
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.hardware import Core
 
 

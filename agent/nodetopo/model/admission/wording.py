@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nodetopo.model.admission.masks import members_of
+from nodetopo.model.cpuset import members_of
 from nodetopo.model.hardware import zone_name
 from nodetopo.model.quantity import CPU, format_quantity, is_memory
 
