@@ -152,8 +152,10 @@ def test_a_stream_of_json_values():
         (b"a0: &a0 [1]\n" + b"".join(b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(40)), "values"),
         (b" " * (MAX_BYTES + 1), "larger than"),
         (b"a: !!python/name:os.system", "file:1: not valid YAML"),
+        (b"```yaml\na: 1\n```", "file:1: .*Markdown fence"),
+        (b"a:\n  *: [b]", "file:2: .*in quotes"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_wrong_documents_name_the_line_and_the_cause(raw, message):
     with pytest.raises(InputError, match=message):

@@ -6,11 +6,10 @@ import os
 import ssl
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import aiohttp
 
@@ -20,8 +19,7 @@ from nodetopo.cluster.settings import Settings
 from nodetopo.kube.api import NODES, Api, ApiError
 from nodetopo.kube.credentials import client_context, read_token
 from nodetopo.model.errors import InputError, UnavailableError
-
-T = TypeVar("T")
+from nodetopo.serving.reloading import Reloaded
 
 NODE_SECONDS = 15
 MAX_REPLY_BYTES = 4 << 20  # a node of 1,000 pods takes a quarter of it
@@ -34,27 +32,12 @@ class Reply(NamedTuple):
     sent_at: float  # Unix time by the sender's clock, which may be off
 
 
-class _Reloaded(Generic[T]):
-    """What a file holds, read again when it changes. While it is unusable the last good value stays."""
-
-    def __init__(self, path: Path, load: Callable[[Path], T]) -> None:
-        self._path, self._load = path, load
-        self._value, self._stamp = load(path), (0, 0)
-
-    def current(self) -> T:
-        with contextlib.suppress(OSError, InputError):
-            status = self._path.stat()
-            if (stamp := (status.st_ino, status.st_ctime_ns)) != self._stamp:
-                self._value, self._stamp = self._load(self._path), stamp
-        return self._value
-
-
 class AgentClient:
     def __init__(self, settings: Settings) -> None:
         """Raises InputError for a file that is unusable."""
         authority, token = settings.agent_ca_file, settings.agent_token_file
-        self._context = _Reloaded(authority, _read_authority) if authority else None
-        self._token = _Reloaded(token, read_token) if token else None
+        self._context = Reloaded(_read_authority, authority) if authority else None
+        self._token = Reloaded(read_token, token) if token else None
         self._server_name = None if settings.agent_url else AGENT_NAME
 
     def session(self) -> aiohttp.ClientSession:

@@ -109,6 +109,8 @@ def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
         return "indented with a tab; YAML needs spaces"
     if "nesting depth" in str(error.problem):  # the scanner reads ahead, so its own limit may come before ours
         return _TOO_DEEP
+    if line.lstrip().startswith("```"):
+        return "not valid YAML or JSON: remove the Markdown fence"
     if line.lstrip().startswith("*:"):
         return 'not valid YAML: write the key * in quotes, as "*"'
     if "{{" in line:

@@ -1,21 +1,18 @@
 """A server's certificate, reloaded when its files change."""
 
-import logging
 import ssl
-import threading
 from pathlib import Path
 
 from nodetopo.model.errors import InputError
 from nodetopo.serving.options import ServerOptions
-
-log = logging.getLogger(__name__)
+from nodetopo.serving.reloading import Reloaded
 
 
 def server_context(options: ServerOptions) -> ssl.SSLContext | None:
     """A context that serves the newest good certificate at each handshake; None without TLS."""
     if not (options.certificate and options.key):
         return None
-    files = _Files(options.certificate, options.key)
+    files = Reloaded(_load, options.certificate, options.key)
     context = _load(options.certificate, options.key)
 
     def choose(connection: ssl.SSLObject | ssl.SSLSocket, _name: str | None, _context: object) -> None:
@@ -23,31 +20,6 @@ def server_context(options: ServerOptions) -> ssl.SSLContext | None:
 
     context.sni_callback = choose  # called with or without a server name
     return context
-
-
-class _Files:
-    def __init__(self, certificate: Path, key: Path) -> None:
-        self._paths = certificate, key
-        self._lock = threading.Lock()
-        self._stamp = self._read_stamp()
-        self._context = _load(*self._paths)
-
-    def current(self) -> ssl.SSLContext:
-        with self._lock:
-            if (stamp := self._read_stamp()) != self._stamp:
-                self._stamp = stamp
-                try:
-                    self._context = _load(*self._paths)
-                    log.info("loaded a new certificate from %s", self._paths[0])
-                except InputError as error:  # as between the writes of the two files
-                    log.warning("%s; keeping the previous one", error)
-            return self._context
-
-    def _read_stamp(self) -> list[tuple[int, int, int]]:
-        try:
-            return [(each.st_ino, each.st_ctime_ns, each.st_size) for each in map(Path.stat, self._paths)]
-        except OSError:
-            return []
 
 
 def _load(certificate: Path, key: Path) -> ssl.SSLContext:
