@@ -78,6 +78,64 @@ def by_aggregator(aggregator):
     )
 
 
+# Millicores in the spec, running and allocated; why the resize is pending; and what the pod then counts as.
+RESIZES = {
+    "growing": (3000, 1000, 1000, "", 3000),
+    "shrinking": (1000, 2000, 1000, "", 2000),
+    "allocated": (1000, 2000, 2500, "", 2500),
+    "deferred": (3500, 1000, 1000, "Deferred", 3500),
+    "infeasible": (9000, 1500, 1500, "Infeasible", 1500),
+    "shrunk": (500, 500, 500, "", 500),
+}
+
+
+def resize(lab, name, sidecar):
+    """A running pod on a node of its own, left as a kubelet would have it part of the way through."""
+    wanted, running, allocated, pending, _ = RESIZES[name]
+    field, statuses = ("initContainers", "initContainerStatuses") if sidecar else ("containers", "containerStatuses")
+    manifest = pod(name, {}, namespace="default", nodeName=name)
+    resized = {"name": "resized", "image": "none", "resources": {"requests": {"cpu": "750m"}}}
+    manifest["spec"][field] = [resized | {"restartPolicy": "Always"} if sidecar else resized]
+    lab.add(manifest)
+    seen = {
+        "name": "resized",
+        "state": {"running": {}},
+        "resources": {"requests": {"cpu": f"{running}m"}},
+        "allocatedResources": {"cpu": f"{allocated}m"},
+    }
+    conditions = [{"type": "PodResizePending", "status": "True", "reason": pending}] if pending else []
+    lab.patch(
+        f"{path_of(manifest)}/status", {"status": {"phase": "Running", statuses: [seen], "conditions": conditions}}
+    )
+    change = {"op": "replace", "path": f"/spec/{field}/0/resources/requests/cpu", "value": f"{wanted}m"}
+    lab.patch(f"{path_of(manifest)}/resize", [change])
+
+
+def check_resizes(lab, aggregator):
+    """/metrics/resources goes by the spec alone, so the scheduler is asked instead to fill what is said to be free."""
+    for index, name in enumerate(RESIZES):
+        lab.add(objects.node(name, labels={"resize": name}, allocatable={"cpu": "4"}))
+        resize(lab, name, sidecar=index % 2)
+
+    def millicores(field):
+        nodes = get(aggregator, "nodes?labelSelector=resize")["items"]
+        return {each["name"]: round(1000 * each[field]["cpu"]) for each in nodes}
+
+    until(lambda: millicores("requested") == {name: case[-1] for name, case in RESIZES.items()}, "the resized pods")
+    free = millicores("free")
+
+    def scheduled(more):
+        probes = [
+            lab.add(pod(f"{name}-{more}", {"cpu": f"{free[name] + more}m"}, nodeSelector={"resize": name}))
+            for name in RESIZES
+        ]
+        told = [until(lambda: lab.get(path_of(each))["status"].get("conditions"), "a verdict") for each in probes]  # noqa: B023
+        return [(each["status"], "1 Insufficient cpu" in each.get("message", "")) for [each] in told]
+
+    assert scheduled(1) == [("False", True)] * len(RESIZES)
+    assert scheduled(0) == [("True", False)] * len(RESIZES)
+
+
 def test_two_replicas_agree_with_the_scheduler_through_churn_and_an_api_server_restart(lab):
     random, kubeconfig = Random(4), install(lab)
     room = {"cpu": "4000", "memory": "4Ti", "ephemeral-storage": "9T", "example.com/gpu": "999", "pods": "999"}
@@ -142,6 +200,7 @@ def test_two_replicas_agree_with_the_scheduler_through_churn_and_an_api_server_r
     churn(pods)
     replicas[1].send_signal(signal.SIGCONT)
     agree("the restart")
+    check_resizes(lab, replicas[0])
     assert {verb for verb, _ in lab.calls("system:serviceaccount:nodetopo:nodetopo-aggregator")} == {"list", "watch"}
     replicas[0].terminate()
     assert replicas[0].wait(5) == 0
