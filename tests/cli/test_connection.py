@@ -5,8 +5,11 @@ import json
 import pytest
 
 from nodetopo.cluster.answers import Failure
+from nodetopo.cluster.once import list_once
+from nodetopo.cluster.settings import Settings
 from tests.cli import installing
 from tests.cli.running import run
+from tests.cluster import objects
 from tests.lab.pods import pod
 from tests.lab.processes import free_port
 from tests.lab.waiting import until
@@ -61,6 +64,16 @@ def test_an_unreachable_aggregator_is_named(canned):
     assert "write http://" in run("top", "--aggregator", canned.url.replace("http", "https")).err
 
 
+def test_an_aggregator_that_sees_one_namespace_is_never_taken_for_the_whole(canned, tmp_path):
+    (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("a", {"cpu": "15"})))
+    api = objects.Objects(objects.node("n0"), objects.pod("unseen", "n0", {"cpu": "8"}, namespace="other"))
+    routes = list_once(api, Settings(namespace="default"))
+    canned.answers = {route: routes.get(f"/api/v1/{route}") for route in ("cluster", "pods", "outdated")}
+    canned.answers["fit"] = routes.fit(manifest.read_bytes())
+    for words in (["fit", manifest], ["outdated"], ["top", "pods"]):
+        assert "Incomplete: only the namespace default is watched" in canned.run(*words).err
+
+
 def test_without_an_aggregator_then_through_the_proxy_then_with_tls_and_tokens(lab, tmp_path):
     lab.apply("daemonset.yaml")
     node = lab.add_node("n0")
@@ -82,6 +95,7 @@ def test_without_an_aggregator_then_through_the_proxy_then_with_tls_and_tokens(l
     lists = [path.partition("?")[0] for verb, path in lab.calls(user) if verb != "get"]
     assert len(lists) == len(set(lists))  # each kind once, and no watch
     assert "#****..." in ask("describe", "n0").out
+    assert "Incomplete" not in ask("top", "pods", "-n", "default").err + ask("outdated", "-n", "default").err
     assert ask("outdated").status == 0 and ask("describe", "absent").status == 1
     assert "cannot reach the aggregator other/one" in ask("top", "--aggregator", "other/one").err
 

@@ -107,7 +107,7 @@ def test_pods_come_from_every_page_with_kubectl_s_flags(canned):
     )
     assert canned.requests[0][1] == {"labelSelector": "x=y", "limit": "5000"}
     assert "NAMESPACE" not in canned.run("-n", "a", "top", "pods", "--node", "n0").out
-    assert canned.requests[-1][1].items() >= {"namespace": "a", "node": "n0"}.items()
+    assert canned.requests[-2][1].items() >= {"namespace": "a", "node": "n0"}.items()
 
 
 def test_old_or_partial_data_is_said_beside_the_table(canned):

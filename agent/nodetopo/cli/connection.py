@@ -78,7 +78,9 @@ class Connection:
 
     def gaps(self, kinds: Collection[str]) -> list[Gap]:
         """Those of `kinds`, by their plurals, that the answers leave out in whole or in part."""
-        return [gap for gap in self.cluster.missing if gap.resource in kinds]
+        narrowed_by_us = self._remote is None and self._only_namespace
+        gaps = (gap for gap in self.cluster.missing if gap.resource in kinds)
+        return [gap for gap in gaps if not (narrowed_by_us and gap.reason == "Restricted")]
 
     def remark(self, missing: str, *, rests_on: Collection[str] = ()) -> None:
         """Say on standard error what the answers lack: `missing` without an aggregator, kinds of object, or news."""

@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
                 screen.line()
             _print_workload(screen, workload, wide=args.output == "wide")
     unknown = any(item.fits is None for workload in workloads for item in workload.items)
-    connection.remark("the agents' reports, and so the kubelets' verdicts" if unknown else "")
+    connection.remark("the agents' reports, and so the kubelets' verdicts" if unknown else "", rests_on=["pods"])
     return 0 if all(workload.fits for workload in workloads) else 1
 
 

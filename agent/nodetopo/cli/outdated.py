@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         note(f"No DaemonSet pod is {'known to be ' if answer.unknown else ''}out of date.")
     if unknown := [f"{pod.namespace}/{pod.name}" for node in answer.unknown for pod in node.pods]:
         note(f"Unknown, for want of a revision or its label: {some(unknown)}.")
-    connection.remark("the groups of the aggregator's --node-groups", rests_on=["nodegroups"])
+    connection.remark("the groups of the aggregator's --node-groups", rests_on=["pods", "nodegroups"])
     return 1 if answer.items else 0
 
 

@@ -28,7 +28,7 @@ class _Table(NamedTuple):
     rows: Sequence[Any]
     columns: Sequence[Column[Any]]
     needs_aggregator: str
-    rests_on: Sequence[str] = ()  # kinds of object that it would silently lack
+    rests_on: Sequence[str]  # kinds of object that it would silently lack
     remarks: Sequence[str] = ()
 
 
@@ -109,7 +109,7 @@ def _pods(connection: Connection, args: argparse.Namespace) -> _Table:
     namespace = asking.namespace(args)
     pods = connection.pods(namespace=namespace, node=args.node, labelSelector=args.selector)
     columns = topcolumns.of_pods(args.resources, one_namespace=bool(namespace))
-    return _Table(_named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns")
+    return _Table(_named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns", ["pods"])
 
 
 _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {

@@ -23,7 +23,7 @@ NAMESPACES = Kind("v1", "namespaces")
 _PATIENCE_SECONDS = 30  # with an optional kind that fails for another cause than its absence or a permission
 _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
 _ONE_NAMESPACE = (
-    "only the namespace {} is watched: nodes' requests leave out other pods, and no topology is found stale"
+    "only the namespace {} is watched: other pods are left out, also of nodes' requests, and no topology is found stale"
 )
 
 
