@@ -1,6 +1,6 @@
 """Evaluates each running container's usage, on a clock of its own: reading usage never changes it."""
 
-import time
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -17,13 +17,11 @@ from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage import forms
 from nodetopo.simulate.usage.expressions import Functions, Scope
 from nodetopo.simulate.usage.meter import Level, Meter, PodRef, Reading
+from nodetopo.simulate.usage.rounds import go_round
 from nodetopo.simulate.usage.rules import Rate, Rules
 from nodetopo.simulate.usage.sources import RuleSources
 from nodetopo.simulate.usage.values import NANO, Struct, to_struct
 from nodetopo.simulate.workqueue import WorkQueue
-
-_SHORTEST_INTERVAL = 1.0
-_CPU_SHARE = 0.25  # of one core, for expressions that vary; the interval grows to keep them within it
 
 
 class _Sample(NamedTuple):
@@ -39,16 +37,17 @@ class Sampler:
         self._state_of = state_of
         self._meters = {name: Meter() for name in scenario.machines}
         self._samples: dict[str, dict[PodRef, _Sample]] = {}
-        self._varying: dict[str, float] = {}  # the CPU seconds that each such node's last turn took
-        self._due: dict[str, float] = {}
+        self._sampling, self._stopped = threading.Lock(), threading.Event()
         self._queue = WorkQueue()
         self._sources = RuleSources(api, scenario.usages, self._look_everywhere)
 
     def start(self, workers: Workers) -> None:
         self._sources.start(workers)
-        workers.start("usage", partial(self._queue.work, self._sample))
+        workers.start("usage", partial(self._queue.work, partial(self._sample, due=False)))
+        workers.start("varying usage", partial(go_round, self._varying, partial(self._sample, due=True), self._stopped))
 
     def stop(self) -> None:
+        self._stopped.set()
         self._sources.stop()
         self._queue.stop(patience=0)
 
@@ -70,20 +69,16 @@ class Sampler:
         for name in self._meters:
             self._queue.add(name)
 
-    def _sample(self, name: str) -> float | None:
-        """Returns the seconds until the node's next turn, if its usage varies."""
-        began, state = time.thread_time(), self._state_of(name)
-        due = time.monotonic() >= self._due.get(name, 0)
-        rules = self._sources.rules()
-        samples = self._samples[name] = dict(self._sample_pods(state, rules, due=due)) if state else {}
-        self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
-        if not any(sample.varies for sample in samples.values()):
-            self._varying.pop(name, None)
-            return None
-        if due:
-            self._varying[name] = time.thread_time() - began
-            self._due[name] = time.monotonic() + max(sum(self._varying.values()) / _CPU_SHARE, _SHORTEST_INTERVAL)
-        return self._due[name] - time.monotonic()
+    def _varying(self) -> list[str]:
+        with self._sampling:
+            return [name for name, pods in self._samples.items() if any(each.varies for each in pods.values())]
+
+    def _sample(self, name: str, *, due: bool) -> None:
+        """The pods whose inputs have changed, and if `due` also those whose usage varies."""
+        with self._sampling:
+            state, rules = self._state_of(name), self._sources.rules()
+            samples = self._samples[name] = dict(self._sample_pods(state, rules, due=due)) if state else {}
+            self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
 
     def _sample_pods(self, state: NodeState, rules: Rules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
         name = state.seen.node.name
