@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _PAGE = "500"
 _SILENCE_SECONDS = 75  # bookmarks come every minute
+_SHORTEST_SECONDS = 1  # an empty watch that ends sooner has failed
 _LONGEST_LINE = 32 << 20
 
 
@@ -73,6 +74,7 @@ class Watch(Generic[Wire, T]):
         self._backoff = Backoff(cap=longest_delay)
         self._stopped = threading.Event()
         self._stream: Stream | None = None
+        self._heard_at = 0.0
 
     def run(self) -> None:
         """Until `stop`."""
@@ -94,11 +96,15 @@ class Watch(Generic[Wire, T]):
 
     def stop(self) -> None:
         self._stopped.set()
-        self.reconnect()
+        if stream := self._stream:
+            stream.close()
 
     def reconnect(self) -> None:
-        """Open a new connection from the same version, for a caller who has reason to think that this one is dead."""
-        if stream := self._stream:
+        """Open a new connection from the same version, for a caller who has reason to think that this one is dead.
+
+        One that has just been heard from is kept: to end it would look like a failure, and earn a delay.
+        """
+        if (stream := self._stream) and time.monotonic() - self._heard_at > _SHORTEST_SECONDS:
             stream.close()
 
     def list(self) -> None:
@@ -139,12 +145,14 @@ class Watch(Generic[Wire, T]):
             "timeoutSeconds": str(random.randint(300, 600)),
         }
         started, version = time.monotonic(), self.version
-        stream = self._stream = self._api.stream(self._path, query, silence=_SILENCE_SECONDS)
+        stream = self._api.stream(self._path, query, silence=_SILENCE_SECONDS)
+        self._heard_at, self._stream = time.monotonic(), stream
         try:
             if self._stopped.is_set():
                 return
             self._set_state(WatchState(synced=True))
             for line in split_lines(stream):
+                self._heard_at = time.monotonic()
                 event = self.decoder.event(line)
                 if event.uid:
                     self._sink.update(event.uid, event.item)
@@ -156,7 +164,7 @@ class Watch(Generic[Wire, T]):
                 self._backoff.reset()
             if lasted > 10 or version != self.version:
                 self._unconfirmed_since = None
-        if lasted < 1 and version == self.version:
+        if lasted < _SHORTEST_SECONDS and version == self.version:
             self._stopped.wait(self._backoff.delay())
 
     def _set_state(self, state: WatchState) -> None:

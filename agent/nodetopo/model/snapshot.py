@@ -101,6 +101,19 @@ def in_view_of(snapshot: Snapshot, pods: Collection[Pod]) -> Snapshot:
     return replace(snapshot, fingerprint=_sign(names, signed.method, signed.informer))
 
 
+def with_newcomers(snapshot: Snapshot, pods: Collection[Pod]) -> Snapshot:
+    """For when no scan succeeds: the pods that were bound since this one are pods that its zones lack."""
+    known, signed = {pod.uid for pod in snapshot.pods}, snapshot.fingerprint
+    if not signed:
+        return snapshot
+    new = [pod for pod in pods if pod.uid not in known and not pod.finished and method_covers(pod, signed.method)]
+    lacking = {f"{pod.namespace}/{pod.name}" for pod in new}
+    names = (name.partition("/")[::2] for name in lacking.union(signed.pods))
+    return replace(
+        snapshot, fingerprint=_sign(names, signed.method, signed.informer), lacking=snapshot.lacking | lacking
+    )
+
+
 def _sign(pods: Iterable[tuple[str, str]], method: Method, informer: Informer) -> Fingerprint:
     names = sorted(pods)
     return Fingerprint(fingerprint(names), method, informer, tuple(map("/".join, names)))

@@ -119,8 +119,8 @@ class Agent:
 
     def _on_node_or_pods(self) -> None:
         self._scan_bell.ring()
-        if self._latest and self._latest.snapshot.lacking:  # see `in_view_of`, which needs no scan to succeed
-            self._write_bell.ring()
+        if self._publisher:
+            self._publisher.note_pods()
 
     def _fallbacks(self) -> set[str]:
         return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()
@@ -130,6 +130,7 @@ class Agent:
         budget = Budget(per_second=15, burst=4)  # two calls each, of the 100 a second and 10 at once that all share
         while not self._stopped.is_set():
             budget.spend()
+            before = self._latest
             try:
                 with self._scans.attempt():
                     judgement = self._scan().judgement
@@ -141,6 +142,8 @@ class Agent:
                     self._view.reconnect()
                 interval = self.settings.interval * random.uniform(0.9, 1)
                 wait = min(filter(None, [judgement.look_again, interval]), default=None)
+            if self._publisher and self._latest is before:
+                self._publisher.fall_behind()
             self._scan_bell.wait(wait)
             self._stopped.wait(budget.wait())
             self._scan_bell.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)

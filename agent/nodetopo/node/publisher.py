@@ -11,7 +11,7 @@ from nodetopo.kube.backoff import Backoff
 from nodetopo.model import nrt
 from nodetopo.model.nrt import TopologyJson
 from nodetopo.model.report import Overwrite
-from nodetopo.model.snapshot import Snapshot, in_view_of
+from nodetopo.model.snapshot import Snapshot, in_view_of, with_newcomers
 from nodetopo.node.pacing import Budget, Doorbell
 from nodetopo.node.tally import Tally
 from nodetopo.node.view import ApiView
@@ -29,13 +29,24 @@ class Publisher:
         self.overwritten: Overwrite | None = None
         self._api, self._view, self._bell, self._tally = api, view, bell, tally
         self._snapshot: Snapshot | None = None
+        self._behind = False  # a later scan gave nothing to publish
         self._ours: TopologyJson | None = None  # as the API server last had it, when it was right
         self._written_at = 0.0
         self._budget = Budget(per_second=4, burst=4)
 
     def offer(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+        self._snapshot, self._behind = snapshot, False
         self._bell.ring()
+
+    def fall_behind(self) -> None:
+        """The zones stay until the next offer, but the fingerprint must not vouch for them as pods arrive."""
+        self._behind = True
+        self._bell.ring()
+
+    def note_pods(self) -> None:
+        """The fingerprint may have to change, without waiting for a scan to succeed."""
+        if self._behind or (self._snapshot and self._snapshot.lacking):
+            self._bell.ring()
 
     def run(self, stopped: threading.Event) -> None:
         backoff = Backoff()
@@ -46,15 +57,17 @@ class Publisher:
                 stopped.wait(backoff.delay(error.retry_after))
                 continue
             backoff.reset()
-            if not self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else None):
+            self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else None)
+            if self._ours and not self._awaits_echo() and not self._view.has_seen(self._ours):
                 self._view.reconnect()
 
     def publish(self) -> None:
         """Raises ApiError."""
-        snapshot, node = self._snapshot, self._view.node()
+        behind, snapshot, node = self._behind, self._snapshot, self._view.node()
         if not (snapshot and node and snapshot.node_uid == node.uid) or self._view.problems():
             return
-        wanted = nrt.render(in_view_of(snapshot, self._view.pods() or ()))
+        pods = self._view.pods() or ()
+        wanted = nrt.render(in_view_of(with_newcomers(snapshot, pods) if behind else snapshot, pods))
         current = self._ours if self._awaits_echo() else self._view.topology()
         if current and _same(current, wanted):
             self._tally.problem = ""
