@@ -24,19 +24,20 @@ class KubeletHttp:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the command warns, once
 
     def get(self, url: str, *, timeout: float) -> bytes:
+        pool = self._pool  # which another thread may change meanwhile
         try:
             try:
-                return self._get(url, timeout)
+                return self._get(pool, url, timeout)
             except urllib3.exceptions.SSLError:
-                self._pool = self._other_pool()
-                return self._get(url, timeout)
+                pool = self._pool = self._other_than(pool)
+                return self._get(pool, url, timeout)
         except urllib3.exceptions.SSLError as error:
             raise UnavailableError(f"cannot verify the kubelet at {url}: {describe(error)}; {_TLS_REMEDY}") from None
         except (*NETWORK_ERRORS, InputError) as error:
             raise UnavailableError(f"cannot read {url} from the kubelet: {describe(error)}") from None
 
-    def _other_pool(self) -> urllib3.PoolManager:
-        if self._pool is not self._usual or not self._self_signed:
+    def _other_than(self, pool: urllib3.PoolManager) -> urllib3.PoolManager:
+        if pool is not self._usual or not self._self_signed:
             return self._usual
         try:
             context = client_context(self._self_signed.read_text(errors="replace"))
@@ -45,12 +46,10 @@ class KubeletHttp:
         context.check_hostname = False  # it names no address, and no other server has its key
         return _pool(context)
 
-    def _get(self, url: str, timeout: float) -> bytes:
+    def _get(self, pool: urllib3.PoolManager, url: str, timeout: float) -> bytes:
         authorization = self._authorization()
         headers = {"Authorization": authorization} if authorization else {}
-        response = self._pool.request(
-            "GET", url, headers=headers, timeout=timeout, retries=False, preload_content=False
-        )
+        response = pool.request("GET", url, headers=headers, timeout=timeout, retries=False, preload_content=False)
         body = response.read(_LARGEST_REPLY + 1)
         if len(body) > _LARGEST_REPLY:
             response.close()
