@@ -5,7 +5,7 @@ import json
 import msgspec
 
 from nodetopo.model.hardware import Core, Hardware, NumaZone
-from nodetopo.model.inventory import Holding, Inventory
+from nodetopo.model.inventory import Holding, Inventory, MemoryBlock
 from nodetopo.model.placement import place
 from nodetopo.model.policies import Policies
 from nodetopo.model.summary import SummaryReader
@@ -58,3 +58,12 @@ def test_idle_cpus_by_zone():
         0: ZoneUsage(Used(1.5, 0), idle_cpus=2.5),
         1: ZoneUsage(Used(1.5, 0), idle_cpus=1.5),
     }
+
+
+def test_memory_in_a_zone_that_sysfs_lacks_is_left_out():
+    hardware = Hardware((NumaZone(0, {}),), (Core(0, 0, (0,)),))
+    holding = Holding("ns", "a", "a", "app", cpus=(0,), memory=(MemoryBlock("memory", 100, (1,)),))
+    raw = summary({**pod("a", 1), "containers": [{"name": "app", "memory": {"workingSetBytes": 5}}]})
+    placements = place(Inventory(hardware, Policies(), holdings=(holding,)))
+    assert zone_usage(hardware, placements, SummaryReader(60).read(raw, 0)).keys() == {0}
+    assert (placements[0].zones, placements[0].aligned) == ({0: {"cpu": 1000}}, False)

@@ -69,7 +69,7 @@ def place(inventory: Inventory) -> tuple[Placement, ...]:
                 shares += [(zone, resource, 1) for zone in attached]
                 local.append(attached)
         zones: dict[int, dict[str, int]] = {}
-        for zone, resource, amount in sorted(shares):
+        for zone, resource, amount in sorted(share for share in shares if share[0] in existing):
             amounts = zones.setdefault(zone, {})
             amounts[resource] = amounts.get(resource, 0) + amount
         placements.append(Placement(holding, zones, aligned=not local or bool(set.intersection(*local))))
