@@ -125,8 +125,16 @@ spec:
             - name: nothing
               mountPath: /host/kubelet/pods # hides every pod's secrets and volumes
               readOnly: true
+            # readOnly does not reach the mounts beneath a directory, so those are hidden too.
+            - name: nothing
+              mountPath: /host/kubelet/plugins # the volumes that CSI drivers stage, and their sockets
+              readOnly: true
             - name: sys
               mountPath: /host/sys
+              readOnly: true
+              recursiveReadOnly: IfPossible
+            - name: nothing
+              mountPath: /host/sys/fs # the host's cgroups and BPF objects
               readOnly: true
       volumes:
         - name: kubelet

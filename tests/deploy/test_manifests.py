@@ -49,6 +49,8 @@ def test_the_agent_has_no_privileges():
         "capabilities": {"drop": ["ALL"]},
     }
     assert all(mount["readOnly"] for mount in container["volumeMounts"])
+    hidden = {mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == "nothing"}
+    assert hidden == {"/host/kubelet/pods", "/host/kubelet/plugins", "/host/sys/fs"}  # where writable mounts are
     assert {volume["hostPath"]["type"] for volume in spec["volumes"] if "hostPath" in volume} == {"Directory"}
     assert spec.keys().isdisjoint({"hostNetwork", "hostPID", "hostIPC"})
 
@@ -56,6 +58,7 @@ def test_the_agent_has_no_privileges():
 def test_the_agent_alone(lab):
     lab.apply("daemonset.yaml")
     node = lab.add_node()
+    assert all((node.state / name).is_dir() for name in ("pods", "plugins"))  # a read-only mount can gain no directory
     agent = becomes_ready(run_workload(node, lab.get(DAEMONSET), "--usage-interval=200ms"))
     node.run(pod("a", {"cpu": 2, "memory": "1Gi"}))
     becomes_exact(node)
