@@ -29,8 +29,6 @@ T = TypeVar("T")
 
 TopologyState = Literal["current", "stale", "missing"]
 GapReason = Literal["NotInstalled", "Forbidden", "Unavailable", "Restricted"]
-# Without `state`, a list has the bound and the pending. `rejected` is by the kubelet, within the last hour.
-PodState = Literal["bound", "pending", "rejected", "restarting"]
 
 
 class Failure(Value, frozen=True):
@@ -214,7 +212,10 @@ class Pod(Value, frozen=True, kw_only=True, omit_defaults=True):
 
 class PodPage(Answer, frozen=True):
     """`sortBy` is `name`, `node`, `restarts`, or one of requested, limits, used, peak and cumulative with a resource,
-    such as `used.cpu`. Numbers sort greatest first. `limit` is 500 unless given, and 5,000 at most."""
+    such as `used.cpu`. Numbers sort greatest first. `limit` is 500 unless given, and 5,000 at most.
+
+    `state` is bound, pending, restarting, or rejected by the kubelet within the last hour; without it, the first two.
+    """
 
     items: list[Pod]
     total: int  # on all pages

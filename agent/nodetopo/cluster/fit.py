@@ -5,7 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import asdict, replace
 
-from nodetopo.model.errors import InputError, quoted
+from nodetopo.cluster.ledger import EMPTY_NODE
+from nodetopo.cluster.parameters import refuse_unknown
+from nodetopo.cluster.reports import Contact
+from nodetopo.cluster.view import View
+from nodetopo.model.errors import InputError
 from nodetopo.model.fit.answer import FitAnswer
 from nodetopo.model.fit.candidate import Candidate
 from nodetopo.model.fit.judging import Judge
@@ -21,8 +25,7 @@ _ADVICE = "ask about fewer workloads, or pick nodes by label"
 
 def answer(manifest: bytes, query: Mapping[str, str], candidates: Iterable[Candidate]) -> FitAnswer:
     """`labelSelector` picks nodes, `namespace` is for workloads without one, and `source` names the input in errors."""
-    if unknown := sorted(query.keys() - set(_PARAMETERS)):
-        raise InputError(f"{quoted(unknown[0])} is no parameter of this route; it has {', '.join(_PARAMETERS)}")
+    refuse_unknown(query, _PARAMETERS)
     deadline = time.thread_time() + _MOST_CPU_SECONDS
     selector = parse_selector(query.get("labelSelector", ""))
     workloads = [
@@ -37,8 +40,23 @@ def answer(manifest: bytes, query: Mapping[str, str], candidates: Iterable[Candi
     return FitAnswer(**asdict(first), others=others)
 
 
+def candidate(view: View, name: str) -> Candidate:
+    """A report is current for as long as its agent answers and is ready: each change has it read again."""
+    tally, contact = view.accounts.get(name, EMPTY_NODE).tally, view.contacts.get(name, Contact(found=False))
+    reading, inventory, problem = contact.reading, None, ""
+    if not contact.found:
+        problem = "no agent is known on the node"
+    elif contact.failure or not reading:
+        problem = "the node's agent does not answer"
+    elif reading.problems:
+        problem = "the node's agent is not ready"
+    else:
+        inventory = reading.inventory
+    return Candidate(view.nodes[name], tally.requested, tally.pods, inventory, problem)
+
+
 def _until(deadline: float, candidates: list[Candidate]) -> Iterator[Candidate]:
-    for candidate in candidates:
+    for each in candidates:
         if time.thread_time() > deadline:
             raise InputError(f"the answer takes more than the limit of {_MOST_CPU_SECONDS} CPU seconds; {_ADVICE}")
-        yield candidate
+        yield each

@@ -1,26 +1,21 @@
 """From a path and a query to an answer, for the server and for a command that has listed the cluster itself."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 
 import msgspec
 
 from nodetopo.cluster import answers, fit, podanswers
 from nodetopo.cluster.clusteranswer import cluster_answer
-from nodetopo.cluster.ledger import EMPTY_NODE
 from nodetopo.cluster.namespaceanswers import namespace_answer, namespace_answers
 from nodetopo.cluster.nodeanswers import node_answer, node_detail
-from nodetopo.cluster.reports import Contact
+from nodetopo.cluster.outdatedanswer import outdated_answer
+from nodetopo.cluster.parameters import refuse_unknown
 from nodetopo.cluster.revisions import not_current
 from nodetopo.cluster.sources import Sources
 from nodetopo.cluster.state import State
-from nodetopo.cluster.view import View
 from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
-from nodetopo.model.errors import InputError, UnavailableError, quoted
+from nodetopo.model.errors import UnavailableError, quoted
 from nodetopo.model.fit.answer import FitAnswer
-from nodetopo.model.fit.candidate import Candidate
-from nodetopo.model.nodes import Node
-from nodetopo.model.selectors import parse_selector
 
 PREFIX = "/api/v1/"
 
@@ -52,9 +47,7 @@ class Routes:
         if not path.startswith(PREFIX) or (collection, bool(name)) not in routes:
             raise NotFoundError(f"there is no route {quoted(path)}")
         route, known = routes[collection, bool(name)]
-        # A misspelt filter must not look like one that everything passed.
-        if unknown := sorted(query.keys() - set(known)):
-            raise InputError(f"{quoted(unknown[0])} is no parameter of this route; it has {', '.join(known) or 'none'}")
+        refuse_unknown(query, known)
         return route()
 
     def cluster(self) -> answers.Cluster:
@@ -62,7 +55,7 @@ class Routes:
 
     def nodes(self, query: Query) -> answers.Items[answers.Node]:
         view = self._synced().view()
-        items = [node_answer(view, name, self.state.pods_on) for name in _selected(view.nodes, query)]
+        items = [node_answer(view, name, self.state.pods_on) for name in view.selected(query.get("labelSelector", ""))]
         return answers.Items(items, age=self.sources.age())
 
     def node(self, name: str) -> answers.NodeDetail:
@@ -98,49 +91,16 @@ class Routes:
         for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
             if not (watched := self.sources.watches[kind.plural].state).synced:
                 raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
-        groups, group = [*state.settings.node_groups, *state.groups.values()], query.get("group")
-        if group and all(each.name != group for each in groups):
-            known = ", ".join(sorted({each.name for each in groups})) or "none"
-            raise InputError(f"there is no node group {quoted(group)}; known groups: {known}")
-        found: dict[bool, dict[str, list[answers.DaemonPod]]] = {True: defaultdict(list), False: defaultdict(list)}
-        for node, pod in not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values()):
-            if query.get("namespace", "") in ("", pod.namespace):
-                found[bool(pod.has and pod.wants)][node].append(pod)
-
-        def by_node(pods: Mapping[str, list[answers.DaemonPod]]) -> Iterator[answers.OutdatedNode]:
-            for name in _selected({name: view.nodes[name] for name in pods if name in view.nodes}, query):
-                member_of = sorted({each.name for each in groups if each.selector.matches(view.nodes[name].labels)})
-                if not group or group in member_of:
-                    yield answers.OutdatedNode(name, member_of, sorted(pods[name], key=msgspec.structs.astuple))
-
-        return answers.Outdated(list(by_node(found[True])), list(by_node(found[False])), age=self.sources.age())
+        groups = [*state.settings.node_groups, *state.groups.values()]
+        pods = not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values())
+        return outdated_answer(view, pods, groups, query, self.sources.age())
 
     def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
         view = self._synced().view()
-        answer = fit.answer(manifest, query or {}, (_candidate(view, name) for name in sorted(view.nodes)))
+        answer = fit.answer(manifest, query or {}, (fit.candidate(view, name) for name in view.nodes))
         return msgspec.structs.replace(answer, age=self.sources.age())
 
     def _synced(self) -> State:
         if reason := self.unready():
             raise UnavailableError(reason)
         return self.state
-
-
-def _selected(nodes: Mapping[str, Node], query: Query) -> list[str]:
-    selector = parse_selector(query.get("labelSelector", ""))
-    return sorted(name for name, node in nodes.items() if selector.matches(node.labels))
-
-
-def _candidate(view: View, name: str) -> Candidate:
-    """A report is current for as long as its agent answers and is ready: each change has it read again."""
-    tally, contact = view.accounts.get(name, EMPTY_NODE).tally, view.contacts.get(name, Contact(found=False))
-    reading, inventory, problem = contact.reading, None, ""
-    if not contact.found:
-        problem = "no agent is known on the node"
-    elif contact.failure or not reading:
-        problem = "the node's agent does not answer"
-    elif reading.problems:
-        problem = "the node's agent is not ready"
-    else:
-        inventory = reading.inventory
-    return Candidate(view.nodes[name], tally.requested, tally.pods, inventory, problem)

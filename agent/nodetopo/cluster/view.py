@@ -10,6 +10,7 @@ from nodetopo.cluster.samples import Sample, UsedSum
 from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.usagebook import PoolUsage
 from nodetopo.model.nodes import Node
+from nodetopo.model.selectors import parse_selector
 from nodetopo.model.value import Value
 
 
@@ -43,6 +44,11 @@ class View(Moment, frozen=True):
     matches: Mapping[str, Match]  # the last time that each fingerprint was right
     contacts: Mapping[str, Contact]
     samples: Mapping[str, Sample]
+
+    def selected(self, label_selector: str) -> list[str]:
+        """The names of the nodes that match, sorted. Raises InputError."""
+        selector = parse_selector(label_selector)
+        return sorted(name for name, node in self.nodes.items() if selector.matches(node.labels))
 
     def topology_state(self, node: str) -> TopologyState:
         return "missing" if node not in self.topologies else "stale" if node in self.stale_since else "current"
