@@ -2,19 +2,16 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from nodetopo.cli import asking, flags
+from nodetopo.cli import asking, inputs
 from nodetopo.cli.connection import Connection
 from nodetopo.cli.output import Screen, Style, Styled, Text, print_document
 from nodetopo.cli.units import amount, counted
 from nodetopo.kube.api import PODS
 from nodetopo.model.admission.wording import listed
-from nodetopo.model.documents import MAX_BYTES
-from nodetopo.model.errors import InputError
 from nodetopo.model.fit.answer import FitAnswer, Group, NodeFit, WorkloadFit
 from nodetopo.model.fit.manifests import read_workloads
 
@@ -35,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    source = "<stdin>" if args.file == "-" else args.file
+    source = inputs.source(args.file)
     if (pod := _POD.fullmatch(args.file)) and not Path(args.file).is_file():
         connection = Connection(args)
         manifest = connection.api.request("GET", PODS.path(pod[1], args.namespace or connection.api.namespace))
     else:
-        manifest = _read(args.file)
+        manifest = inputs.read(args.file)
         read_workloads(manifest, source)  # a wrong file is refused at once, with or without a cluster
         connection = Connection(args)
     answer = connection.fit(manifest, FitAnswer, labelSelector=args.selector, namespace=args.namespace, source=source)
@@ -56,14 +53,6 @@ def run(args: argparse.Namespace) -> int:
     unknown = any(item.fits is None for workload in workloads for item in workload.items)
     connection.remark("the agents' reports, and so the kubelets' verdicts" if unknown else "", rests_on=["pods"])
     return 0 if all(workload.fits for workload in workloads) else 1
-
-
-def _read(file: str) -> bytes:
-    if file != "-":
-        return flags.read_file(Path(file), MAX_BYTES)
-    if sys.stdin is None:
-        raise InputError("standard input is closed")
-    return sys.stdin.buffer.read(MAX_BYTES + 1)
 
 
 def _print_workload(screen: Screen, workload: WorkloadFit, *, wide: bool) -> None:
@@ -102,7 +91,7 @@ def _headline(workload: WorkloadFit) -> str:
 
 def _members(workload: WorkloadFit, group: Group) -> Iterator[NodeFit]:
     shared = group.fits, group.reason, group.message
-    return (item for item in workload.items if (item.fits, item.reason, item.message.partition("; ")[0]) == shared)
+    return (item for item in workload.items if item.shared == shared)
 
 
 def _print_group(screen: Screen, group: Group, shown: list[NodeFit]) -> None:
@@ -112,7 +101,7 @@ def _print_group(screen: Screen, group: Group, shown: list[NodeFit]) -> None:
     if group.message:
         screen.paragraph(group.message, "  ")
     more = f"and {group.count - len(shown):,} more" if group.count > len(shown) else ""
-    details = [item.message.partition("; ")[2] for item in shown]
+    details = [item.detail for item in shown]
     rows: list[list[Text]] = []
     if group.fits:
         rows = [[item.name, counted(item.replicas or 0, "replica"), _zones(item)] for item in shown]

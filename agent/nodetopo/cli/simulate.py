@@ -4,13 +4,11 @@ import argparse
 import logging
 import shlex
 import signal
-import sys
 import threading
-from pathlib import Path
 
-from nodetopo.cli import daemon, flags, simulation
+from nodetopo.cli import daemon, flags, inputs, simulation
 from nodetopo.kube.client import connect
-from nodetopo.model.documents import MAX_BYTES, Document, read_documents
+from nodetopo.model.documents import Document, read_documents
 from nodetopo.model.errors import InputError, UnavailableError
 from nodetopo.serving.options import listen
 from nodetopo.simulate.machine import RUN, SIMULATED
@@ -74,7 +72,5 @@ def _supervise(simulator: Simulator, server: NodeServer, ended: threading.Event)
             )
 
 
-def _read(name: str) -> list[Document]:
-    if name == "-":
-        return read_documents(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input")
-    return read_documents(flags.read_file(Path(name), MAX_BYTES), name)
+def _read(file: str) -> list[Document]:
+    return read_documents(inputs.read(file), inputs.source(file))

@@ -8,15 +8,15 @@ from nodetopo.cli.columns import Column
 from nodetopo.cli.output import Style, Styled, Text
 from nodetopo.cli.units import UNKNOWN, amount
 from nodetopo.cluster.answers import Namespace, Node, Pod, Zone
-from nodetopo.model.quantity import CPU, MEMORY, is_extended, is_memory
+from nodetopo.model.quantity import CPU, MEMORY, STORAGE, is_extended, is_memory
 from nodetopo.model.report import BaseUnits
+from nodetopo.model.usage import MEASURED
 
 Row = TypeVar("Row")
 Read = Callable[[Row, str], float | None]  # a row's amount of a resource
 
 TOPOLOGY_STYLES = {"current": Style.PLAIN, "stale": Style.YELLOW, "missing": Style.RED}
 
-_MEASURED = (CPU, MEMORY, "ephemeral-storage")
 # The order in which columns get what room a terminal has left.
 _FIRST, _SOON, _LATE = 1, 2, 3
 _SPARE = {"IDLE": _FIRST, "BLOCK": _SOON, "STRANDED": _LATE, "LIMIT": _LATE, "PEAK": _LATE}
@@ -27,7 +27,7 @@ class NodeZone(Zone, frozen=True, kw_only=True):
 
 
 def _heading(resource: str) -> str:
-    return {MEMORY: "MEM", "ephemeral-storage": "STORAGE"}.get(resource, resource.upper())
+    return {MEMORY: "MEM", STORAGE: "STORAGE"}.get(resource, resource.upper())
 
 
 def node_status(node: Node) -> Styled:
@@ -125,7 +125,7 @@ def _amounts(
         _amount(title, resource, read)
         for resource in resources
         for title, read in {**reads, **(of_cpu if resource == CPU else {})}.items()
-        if resource in _MEASURED or title not in ("USED", "PEAK")
+        if resource in MEASURED or title not in ("USED", "PEAK")
     ]
 
 

@@ -18,11 +18,11 @@ from nodetopo.kube.api import Api, ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.errors import InputError, UnavailableError, printable
 from nodetopo.model.summary import SummaryReader
+from nodetopo.model.usage import PEAK_SECONDS
 
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.25  # between two reads of a node, however often its object changes
-_PEAK_SECONDS = 300  # the agent's default window
 
 
 class _Schedule:
@@ -31,7 +31,7 @@ class _Schedule:
     def __init__(self, name: str, interval: float) -> None:
         self.news = asyncio.Event()
         self.contact = Contact(found=False)
-        self.summaries = SummaryReader(_PEAK_SECONDS)
+        self.summaries = SummaryReader(PEAK_SECONDS)
         self.kubelet_due = 0.0
         self._interval, self._offset = interval, interval * zlib.crc32(name.encode()) / 2**32
         self._retries = Backoff(first=1, cap=2 * interval)

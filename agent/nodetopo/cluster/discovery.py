@@ -17,7 +17,7 @@ from nodetopo.model.value import Value
 AGENT_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=agent"
 AGENT_NAME = "nodetopo-agent"  # in the agents' certificate, since none can name pod IPs
 _REPORT = "/api/v1/node"
-_DEFAULT_PORT = 8080
+AGENT_PORT = 8080
 
 
 class AgentPod(Value, frozen=True):
@@ -60,7 +60,7 @@ class AgentPodJson(Value, frozen=True):
 def to_agent_pod(pod: AgentPodJson) -> AgentPod:
     meta, ports = pod.metadata, [port for container in pod.spec.containers for port in container.ports]
     named = (each.container_port for each in ports if each.name == "http")
-    port = next(named, ports[0].container_port if ports else _DEFAULT_PORT)
+    port = next(named, ports[0].container_port if ports else AGENT_PORT)
     address = host_port(pod.status.ip, port) if pod.status.phase == RUNNING and _is_ip(pod.status.ip) else ""
     return AgentPod(meta.uid, pod.spec.node_name, address, (not meta.deletion_timestamp, meta.creation_timestamp or ""))
 

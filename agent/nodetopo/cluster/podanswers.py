@@ -9,11 +9,12 @@ import msgspec
 
 from nodetopo.cluster import answers
 from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.samples import MEASURED, NO_SAMPLE, PodSample, used_units
+from nodetopo.cluster.samples import NO_SAMPLE, PodSample, used_units
 from nodetopo.cluster.tally import sums
 from nodetopo.cluster.view import View
 from nodetopo.model.errors import InputError, quoted
 from nodetopo.model.selectors import parse_selector
+from nodetopo.model.usage import MEASURED
 
 PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from nodetopo.cluster import answers
 from nodetopo.cluster.tally import PODS, Tally
 from nodetopo.model.meta import Meta
-from nodetopo.model.quantity import CPU, Amounts, Quantity, base_unit, is_memory, parse_amount
+from nodetopo.model.quantity import CPU, STORAGE, Amounts, Quantity, base_unit, is_memory, parse_amount
 from nodetopo.model.value import Value
 
-_PLAIN_KEYS = {CPU: CPU, "ephemeral-storage": "ephemeral-storage", PODS: PODS, "count/pods": PODS}
+_PLAIN_KEYS = {CPU: CPU, STORAGE: STORAGE, PODS: PODS, "count/pods": PODS}
 
 
 class Quota(Value, frozen=True):

@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from nodetopo.model.errors import InputError
 from nodetopo.model.pods import Pod
-from nodetopo.model.quantity import CPU, MEMORY
+from nodetopo.model.quantity import CPU
 from nodetopo.model.report import BaseUnits
-from nodetopo.model.usage import PodUsage, Usage, Used
+from nodetopo.model.usage import MEASURED, PodUsage, Usage, Used
 from nodetopo.model.value import Value
 
 # Nanocores, bytes of memory and bytes of ephemeral storage: integers, so that running totals never drift.
 Figures = tuple[int, int, int]
-MEASURED = (CPU, MEMORY, "ephemeral-storage")
 
 _ABSENT = -1
 _LARGEST = 2**62

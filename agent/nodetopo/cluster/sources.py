@@ -13,10 +13,9 @@ from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
 from nodetopo.kube.api import Api, Kind
 from nodetopo.kube.watch import Watch
-from nodetopo.model.meta import Meta
+from nodetopo.model.meta import Named, name_of
 from nodetopo.model.nodes import NodeJson, to_node
 from nodetopo.model.nrt import TopologyJson
-from nodetopo.model.value import Value
 
 NAMESPACES = Kind("v1", "namespaces")
 
@@ -25,14 +24,6 @@ _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
 _ONE_NAMESPACE = (
     "only the namespace {} is watched: other pods are left out, also of nodes' requests, and no topology is found stale"
 )
-
-
-class _Named(Value, frozen=True):
-    metadata: Meta
-
-
-def _name(named: _Named) -> str:
-    return named.metadata.name
 
 
 class Sources:
@@ -70,7 +61,7 @@ class Sources:
         ]
         if not scope:  # only to tell an empty namespace from one that does not exist
             optional.append(
-                Watch(api, NAMESPACES, _Named, _name, state.namespaces, longest_delay=30, often_absent=True)
+                Watch(api, NAMESPACES, Named, name_of, state.namespaces, longest_delay=30, often_absent=True)
             )
         self.watches = self.required | {watch.kind.plural: watch for watch in optional}
         self._notes = [Gap("pods", "Restricted", _ONE_NAMESPACE.format(scope))] if scope else []

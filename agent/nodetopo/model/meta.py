@@ -17,3 +17,13 @@ class Meta(Value, frozen=True):
     name: str = ""
     namespace: str = ""
     resource_version: str = ""
+
+
+class Named(Value, frozen=True):
+    """An object of which only the name matters."""
+
+    metadata: Meta
+
+
+def name_of(named: Named) -> str:
+    return named.metadata.name

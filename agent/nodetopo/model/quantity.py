@@ -9,7 +9,7 @@ from nodetopo.model.errors import InputError, quoted
 Amounts = Mapping[str, int]
 Quantity = str | int | float
 
-CPU, MEMORY = "cpu", "memory"
+CPU, MEMORY, STORAGE = "cpu", "memory", "ephemeral-storage"
 
 _LARGEST = (2**63 - 1) * 1000  # Kubernetes caps quantities here
 _LONGEST = 200

@@ -7,13 +7,17 @@ from collections.abc import Iterable
 
 import msgspec
 
+from nodetopo.model.quantity import CPU, MEMORY, STORAGE
 from nodetopo.model.value import Value
+
+MEASURED = (CPU, MEMORY, STORAGE)
+PEAK_SECONDS = 300  # the usual window
 
 
 class Used(Value, frozen=True, omit_defaults=True):
     cpu: float | None = None
     memory: int | None = None  # working set
-    ephemeral_storage: int | None = msgspec.field(default=None, name="ephemeral-storage")
+    ephemeral_storage: int | None = msgspec.field(default=None, name=STORAGE)
 
 
 class ContainerUsage(Value, frozen=True, omit_defaults=True):

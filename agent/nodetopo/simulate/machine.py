@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from nodetopo.model.inventory import Inventory
-from nodetopo.model.quantity import CPU, Amounts, total
+from nodetopo.model.quantity import CPU, STORAGE, Amounts, total
 from nodetopo.model.value import Value
 
 SIMULATED = "nodetopo.io/simulated"  # a label and a taint
@@ -21,7 +21,7 @@ class Machine(Value, frozen=True):
     def capacity(self) -> dict[str, int]:
         hardware = self.inventory.hardware
         devices = Counter(device.resource for device in self.inventory.devices)
-        counts = {CPU: 1000 * len(hardware.zone_of_cpus()), "pods": self.max_pods, "ephemeral-storage": 1 << 40}
+        counts = {CPU: 1000 * len(hardware.zone_of_cpus()), "pods": self.max_pods, STORAGE: 1 << 40}
         return total([counts, devices, *(zone.memory for zone in hardware.zones)])
 
     def allocatable(self) -> dict[str, int]:

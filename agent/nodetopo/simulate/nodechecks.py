@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import msgspec
 
 from nodetopo.model.admission import shortage
+from nodetopo.model.admission.room import checked_by_kubelet
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.fit.podspec import PodSpec
 from nodetopo.model.nodes import Node
-from nodetopo.model.quantity import is_extended, total
+from nodetopo.model.quantity import total
 from nodetopo.model.value import Value
 from nodetopo.simulate.objects import SeenPod
 
@@ -26,10 +27,7 @@ def refusal(node: Node, running: Sequence[SeenPod], newcomer: SeenPod) -> Decisi
         return Decision(False, "PodOSNotSupported", f"the pod is for {spec.os.name}")
     if short := _shortage(node, running, newcomer):
         return short
-    required = spec.affinity.node_affinity.required
-    if not spec.node_selector.items() <= node.labels.items() or (
-        required and not any(term.matches(node) for term in required.node_selector_terms)
-    ):
+    if not (spec.selector_matches(node) and spec.affinity_matches(node)):
         return Decision(False, "NodeAffinity", "the node does not match the pod's selector or affinity")
     for port in newcomer.host_ports:
         if any(port.collides(other) for each in running for other in each.host_ports):
@@ -41,10 +39,5 @@ def refusal(node: Node, running: Sequence[SeenPod], newcomer: SeenPod) -> Decisi
 
 
 def _shortage(node: Node, running: Sequence[SeenPod], newcomer: SeenPod) -> Decision | None:
-    # An extended resource that the node lacks may be one of the whole cluster's, so the kubelet lets it pass.
-    asked = {
-        resource: amount
-        for resource, amount in newcomer.pod.demand.requested.items()
-        if resource in node.allocatable or not is_extended(resource)
-    }
+    asked = checked_by_kubelet(newcomer.pod.demand.requested, node.allocatable)
     return shortage(node.allocatable, total(each.pod.demand.requested for each in running), len(running), asked)

@@ -7,19 +7,13 @@ from nodetopo.kube.api import TOPOLOGIES, Api, ApiError, apply
 from nodetopo.kube.watch import Watch
 from nodetopo.model import nrt
 from nodetopo.model.errors import UnavailableError
-from nodetopo.model.meta import Meta
+from nodetopo.model.meta import Named, name_of
 from nodetopo.model.report import Report, build_report
 from nodetopo.model.snapshot import Options, Snapshot, build_snapshot
 from nodetopo.model.summary import SummaryReader
-from nodetopo.model.value import Value
+from nodetopo.model.usage import PEAK_SECONDS
 from nodetopo.simulate.cluster_view import ByNode
 from nodetopo.simulate.kubelet import NodeState
-
-_PEAK_SECONDS = 300
-
-
-class _Named(Value, frozen=True):
-    metadata: Meta
 
 
 class Publisher:
@@ -29,7 +23,7 @@ class Publisher:
         self._written: dict[str, nrt.TopologyJson] = {}
         self._summaries: dict[str, SummaryReader] = {}
 
-    def watch_deletions(self, look_again: Callable[[str], None]) -> Watch[_Named, str | None]:
+    def watch_deletions(self, look_again: Callable[[str], None]) -> Watch[Named, str | None]:
         """`look_again` is asked to publish each node whose object someone deletes."""
 
         def on_change(name: str) -> None:
@@ -37,7 +31,7 @@ class Publisher:
                 look_again(name)
 
         existing = ByNode[str](str, on_change)
-        return Watch(self._api, TOPOLOGIES, _Named, lambda each: each.metadata.name, existing)
+        return Watch(self._api, TOPOLOGIES, Named, name_of, existing)
 
     def require_crd(self) -> None:
         try:
@@ -65,5 +59,5 @@ class Publisher:
         """For one thread only."""
         if not (snapshot := self._snapshots.get(name)):
             return None
-        reader, now = self._summaries.setdefault(name, SummaryReader(_PEAK_SECONDS)), time.time()
+        reader, now = self._summaries.setdefault(name, SummaryReader(PEAK_SECONDS)), time.time()
         return build_report(snapshot, now, reader.read(summary, now))

@@ -7,11 +7,13 @@ from collections.abc import Awaitable, Callable
 import msgspec
 from aiohttp import web
 
+from nodetopo.cluster.exposition import CONTENT_TYPE
+from nodetopo.kube.api import JSON
+from nodetopo.kube.credentials import host_port
 from nodetopo.model.report import Report
 from nodetopo.simulate.simulator import Simulator
 
 _Handler = Callable[[web.Request], Awaitable[web.Response]]
-_JSON, _PROMETHEUS = "application/json", "text/plain; version=0.0.4; charset=utf-8"
 
 
 class NodeServer:
@@ -31,10 +33,10 @@ class NodeServer:
         simulator, app = self._simulator, web.Application()
         app.router.add_get("/healthz", _probe(lambda: list(simulator.workers.crashes)))
         app.router.add_get("/readyz", _probe(simulator.problems))
-        app.router.add_get("/nodes/{name}/api/v1/node", self._of_node(self._encode_report, _JSON))
-        app.router.add_get("/nodes/{name}/stats/summary", self._of_node(simulator.usage.summary, _JSON))
+        app.router.add_get("/nodes/{name}/api/v1/node", self._of_node(self._encode_report, JSON))
+        app.router.add_get("/nodes/{name}/stats/summary", self._of_node(simulator.usage.summary, JSON))
         app.router.add_get(
-            "/nodes/{name}/metrics/resource", self._of_node(simulator.usage.resource_metrics, _PROMETHEUS)
+            "/nodes/{name}/metrics/resource", self._of_node(simulator.usage.resource_metrics, CONTENT_TYPE)
         )
         runner = web.AppRunner(app, access_log=None)
         await runner.setup()
@@ -59,7 +61,7 @@ class NodeServer:
 def http_url(host: str, port: int) -> str:
     """At which this machine reaches a server that listens there."""
     host = "127.0.0.1" if host in ("", "0.0.0.0", "::") else host
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{host_port(host, port)}"
 
 
 def _probe(problems: Callable[[], list[str]]) -> _Handler:

@@ -8,13 +8,13 @@ from http import HTTPStatus
 import msgspec
 
 from nodetopo.cli.doctor.objects import PodObject
+from nodetopo.cluster.discovery import AGENT_PORT
 from nodetopo.kube.api import PODS, Api, ApiError
 from nodetopo.model.report import Overwrite
 from nodetopo.model.value import Value
 
 MOST_AGENTS = 20
 _SECONDS = 2
-_USUAL_PORT = 8080
 _PROXY_FAILED = "error trying to reach"
 
 
@@ -37,7 +37,7 @@ def probe_agents(api: Api, pods: Sequence[PodObject]) -> dict[str, Probe]:
 def _probe(api: Api, pod: PodObject) -> Probe | None:
     ports = (port.container_port for each in pod.spec.containers for port in each.ports if port.name == "http")
     scheme = "https" if pod.spec.says("tls-cert-file") else "http"
-    proxy = PODS.path(f"{scheme}:{pod.metadata.name}:{next(ports, _USUAL_PORT)}", pod.metadata.namespace) + "/proxy"
+    proxy = PODS.path(f"{scheme}:{pod.metadata.name}:{next(ports, AGENT_PORT)}", pod.metadata.namespace) + "/proxy"
     try:
         if pod.spec.says("auth[= ]kubernetes"):
             api.request("GET", f"{proxy}/readyz", timeout=_SECONDS)

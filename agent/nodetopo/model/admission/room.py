@@ -2,14 +2,10 @@
 
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.admission.wording import amount_of, listed
-from nodetopo.model.quantity import CPU, MEMORY, Amounts
+from nodetopo.model.quantity import CPU, MEMORY, STORAGE, Amounts, is_extended
 
 PODS = "pods"
-_ORDER = {
-    CPU: 0,
-    MEMORY: 1,
-    "ephemeral-storage": 2,
-}  # the kubelet names the first that is short, and any one of the rest
+_ORDER = {CPU: 0, MEMORY: 1, STORAGE: 2}  # the kubelet names the first that is short, and any one of the rest
 
 
 def shortage(allocatable: Amounts, requested: Amounts, pods: int, asked: Amounts) -> Decision | None:
@@ -24,6 +20,11 @@ def shortage(allocatable: Amounts, requested: Amounts, pods: int, asked: Amounts
     has = listed([amount_of(name, left[name]) for name in short])
     unrequested = " left" if any(allocatable.get(name) for name in short) else ""
     return Decision(False, f"OutOf{short[0]}", f"the pod requests {needs}; the node has {has}{unrequested}")
+
+
+def checked_by_kubelet(asked: Amounts, allocatable: Amounts) -> Amounts:
+    """An extended resource that the node lacks may be one of the whole cluster's, so the kubelet lets it pass."""
+    return {name: amount for name, amount in asked.items() if name in allocatable or not is_extended(name)}
 
 
 def room_for(allocatable: Amounts, requested: Amounts, pods: int, asked: Amounts) -> int:

@@ -15,6 +15,15 @@ class NodeFit(Value, frozen=True):
     containers: Mapping[str, tuple[str, ...]] = {}  # the same for each container
     replicas: int | None = 0  # that the node would take, one after another
 
+    @property
+    def shared(self) -> tuple[bool | None, str, str]:
+        """What the nodes of its `Group` have in common."""
+        return self.fits, self.reason, self.message.partition("; ")[0]
+
+    @property
+    def detail(self) -> str:
+        return self.message.partition("; ")[2]
+
 
 class Group(Value, frozen=True):
     """Nodes with the same answer, but for each one's own figures."""

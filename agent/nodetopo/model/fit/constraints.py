@@ -14,21 +14,21 @@ _LONGEST = 300
 class Constraints:
     def __init__(self, workload: Workload) -> None:
         self._spec = spec = workload.spec
-        required = spec.affinity.node_affinity.required
-        self._terms = required.node_selector_terms if required else ()
         self._tolerations = spec.tolerations + _added_tolerations(workload)
         self._tolerated: dict[Taint, bool] = {}
         self._selector = _no("NodeAffinity", "the pod's nodeSelector wants", *map("=".join, spec.node_selector.items()))
-        self._affinity = _no("NodeAffinity", "the pod's node affinity wants", " or ".join(map(str, self._terms)))
+        self._affinity = _no(
+            "NodeAffinity", "the pod's node affinity wants", " or ".join(map(str, spec.required_terms))
+        )
 
     def excludes(self, node: Node) -> Decision | None:
         """Why the pod is not meant for the node."""
         spec = self._spec
         if spec.node_name and spec.node_name != node.name:
             return _no("NodeName", "the pod's nodeName is", spec.node_name)
-        if not spec.node_selector.items() <= node.labels.items():
+        if not spec.selector_matches(node):
             return self._selector
-        if self._terms and not any(term.matches(node) for term in self._terms):
+        if not spec.affinity_matches(node):
             return self._affinity
         if spec.os.name and node.labels.get("kubernetes.io/os", spec.os.name) != spec.os.name:
             return _no("PodOSNotSupported", "the pod's os is", spec.os.name)

@@ -6,7 +6,7 @@ from nodetopo.model.admission.admitting import decide
 from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.managers import Managers
 from nodetopo.model.admission.replicas import admit_more
-from nodetopo.model.admission.room import room_for, shortage
+from nodetopo.model.admission.room import checked_by_kubelet, room_for, shortage
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.errors import printable
 from nodetopo.model.fit.answer import Group, NodeFit, Replicas, WorkloadFit
@@ -15,7 +15,7 @@ from nodetopo.model.fit.constraints import Constraints
 from nodetopo.model.fit.manifests import Workload
 from nodetopo.model.fit.notes import notes, unchecked
 from nodetopo.model.hardware import zone_name
-from nodetopo.model.quantity import base_units, is_extended
+from nodetopo.model.quantity import base_units
 
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
@@ -59,10 +59,10 @@ class Judge:
         decision, managers = self._admission(candidate)
         if decision.admitted is False:
             return _refused(candidate, decision)
-        allocatable, asked, lacking = candidate.node.allocatable, self._workload.demand.requested, []
-        if self._workload.spec.node_name:  # no scheduler checks it, and the kubelet overlooks unknown devices
-            lacking = [name for name, count in asked.items() if count and is_extended(name) and name not in allocatable]
-            asked = {name: amount for name, amount in asked.items() if name not in lacking}
+        allocatable, requested = candidate.node.allocatable, self._workload.demand.requested
+        # No scheduler checks a pod that names its node.
+        asked = checked_by_kubelet(requested, allocatable) if self._workload.spec.node_name else requested
+        lacking = [name for name, count in requested.items() if count and name not in asked]
         totals = allocatable, candidate.requested, candidate.pods, asked
         if not (room := room_for(*totals)) or not decision.admitted:
             return _refused(candidate, shortage(*totals) or decision)
@@ -109,9 +109,9 @@ def _refused(candidate: Candidate, decision: Decision) -> NodeFit:
 def _groups(items: list[NodeFit]) -> list[Group]:
     members: dict[tuple[bool | None, str, str], list[NodeFit]] = {}
     for item in items:
-        members.setdefault((item.fits, item.reason, item.message.partition("; ")[0]), []).append(item)
+        members.setdefault(item.shared, []).append(item)
     groups = [
-        Group(*shared, alike[0].message.partition("; ")[2], len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
+        Group(*shared, alike[0].detail, len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
         for shared, alike in members.items()
     ]
     return sorted(groups, key=lambda group: (_ORDER[group.fits], group.reason in _NOT_MEANT_FOR, -group.count))

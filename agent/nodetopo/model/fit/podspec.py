@@ -117,6 +117,18 @@ class PodSpec(Value, frozen=True):
     volumes: tuple[Mapping[str, Any], ...] = ()
 
     @property
+    def required_terms(self) -> tuple[Term, ...]:
+        required = self.affinity.node_affinity.required
+        return required.node_selector_terms if required else ()
+
+    def selector_matches(self, node: Node) -> bool:
+        return self.node_selector.items() <= node.labels.items()
+
+    def affinity_matches(self, node: Node) -> bool:
+        terms = self.required_terms
+        return not terms or any(term.matches(node) for term in terms)
+
+    @property
     def uses_host_ports(self) -> bool:
         containers = self.init_containers + self.containers
         return any(port.host_port or self.host_network for each in containers for port in each.ports)

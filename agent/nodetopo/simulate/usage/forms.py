@@ -8,11 +8,9 @@ from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from nodetopo.kube.times import timestamp
-from nodetopo.model.quantity import CPU, MEMORY
+from nodetopo.model.quantity import CPU, MEMORY, STORAGE
 from nodetopo.simulate.usage.meter import Level, PodReading, Reading
 from nodetopo.simulate.usage.values import NANO
-
-STORAGE = "ephemeral-storage"
 
 
 def summary(node: str, started_at: float, reading: Reading) -> bytes:

@@ -9,7 +9,7 @@ import msgspec
 from celpy import celtypes
 
 from nodetopo.kube.api import Api
-from nodetopo.model.quantity import Amounts, is_memory
+from nodetopo.model.quantity import STORAGE, Amounts, is_memory
 from nodetopo.serving.workers import Workers
 from nodetopo.simulate.kubelet import NodeState
 from nodetopo.simulate.objects import SeenPod
@@ -138,4 +138,4 @@ def _evaluate(
 
 def _whole(resource: str, nano: int) -> int:
     """Bytes are whole before they are summed, so that the sums agree with what is shown."""
-    return nano - nano % NANO if is_memory(resource) or resource == forms.STORAGE else nano
+    return nano - nano % NANO if is_memory(resource) or resource == STORAGE else nano
