@@ -95,3 +95,9 @@ def test_retries_spread_out_and_honour_retry_after():
     assert max(rounds[0]) < 0.4
     assert 2 <= min(rounds[-1]) < 3 < 5 < max(rounds[-1]) <= 6
     assert backoffs[0].delay(at_least=30) >= 30
+
+
+def test_a_client_certificate_without_a_temporary_directory(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(InputError, match="needs a writable temporary directory"):
+        credentials.client_context(identity="any")

@@ -82,6 +82,8 @@ def client_context(authority: str = "", *, verify: bool = True, identity: str = 
                 context.load_cert_chain(file.name)
     except (ssl.SSLError, ValueError) as error:
         raise InputError(f"a certificate or key is not valid PEM: {error}") from None
+    except OSError as error:  # as in a pod with a read-only root
+        raise InputError(f"a client certificate needs a writable temporary directory; set TMPDIR: {error}") from None
     return context
 
 
