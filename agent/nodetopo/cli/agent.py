@@ -18,6 +18,7 @@ from nodetopo.model import nrt
 from nodetopo.model.errors import InputError, UnavailableError
 from nodetopo.model.fingerprint import Informer, Method
 from nodetopo.model.snapshot import Options
+from nodetopo.model.usage import PEAK_SECONDS
 from nodetopo.node.agent import Agent
 from nodetopo.node.server import Server
 from nodetopo.node.settings import Settings, Sources
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DURATION",
         help="between reads of the kubelet's usage; 0 for none (default: 15s)",
     )
-    add("--usage-window", type=flags.duration, default=300, metavar="DURATION", help="for peaks (default: 5m)")
+    add("--usage-window", type=flags.duration, default=PEAK_SECONDS, metavar="DURATION", help="for peaks (default: 5m)")
     flags.add_verbosity(parser)
     add("--version", action="version", version=f"nodetopo {__version__}")
 

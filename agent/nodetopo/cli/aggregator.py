@@ -4,9 +4,8 @@ import argparse
 import logging
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar, get_args
+from typing import get_args
 
 from nodetopo import __version__
 from nodetopo.cli import daemon, flags
@@ -21,7 +20,6 @@ from nodetopo.model.selectors import parse_selector
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _DEFAULT = Settings()
 _SHORTEST_INTERVAL = 0.1
@@ -31,12 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--node-selector",
-        type=_checked(parse_selector),
+        type=flags.checked(parse_selector),
         default="",
         metavar="SELECTOR",
         help="count only the nodes with these labels",
     )
-    add("-n", "--namespace", type=_checked(_namespace), default="", metavar="NAME", help="watch only its pods")
+    add("-n", "--namespace", type=flags.checked(_namespace), default="", metavar="NAME", help="watch only its pods")
     add("--node-groups", type=Path, metavar="FILE", help="names with label selectors, to group outdated nodes by")
     add(
         "--topology-grace",
@@ -47,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--restart-threshold",
-        type=_checked(_count),
+        type=flags.checked(_count),
         default=_DEFAULT.restart_threshold,
         metavar="COUNT",
         help="report the containers that have restarted more often (default: 1)",
@@ -76,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--agent-url",
-        type=_checked(check_template),
+        type=flags.checked(check_template),
         metavar="TEMPLATE",
         help="with {name} or {address}, the node's InternalIP (default: the agents' pods in this namespace)",
     )
@@ -125,16 +123,6 @@ def _settings(args: argparse.Namespace) -> Settings:
         agent_ca_file=args.agent_ca_file,
         agent_token_file=args.agent_token_file,
     )
-
-
-def _checked(parse: Callable[[str], T]) -> Callable[[str], T]:
-    def flag_type(text: str) -> T:
-        try:
-            return parse(text)
-        except InputError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return flag_type
 
 
 def _namespace(text: str) -> str:

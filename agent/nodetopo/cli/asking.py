@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from nodetopo.model.errors import InputError
+from nodetopo.cli import flags
 from nodetopo.model.selectors import parse_selector
 
 
@@ -46,9 +46,7 @@ def namespace(args: argparse.Namespace) -> str:
     return "" if args.all_namespaces else str(args.namespace)
 
 
+@flags.checked
 def _selector(text: str) -> str:
-    try:
-        parse_selector(text)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+    parse_selector(text)
     return text

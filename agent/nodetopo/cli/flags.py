@@ -1,21 +1,33 @@
 """Flag types and groups that several commands share."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from nodetopo.kube.credentials import in_pod
 from nodetopo.model.duration import parse_duration
 from nodetopo.model.errors import InputError, quoted
 from nodetopo.serving.options import ServerOptions
 
+T = TypeVar("T")
+
 _BOOLEANS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 
 
-def duration(text: str) -> float:
-    try:
-        return parse_duration(text)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """`parse` as a flag's type, so that argparse shows the cause of its InputError."""
+
+    def flag_type(text: str) -> T:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return flag_type
+
+
+duration = checked(parse_duration)
 
 
 def port(text: str) -> int:

@@ -3,9 +3,9 @@
 from typing import TypeVar
 
 from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.tally import NO_ASKERS, NO_PODS, NOTHING, PODS, Askers, Tally, added, askers, room
+from nodetopo.cluster.tally import NO_ASKERS, NO_PODS, NOTHING, Askers, Tally, added, askers, room
 from nodetopo.model.nodes import Node
-from nodetopo.model.quantity import Amounts
+from nodetopo.model.quantity import PODS, Amounts
 from nodetopo.model.selectors import Selector
 from nodetopo.model.value import Value
 

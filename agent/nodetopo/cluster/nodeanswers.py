@@ -11,12 +11,11 @@ from nodetopo.cluster.samples import Sample, used_units
 from nodetopo.cluster.tally import added, room, sums
 from nodetopo.cluster.topology import blocks
 from nodetopo.cluster.view import View
-from nodetopo.model.hardware import zone_name
 from nodetopo.model.inventory import Holding, Inventory
 from nodetopo.model.placement import place
 from nodetopo.model.pods import Pod
 from nodetopo.model.quantity import base_units
-from nodetopo.model.report import ContainerReport
+from nodetopo.model.report import ContainerReport, container_report
 
 PodsOn = Callable[[str], Sequence[Pod]]
 
@@ -118,11 +117,5 @@ def _containers(inventory: Inventory, pods: Sequence[Pod]) -> tuple[ContainerRep
             return holding
         return msgspec.structs.replace(holding, namespace=_UNKNOWN, pod=_UNKNOWN, uid="", claims=())
 
-    return tuple(
-        ContainerReport(
-            *msgspec.structs.astuple(believed(each.holding)),
-            zones={zone_name(zone): base_units(amounts) for zone, amounts in each.zones.items()},
-            aligned=each.aligned,
-        )
-        for each in place(inventory)
-    )
+    placements = (msgspec.structs.replace(each, holding=believed(each.holding)) for each in place(inventory))
+    return tuple(map(container_report, placements))

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nodetopo.cluster import answers
-from nodetopo.cluster.tally import PODS, Tally
+from nodetopo.cluster.tally import Tally
 from nodetopo.model.meta import Meta
-from nodetopo.model.quantity import CPU, STORAGE, Amounts, Quantity, base_unit, is_memory, parse_amount
+from nodetopo.model.quantity import CPU, PODS, STORAGE, Amounts, Quantity, base_unit, is_memory, parse_amount
 from nodetopo.model.value import Value
 
 _PLAIN_KEYS = {CPU: CPU, STORAGE: STORAGE, PODS: PODS, "count/pods": PODS}

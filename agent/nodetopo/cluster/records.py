@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Mapping
-from datetime import datetime
 from functools import lru_cache
 
 import msgspec
 
 from nodetopo.cluster.answers import Restarting
+from nodetopo.kube.times import unix_time
 from nodetopo.model.meta import OwnerReference
 from nodetopo.model.podjson import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
 from nodetopo.model.pods import FAILED, Pod
@@ -94,10 +94,6 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         restarting,
         _unscheduled(status) if not pod.spec.node_name else _rejected(pod) if status.phase == FAILED else None,
     )
-
-
-def unix_time(timestamp: str | None) -> float | None:
-    return datetime.fromisoformat(timestamp).timestamp() if timestamp else None
 
 
 @lru_cache(maxsize=4096)

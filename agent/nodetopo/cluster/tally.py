@@ -1,11 +1,9 @@
 """Sums that pods join and leave in constant time. All are integers, so no order of events can make them drift."""
 
 from nodetopo.model.pods import Demand
-from nodetopo.model.quantity import CPU, MEMORY, Amounts, base_units
+from nodetopo.model.quantity import CPU, MEMORY, PODS, Amounts, base_units
 from nodetopo.model.report import BaseUnits
 from nodetopo.model.value import Value
-
-PODS = "pods"
 
 
 class Tally(Value, frozen=True):

@@ -4,7 +4,7 @@ import re
 import sys
 
 from nodetopo.cluster.answers import Zone
-from nodetopo.cluster.records import unix_time
+from nodetopo.kube.times import unix_time
 from nodetopo.model import nrt
 from nodetopo.model.quantity import Amounts, base_units, greatest, parse_amount, total
 from nodetopo.model.report import BaseUnits, SupplyReport

@@ -10,6 +10,7 @@ Amounts = Mapping[str, int]
 Quantity = str | int | float
 
 CPU, MEMORY, STORAGE = "cpu", "memory", "ephemeral-storage"
+PODS = "pods"  # a node's limit on their number
 
 _LARGEST = (2**63 - 1) * 1000  # Kubernetes caps quantities here
 _LONGEST = 200

@@ -6,6 +6,7 @@ import msgspec
 
 from nodetopo.model.hardware import Hardware, zone_name
 from nodetopo.model.inventory import Device, Holding, Inventory, ZoneMemory
+from nodetopo.model.placement import Placement
 from nodetopo.model.policies import Policies
 from nodetopo.model.quantity import base_units
 from nodetopo.model.snapshot import Fingerprint, Snapshot, Supply
@@ -97,14 +98,7 @@ def build_report(
             for zone in snapshot.zones
         ),
         node_wide=SupplyReport(*_supply(snapshot.node_wide)),
-        containers=tuple(
-            ContainerReport(
-                *msgspec.structs.astuple(placement.holding),
-                zones={zone_name(zone): base_units(amounts) for zone, amounts in placement.zones.items()},
-                aligned=placement.aligned,
-            )
-            for placement in snapshot.placements
-        ),
+        containers=tuple(map(container_report, snapshot.placements)),
         fingerprint=snapshot.fingerprint,
         hardware=inventory.hardware,
         allocatable_cpus=inventory.allocatable_cpus,
@@ -112,6 +106,11 @@ def build_report(
         devices=inventory.devices,
         usage=usage,
     )
+
+
+def container_report(placement: Placement) -> ContainerReport:
+    zones = {zone_name(zone): base_units(amounts) for zone, amounts in placement.zones.items()}
+    return ContainerReport(*msgspec.structs.astuple(placement.holding), zones=zones, aligned=placement.aligned)
 
 
 def _supply(supply: Supply) -> tuple[BaseUnits, BaseUnits, BaseUnits]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from nodetopo.model.hardware import Hardware
 from nodetopo.model.policies import Policies
 from nodetopo.model.snapshot import Options
+from nodetopo.model.usage import PEAK_SECONDS
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Settings:
     interval: float = 60  # between scans that no event asks for; 0 for none
     namespace: str = ""  # count only this namespace's pods
     usage_interval: float = 15  # 0 for no usage
-    usage_window: float = 300
+    usage_window: float = PEAK_SECONDS
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from nodetopo.cli.doctor.installation import AGENT_LOGS
 from nodetopo.cli.units import counted, duration, some
 from nodetopo.cluster.answers import Node
 from nodetopo.cluster.freshness import describes
-from nodetopo.cluster.records import unix_time
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.kube.api import TOPOLOGIES
+from nodetopo.kube.times import unix_time
 from nodetopo.model.errors import UnavailableError
 from nodetopo.model.podjson import to_pod
 from nodetopo.model.pods import Pod

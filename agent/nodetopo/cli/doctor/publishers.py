@@ -7,7 +7,7 @@ from nodetopo.cli.doctor.evidence import Evidence
 from nodetopo.cli.doctor.findings import Finding, by_remark
 from nodetopo.cli.doctor.objects import PodSpec
 from nodetopo.cli.units import counted, duration
-from nodetopo.cluster.records import unix_time
+from nodetopo.kube.times import unix_time
 
 _RIVALS = r"nfd-topology-updater|resource-topology-exporter"
 # Other publishers write every minute or so. One that has been silent for longer was stopped, as after a migration.
