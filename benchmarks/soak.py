@@ -24,6 +24,7 @@ from tests.lab.scenarios import GPU
 from tests.node.observing import differences
 
 PODS = "/api/v1/namespaces/default/pods"
+BUSY = ["the kubelets are still busy"]
 MIB = 1 << 20
 POLICIES = ("single-numa-node", "restricted", "best-effort")
 
@@ -85,7 +86,7 @@ class Soak:
     def faults(self):
         pods = self.lab.get(PODS)["items"]
         if any(each["status"]["phase"] == "Pending" or "deletionTimestamp" in each["metadata"] for each in pods):
-            return ["the kubelets are still busy"]
+            return BUSY
         live = [each["metadata"]["name"] for each in pods if each["status"]["phase"] == "Running"]
         recount = sum((self.asked[name] for name in live), Counter())
         found = [f"{node.name}: {fault}" for node in self.nodes for fault in differences(node)]
@@ -99,14 +100,19 @@ class Soak:
         return found
 
     def settle(self, patience=120):
-        started = time.monotonic()
+        """Seconds from the moment that the kubelets have dealt with every pod until all is exact."""
+        started = quiet = time.monotonic()
+        last = []
         while True:
             try:
                 found = self.faults()
             except requests.RequestException as error:
                 found = [str(error)]
             if not found:
-                return time.monotonic() - started
+                if (waited := time.monotonic() - quiet) > 15:
+                    print(f"  for {waited:.0f} s: {last}")
+                return waited
+            last, quiet = found, time.monotonic() if found is BUSY else quiet
             if time.monotonic() - started > patience:
                 sys.exit(f"still wrong after {patience} s: {found}")
             time.sleep(0.2)
@@ -129,7 +135,7 @@ def main():
                 agent, aggregator = (resident_mib(each[0].pid) for each in (soak.agents, soak.aggregators))
                 print(f"minute {minutes:4.1f}: agent {agent:.1f} MiB, aggregator {aggregator:.1f} MiB", flush=True)
         print(f"{len(waits)} rounds, all exact; {dict(soak.counts)}")
-        print(f"from a round's end to exact: median {sorted(waits)[len(waits) // 2]:.1f} s, most {max(waits):.1f} s")
+        print(f"from quiet kubelets to exact: median {sorted(waits)[len(waits) // 2]:.1f} s, most {max(waits):.1f} s")
         ours = [child for child in lab.children if child.name.startswith(("agent", "aggregator"))]
         if crashed := [child.tail() for child in ours if "Traceback" in child.log]:
             sys.exit(crashed[0])

@@ -5,11 +5,13 @@ import random
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError
 
 from nodetopo.model.errors import UnavailableError
+from nodetopo.model.holdings import PodName
 from nodetopo.model.inventory import Claim, Holding, MemoryBlock
 from nodetopo.model.reconcile import PodResources
 from nodetopo.node import podresources_pb2 as pb
@@ -26,10 +28,17 @@ _OPTIONS = (
 _DeviceZones = dict[tuple[str, str], tuple[int, ...]]
 
 
+class _ListedPod(NamedTuple):
+    name: PodName
+    holdings: tuple[Holding, ...]
+    device_zones: _DeviceZones
+
+
 class PodResourcesClient:
     def __init__(self, socket: Path) -> None:
         self.socket = socket
         self._channel: grpc.Channel | None = None
+        self._pods: dict[bytes, _ListedPod] = {}
 
     def incarnation(self) -> object:
         """Changes when the kubelet restarts, since it makes a new socket."""
@@ -49,10 +58,15 @@ class PodResourcesClient:
             offer = pb.AllocatableResourcesResponse.FromString(self._call("GetAllocatableResources"))
         except DecodeError as error:
             raise self._error(f"its reply is unreadable: {error}") from None
-        in_use: _DeviceZones = {}
+        # Few pods change from one scan to the next, and comparing bytes is far cheaper than walking messages.
+        known, self._pods = self._pods, {}
+        for pod in listed.pod_resources:
+            encoded = pod.SerializeToString()
+            self._pods[encoded] = known.get(encoded) or _listed_pod(pod)
+        listing = {pod.name: pod.holdings for pod in self._pods.values()}
+        in_use = {device: zones for pod in self._pods.values() for device, zones in pod.device_zones.items()}
         healthy: _DeviceZones = {}
         _devices(offer.devices, healthy)
-        listing = {(pod.namespace, pod.name): _holdings(pod, in_use) for pod in listed.pod_resources}
         return PodResources(listing, in_use, tuple(sorted(offer.cpu_ids)), _blocks(offer.memory), healthy)
 
     def close(self) -> None:
@@ -77,7 +91,8 @@ class PodResourcesClient:
         return UnavailableError(f"cannot read the kubelet's podresources socket {self.socket}: {cause}")
 
 
-def _holdings(pod: pb.PodResources, device_zones: _DeviceZones) -> tuple[Holding, ...]:
+def _listed_pod(pod: pb.PodResources) -> _ListedPod:
+    device_zones: _DeviceZones = {}
     holdings = [
         Holding(
             pod.namespace,
@@ -94,7 +109,7 @@ def _holdings(pod: pb.PodResources, device_zones: _DeviceZones) -> tuple[Holding
     if pod.cpu_ids or pod.memory:
         cpus = tuple(sorted(pod.cpu_ids))
         holdings.append(Holding(pod.namespace, pod.name, "", "", cpus=cpus, memory=_blocks(pod.memory)))
-    return tuple(holdings)
+    return _ListedPod((pod.namespace, pod.name), tuple(holdings), device_zones)
 
 
 def _zones(topology: pb.TopologyInfo) -> tuple[int, ...]:
