@@ -15,6 +15,7 @@ if sys.platform == "linux":
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 1
+_IDLE_SECONDS = 30
 
 
 class FileEvents:
@@ -54,5 +55,6 @@ class FileEvents:
                         continue
                 if watched - before:
                     self._on_change()
-                if readable.poll(_POLL_SECONDS * 1000) and any(each.name in self._names for each in inotify.read(0)):
+                seconds = _IDLE_SECONDS if len(watched) == len(self._directories) else _POLL_SECONDS
+                if readable.poll(seconds * 1000) and any(each.name in self._names for each in inotify.read(0)):
                     self._on_change()

@@ -17,7 +17,7 @@ from nodetopo.node.settings import Settings, Sources
 
 log = logging.getLogger(__name__)
 
-_HARDWARE_SECONDS = 30
+_HARDWARE_SECONDS = 600  # seldom, as the kubelet itself looks only when it starts
 
 
 class Scan(Value, frozen=True):
