@@ -3,6 +3,7 @@
 import itertools
 import re
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -164,6 +165,23 @@ def test_it_answers_as_a_real_kubelet_on_the_same_hardware_does(lab):
     assert names(lab, NODES) == ["real"]
 
 
+@pytest.mark.parametrize(("inherited", "ends"), [(signal.SIG_DFL, True), (signal.SIG_IGN, False)])
+def test_a_closed_terminal_ends_it_unless_under_nohup(lab, inherited, ends):
+    ours = signal.signal(signal.SIGHUP, inherited)
+    try:
+        simulator = simulate(lab, {"name": "n", **SMALL})
+    finally:
+        signal.signal(signal.SIGHUP, ours)
+    simulator.send_signal(signal.SIGHUP)
+    if not ends:
+        with pytest.raises(subprocess.TimeoutExpired):
+            simulator.wait(2)
+        assert names(lab, NODES) == ["n"]
+        simulator.terminate()
+    assert simulator.wait(20) == 0
+    assert names(lab, NODES) == []
+
+
 def test_it_touches_no_other_node(lab):
     def add_real(name):
         node = lab.create(NODES, {"metadata": {"name": name}})
@@ -186,7 +204,7 @@ def test_it_touches_no_other_node(lab):
     lab.delete(f"{NODES}/b-0")
     first.until(lambda: "b-0 was deleted" in first.log, "it to let go")
     real += add_real("b-0")
-    first.send_signal(signal.SIGHUP)
+    first.terminate()
     assert first.wait(20) == 0
     assert (names(lab, NODES), names(lab, TOPOLOGIES)) == (["a-1", "b-0", "c"], ["c"])
     assert unchanged(real)
