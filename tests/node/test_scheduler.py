@@ -1,4 +1,7 @@
-"""The real topology-aware scheduler, with its reserve cache on, runs every job and has none rejected."""
+"""The real topology-aware scheduler, with its reserve cache on, runs every job and has none rejected.
+
+Run it on a quiet machine: load widens the gap between a binding and the agent's write (docs/scheduler.md, "Limits").
+"""
 
 import time
 from collections import Counter
