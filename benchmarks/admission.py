@@ -17,11 +17,11 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from nodetopo.model.admission import admit, release
-from nodetopo.model.podjson import decode_pod
-from tests.admission.differential import Comparison, Tally, start_node
-from tests.admission.randomized import SETTINGS, random_pod, random_setup
+from nodetopo.model.objects.pod_json import decode_pod
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
+from tests.model.admission.differential import Comparison, Tally, start_node
+from tests.model.admission.randomized import SETTINGS, random_pod, random_setup
 
 PER_NODE = 25
 ZONES = (2, 4, 2, 3, 4, 1, 4)  # a length that is prime to that of SETTINGS

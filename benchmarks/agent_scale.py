@@ -7,18 +7,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from nodetopo.model import nrt
-from nodetopo.model.podjson import decode_pod
-from nodetopo.model.policies import Policies
+from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.topology import nrt
+from nodetopo.model.topology.policies import Policies
 from nodetopo.node.scanner import Scanner
 from nodetopo.node.settings import Settings, Sources
-from nodetopo.node.sysfs import read_hardware
+from nodetopo.node.sources.sysfs import read_hardware
 from tests.lab import hardware
 from tests.lab.cluster import Cluster
 from tests.lab.isolation import isolate
 from tests.lab.pods import pod
 from tests.lab.waiting import until
-from tests.node.fakekubelet import GIB, FakeKubelet, device, memory
+from tests.node.fake_kubelet import GIB, FakeKubelet, device, memory
 
 GPU, ZONES = "example.com/gpu", 8
 PODS = "/api/v1/namespaces/default/pods"

@@ -12,7 +12,7 @@ from benchmarks.fleet import objects
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, Kind
 from nodetopo.kube.client import connect
-from tests.cluster.process import get, start
+from tests.aggregator.process import get, start
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
 

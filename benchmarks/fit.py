@@ -7,15 +7,15 @@ from random import Random
 
 import msgspec
 
-from nodetopo.cluster import fit
+from nodetopo.aggregator.answers import fit
 from nodetopo.model.admission import admit, idle_inventory
-from nodetopo.model.fit.candidate import Candidate
-from nodetopo.model.hardware import Core, Hardware, NumaZone
-from nodetopo.model.inventory import Device, Inventory
-from nodetopo.model.nodes import Node
-from nodetopo.model.podjson import decode_pod
-from nodetopo.model.policies import Policies
-from nodetopo.model.quantity import total
+from nodetopo.model.base.quantity import total
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.scheduling.candidate import Candidate
+from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
+from nodetopo.model.topology.inventory import Device, Inventory
+from nodetopo.model.topology.policies import Policies
 
 GIB, GPU = 1 << 30, "example.com/gpu"
 

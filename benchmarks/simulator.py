@@ -17,8 +17,8 @@ from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, TOPOLOGIES
 from nodetopo.kube.client import connect
 from nodetopo.kube.watch import Store, Watch
-from nodetopo.model.nodes import NodeJson, to_node
-from nodetopo.model.podjson import PodJson, to_pod
+from nodetopo.model.objects.nodes import NodeJson, to_node
+from nodetopo.model.objects.pod_json import PodJson, to_pod
 from tests.lab import isolation
 from tests.lab.cluster import ROOT, Cluster
 from tests.lab.pods import pod

@@ -15,7 +15,7 @@ from collections import Counter
 import requests
 
 from benchmarks.agent_scale import resident_mib
-from tests.cluster import process
+from tests.aggregator import process
 from tests.lab.cluster import Cluster
 from tests.lab.hardware import two_sockets
 from tests.lab.isolation import isolate

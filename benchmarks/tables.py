@@ -8,7 +8,7 @@ import sys
 
 import msgspec
 
-from nodetopo.cluster.answers import Agent, Items, PodPage, Zone
+from nodetopo.api.documents import Agent, Items, PodPage, Zone
 from tests.cli.canned import GI, Canned, detail, node, pod
 
 _PAGE = 5000

@@ -8,13 +8,13 @@ from random import Random
 import msgspec
 from playwright.sync_api import Page
 
-from nodetopo.cluster import answers
-from nodetopo.cluster.aggregator import Aggregator
+from nodetopo.aggregator.process import Aggregator
+from nodetopo.api import documents
 from nodetopo.cluster.settings import Settings
 from nodetopo.serving.options import ServerOptions
+from tests.aggregator.web import chromium
 from tests.cluster.objects import GI, Objects, node
 from tests.lab.waiting import until
-from tests.web import chromium
 
 REPEATS = 5
 PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
@@ -24,7 +24,7 @@ def name_of(index: int) -> str:
     return f"worker-{index:05}.rack-{index // 50:03}.example.com"
 
 
-def synthetic_node(index: int, random: Random) -> answers.Node:
+def synthetic_node(index: int, random: Random) -> documents.Node:
     memory_left = random.random()
 
     def amounts(cpus: float, share: float = 1) -> dict[str, float]:
@@ -32,11 +32,11 @@ def synthetic_node(index: int, random: Random) -> answers.Node:
 
     free = [random.randrange(33) for _ in range(4 if index // 50 % 4 == 0 else 2)]
     zones = [
-        answers.Zone(f"node-{zone}", amounts(32), amounts(32), amounts(cpus, memory_left), amounts(32 - cpus), 1.5)
+        documents.Zone(f"node-{zone}", amounts(32), amounts(32), amounts(cpus, memory_left), amounts(32 - cpus), 1.5)
         for zone, cpus in enumerate(free)
     ]
     held = amounts(32 * len(free) - sum(free))
-    return answers.Node(
+    return documents.Node(
         name=name_of(index),
         ready=True,
         cordoned=False,
@@ -51,13 +51,13 @@ def synthetic_node(index: int, random: Random) -> answers.Node:
         zones=zones,
         largest_block=amounts(max(free)),
         stranded=amounts(sum(free) - max(free)),
-        agent=answers.Agent(True, 1),
+        agent=documents.Agent(True, 1),
     )
 
 
 def synthetic_answer(nodes: int, seed: int) -> bytes:
     random = Random(seed)
-    return msgspec.json.encode(answers.Items([synthetic_node(index, random) for index in range(nodes)]))
+    return msgspec.json.encode(documents.Items([synthetic_node(index, random) for index in range(nodes)]))
 
 
 def measure(page: Page, url: str, nodes: int) -> None:

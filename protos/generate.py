@@ -13,11 +13,11 @@ if __name__ == "__main__":
         protoc.main(
             [
                 "protoc",
-                f"-Inodetopo/node={PROTOS}",
+                f"-Inodetopo/node/sources={PROTOS}",
                 f"--plugin=protoc-gen-mypy={Path(sys.executable).with_name('protoc-gen-mypy')}",
                 f"--python_out={out}",
                 f"--mypy_out=quiet:{out}",
-                "nodetopo/node/podresources.proto",
+                "nodetopo/node/sources/podresources.proto",
             ]
         )
     )

@@ -12,7 +12,9 @@ from tests.lab import isolation, programs
 from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT, Cluster
 from tests.lab.processes import Process
-from tests.node.fakekubelet import FakeKubelet
+from tests.node.fake_kubelet import FakeKubelet
+
+pytest_plugins = ["tests.aggregator.fixtures", "tests.cli.fixtures"]
 
 _SPAWNED = pytest.StashKey[list[Process]]()
 

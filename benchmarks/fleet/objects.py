@@ -10,16 +10,16 @@ from functools import cache
 
 import msgspec
 
-from nodetopo.model import nrt
 from nodetopo.model.admission import admit
 from nodetopo.model.admission.idle import idle_inventory
-from nodetopo.model.hardware import Core, Hardware, NumaZone
-from nodetopo.model.inventory import Device
-from nodetopo.model.podjson import decode_pod
-from nodetopo.model.policies import Policies
-from nodetopo.model.report import build_report
-from nodetopo.model.snapshot import Options, build_snapshot
-from nodetopo.model.usage import ContainerUsage, PodUsage, Usage, Used
+from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.topology import nrt
+from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
+from nodetopo.model.topology.inventory import Device
+from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.report import build_report
+from nodetopo.model.topology.snapshot import Options, build_snapshot
+from nodetopo.model.usage.amounts import ContainerUsage, PodUsage, Usage, Used
 
 PODS_PER_NODE = 30
 NAMESPACES = 200

@@ -6,12 +6,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 import msgspec
 
-from nodetopo.cluster import answers
-from nodetopo.model.hardware import Core, Hardware, NumaZone
-from nodetopo.model.inventory import Inventory, ZoneMemory
-from nodetopo.model.policies import Policies
-from nodetopo.model.report import build_report
-from nodetopo.model.snapshot import Options, build_snapshot
+from nodetopo.api import documents
+from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
+from nodetopo.model.topology.inventory import Inventory, ZoneMemory
+from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.report import build_report
+from nodetopo.model.topology.snapshot import Options, build_snapshot
 from tests.cli.running import run
 
 GI = 1 << 30
@@ -22,7 +22,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         self.server.requests.append((url.path, query := dict(parse_qsl(url.query)), dict(self.headers)))
-        answer = self.server.answers.get(url.path.removeprefix("/api/v1/"), (404, answers.Failure("no such thing")))
+        answer = self.server.answers.get(url.path.removeprefix("/api/v1/"), (404, documents.Failure("no such thing")))
         answer = answer(query) if callable(answer) else answer
         status, answer = answer if isinstance(answer, tuple) else (200, answer)
         self.send_response(status)
@@ -56,12 +56,12 @@ class Canned(HTTPServer):
 
 
 def cluster(*missing):
-    counts = answers.NodeCounts(0, 0, 0), answers.PodCounts(0, 0)
-    rest = answers.Coverage(0, None), answers.TopologyCounts(0, 0, 0), [], [*missing], 0, True, "0"
-    return answers.Cluster(*counts, *[{}] * 8, *rest)
+    counts = documents.NodeCounts(0, 0, 0), documents.PodCounts(0, 0)
+    rest = documents.Coverage(0, None), documents.TopologyCounts(0, 0, 0), [], [*missing], 0, True, "0"
+    return documents.Cluster(*counts, *[{}] * 8, *rest)
 
 
-def node(name, kind=answers.Node, **fields):
+def node(name, kind=documents.Node, **fields):
     amounts = {
         "allocatable": {"cpu": 15, "memory": 31 * GI},
         "requested": {},
@@ -76,7 +76,7 @@ def node(name, kind=answers.Node, **fields):
 def pod(name, **fields):
     amounts = {each: {} for each in ("requested", "limits", "used", "peak", "cumulative")}
     usual = {"namespace": "default", "uid": name, "node": "n0", "phase": "Running", "qos": "", "restarts": 0}
-    return answers.Pod(name=name, **{**usual, **amounts, **fields})
+    return documents.Pod(name=name, **{**usual, **amounts, **fields})
 
 
 def detail(cores, *holdings, zones=2, devices=(), policies=PINNING, interleaved=False):
@@ -98,8 +98,8 @@ def detail(cores, *holdings, zones=2, devices=(), policies=PINNING, interleaved=
     copied = ("policies", "hardware", "allocatable_cpus", "memory", "devices", "containers")
     return node(
         "n0",
-        answers.NodeDetail,
+        documents.NodeDetail,
         labels={},
-        zones=[answers.Zone(each.name, each.capacity, each.allocatable, each.available) for each in report.zones],
+        zones=[documents.Zone(each.name, each.capacity, each.allocatable, each.available) for each in report.zones],
         **{name: getattr(report, name) for name in copied},
     )

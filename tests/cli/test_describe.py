@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from nodetopo.cli.zonemap import FREE, RESERVED, ZoneMap, assign_marks
-from nodetopo.cluster.answers import Agent, Items
-from nodetopo.model.inventory import Claim, Device, Holding, MemoryBlock
-from nodetopo.model.policies import Policies
+from nodetopo.api.documents import Agent, Items
+from nodetopo.cli.render.zone_map import FREE, RESERVED, ZoneMap, assign_marks
+from nodetopo.model.topology.inventory import Claim, Device, Holding, MemoryBlock
+from nodetopo.model.topology.policies import Policies
 from tests.cli.canned import GI, detail, node
 
 GPU = "example.com/gpu"

@@ -1,6 +1,6 @@
 """What `doctor` prints, on answers that the lab cannot give."""
 
-from nodetopo.cluster.answers import Agent, Difference, Items, PodPage, Zone
+from nodetopo.api.documents import Agent, Difference, Items, PodPage, Zone
 from tests.cli.canned import GI, node
 
 SUPPLY = {"cpu": 8, "memory": GI}

@@ -1,4 +1,4 @@
-from nodetopo.cluster.answers import DaemonPod, Failure, Outdated, OutdatedNode
+from nodetopo.api.documents import DaemonPod, Failure, Outdated, OutdatedNode
 
 OLD = DaemonPod("kube-system", "driver-x", "driver", "aaa", "bbb", 2)
 UNSURE = OutdatedNode("c", [], [DaemonPod("default", "bare", "other", "", "bbb", 1)])

@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodetopo.cli.output import Screen
-from nodetopo.cli.units import amount, duration, some
-from nodetopo.cluster.answers import Items
-from nodetopo.model.quantity import parse_milli
+from nodetopo.api.documents import Items
+from nodetopo.cli.render.output import Screen
+from nodetopo.model.base.quantity import parse_milli
+from nodetopo.model.base.units import amount, duration, some
 from tests.cli.canned import GI, node
 from tests.cli.running import Terminal
 

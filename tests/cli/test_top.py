@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.cluster.answers import Gap, Items, Namespace, PodCounts, PodPage, Zone
+from nodetopo.api.documents import Gap, Items, Namespace, PodCounts, PodPage, Zone
 from tests.cli.canned import GI, cluster, node, pod
 
 GPU = "nvidia.com/gpu"

@@ -7,12 +7,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 
-from nodetopo.model.hardware import Core, Hardware, NumaZone
-from nodetopo.model.inventory import Holding, Inventory
-from nodetopo.model.policies import Policies
-from nodetopo.model.report import build_report
-from nodetopo.model.snapshot import Options, build_snapshot
-from nodetopo.model.usage import ContainerUsage, PodUsage, Usage, Used
+from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
+from nodetopo.model.topology.inventory import Holding, Inventory
+from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.report import build_report
+from nodetopo.model.topology.snapshot import Options, build_snapshot
+from nodetopo.model.usage.amounts import ContainerUsage, PodUsage, Usage, Used
 
 HARDWARE = Hardware(
     (NumaZone(0, {"memory": 1 << 35}), NumaZone(1, {"memory": 1 << 35})),

@@ -2,12 +2,12 @@
 
 import msgspec
 
-from nodetopo.cluster.once import list_once
+from nodetopo.aggregator.single_listing import list_once
 from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.sources import NAMESPACES
+from nodetopo.cluster.watches import NAMESPACES
 from nodetopo.kube import api as kinds
 from nodetopo.kube.memory import MemoryApi
-from nodetopo.model.fingerprint import fingerprint
+from nodetopo.model.topology.fingerprint import fingerprint
 
 GI = 1 << 30
 KINDS = {

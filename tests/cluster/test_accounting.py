@@ -2,9 +2,9 @@
 
 import pytest
 
-from nodetopo.cluster.routes import NotFoundError
+from nodetopo.aggregator.routes import NotFoundError
 from nodetopo.cluster.settings import Settings
-from nodetopo.model.selectors import parse_selector
+from nodetopo.model.base.selectors import parse_selector
 from tests.cluster.objects import GI, Objects, node, pod, quota
 
 

@@ -5,10 +5,10 @@ from email.utils import formatdate
 
 import pytest
 
-from nodetopo.cluster import fetching
-from nodetopo.cluster.discovery import template_url
-from nodetopo.model.nodes import Node
-from nodetopo.model.usage import Used
+from nodetopo.cluster.agents import fetching
+from nodetopo.cluster.agents.discovery import template_url
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.usage.amounts import Used
 from tests.cluster.agents import Agents, report
 from tests.cluster.objects import Objects, agent_pod, node, pod, topology
 from tests.lab.pods import pod as manifest

@@ -5,9 +5,9 @@ import json
 import pytest
 import yaml
 
-from nodetopo.cluster.groups import read_groups
+from nodetopo.cluster.rollouts.node_groups import read_groups
 from nodetopo.cluster.settings import Settings
-from nodetopo.model.errors import InputError, UnavailableError
+from nodetopo.model.base.errors import InputError, UnavailableError
 from tests.cluster.objects import Objects, node, pod
 
 HASH = "controller-revision-hash"

@@ -7,14 +7,14 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.samples import take_sample
+from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.settings import Settings
 from nodetopo.cluster.state import State
-from nodetopo.model.demand import ContainerSpec, Resources, compute_demand
-from nodetopo.model.nodes import Node
-from nodetopo.model.selectors import parse_selector
-from nodetopo.model.usage import PodUsage, Usage, Used
+from nodetopo.cluster.usage.samples import take_sample
+from nodetopo.model.base.selectors import parse_selector
+from nodetopo.model.objects.demand import ContainerSpec, Resources, compute_demand
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.usage.amounts import PodUsage, Usage, Used
 
 NODES, UIDS = ["a", "b", "c"], list("uvwxyz")
 RESOURCES = ("cpu", "memory", "example.com/gpu")

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.sources import Sources
 from nodetopo.cluster.state import State
+from nodetopo.cluster.watches import Sources
 from nodetopo.kube.times import timestamp
 from tests.cluster.objects import GI, Objects, node, pod, topology
 

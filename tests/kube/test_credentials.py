@@ -13,7 +13,7 @@ from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.client import Client, connect
 from nodetopo.kube.credentials import Credentials, load_credentials
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 from tests.lab.waiting import until
 
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}

@@ -9,8 +9,8 @@ from random import Random
 import pytest
 
 from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.sources import Sources
 from nodetopo.cluster.state import State
+from nodetopo.cluster.watches import Sources
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.watch import split_lines
 from tests.cluster import objects

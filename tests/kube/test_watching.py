@@ -8,8 +8,8 @@ import pytest
 from nodetopo.kube import watch as watching
 from nodetopo.kube.api import PODS, ApiError
 from nodetopo.kube.watch import Store, Watch
-from nodetopo.model.meta import Meta
-from nodetopo.model.value import Value
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
 
 
 class Thing(Value, frozen=True):

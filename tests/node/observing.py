@@ -4,7 +4,7 @@ import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodetopo.model.fingerprint import fingerprint
+from nodetopo.model.topology.fingerprint import fingerprint
 from tests.lab import truth
 from tests.lab.waiting import until
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from nodetopo.cli.main import main
-from nodetopo.model.fingerprint import fingerprint
+from nodetopo.model.topology.fingerprint import fingerprint
 from tests.lab.processes import free_port
-from tests.node.fakekubelet import CONFIG, GIB, device, memory
+from tests.node.fake_kubelet import CONFIG, GIB, device, memory
 from tests.node.observing import attributes, becomes_ready, metric, resources
 
 GPU = "example.com/gpu"

@@ -7,12 +7,12 @@ import pytest
 
 from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, merge
 from nodetopo.kube.memory import MemoryApi
-from nodetopo.model.fingerprint import fingerprint
-from nodetopo.model.policies import Policies
+from nodetopo.model.topology.fingerprint import fingerprint
+from nodetopo.model.topology.policies import Policies
 from nodetopo.node.agent import Agent
+from nodetopo.node.api_view import ApiView
 from nodetopo.node.settings import Settings, Sources
-from nodetopo.node.sysfs import read_hardware
-from nodetopo.node.view import ApiView
+from nodetopo.node.sources.sysfs import read_hardware
 from nodetopo.serving.workers import Workers
 from tests.lab.waiting import until
 from tests.node.observing import attributes

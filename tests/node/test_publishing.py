@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from nodetopo.model.fingerprint import fingerprint
+from nodetopo.model.topology.fingerprint import fingerprint
 from tests.lab import peers
 from tests.lab.api import TOPOLOGIES
 from tests.lab.hardware import two_sockets

@@ -11,7 +11,7 @@ from tests.lab.pods import container, pod
 from tests.lab.proxy import Proxy, status
 from tests.lab.scenarios import GPU
 from tests.lab.waiting import until
-from tests.node.fakekubelet import FakeKubelet
+from tests.node.fake_kubelet import FakeKubelet
 from tests.node.observing import becomes_exact, becomes_ready, metric, resources, says_why_not_ready
 
 _names = (f"p{number}" for number in itertools.count())

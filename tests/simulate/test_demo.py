@@ -19,9 +19,9 @@ SCRIPT = Path(sys.executable).with_name("nodetopo")
 AS_ON_MACOS = """
 import resource, sys
 from nodetopo.cli.main import main
-from nodetopo.node import fileevents
+from nodetopo.node.sources import file_events
 resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-fileevents.sys = type("sys", (), {"platform": "darwin"})
+file_events.sys = type("sys", (), {"platform": "darwin"})
 sys.exit(main())
 """
 

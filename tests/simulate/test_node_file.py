@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodetopo.model.documents import read_documents
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.simulate.scenario import read_scenario
 from tests.lab.cluster import ROOT
 

@@ -10,7 +10,7 @@ import pytest
 import requests
 import yaml
 
-from nodetopo.model.fingerprint import fingerprint
+from nodetopo.model.topology.fingerprint import fingerprint
 from tests.lab import peers
 from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT

@@ -7,8 +7,8 @@ import pytest
 
 from nodetopo.kube.api import LEASES, NODES, PODS, TOPOLOGIES, ApiError, merge
 from nodetopo.kube.memory import MemoryApi
-from nodetopo.model.documents import read_documents
-from nodetopo.model.errors import UnavailableError
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.simulate import manifests
 from nodetopo.simulate.publisher import Publisher
 from nodetopo.simulate.scenario import read_scenario

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from nodetopo.kube.times import timestamp
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 from nodetopo.simulate.usage.expressions import Expression, Scope
 from nodetopo.simulate.usage.rules import Rules, UsageJson
 from nodetopo.simulate.usage.values import to_struct

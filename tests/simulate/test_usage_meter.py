@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodetopo.model.quantity import total
-from nodetopo.model.summary import SummaryReader
-from nodetopo.model.usage import Used
+from nodetopo.model.base.quantity import total
+from nodetopo.model.usage.amounts import Used
+from nodetopo.model.usage.stats_summary import SummaryReader
 from nodetopo.simulate.usage import forms, meter
 from nodetopo.simulate.usage.meter import Meter, PodRef
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from nodetopo.cli import flags
-from nodetopo.model.selectors import parse_selector
+from nodetopo.model.base.selectors import parse_selector
 
 
 def add_connection(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 
-from nodetopo.model.errors import printable
+from nodetopo.model.base.errors import printable
 
 
 class _Formatter(logging.Formatter):

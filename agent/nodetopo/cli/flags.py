@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from nodetopo.kube.credentials import in_pod
-from nodetopo.model.duration import parse_duration
-from nodetopo.model.errors import InputError, quoted
+from nodetopo.model.base.duration import parse_duration
+from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.serving.options import ServerOptions
 
 T = TypeVar("T")
@@ -72,12 +72,3 @@ def server_options(args: argparse.Namespace) -> ServerOptions:
         raise InputError("--auth=kubernetes needs --tls-cert-file: tokens must not travel over plain HTTP")
     address = args.bind_address if args.bind_address is not None else "" if in_pod() else "127.0.0.1"
     return ServerOptions(address.strip("[]"), args.port, args.tls_cert_file, args.tls_private_key_file, args.auth)
-
-
-def read_file(path: Path, limit: int) -> bytes:
-    """At most one byte more than `limit`, so that the parser can refuse a larger file without our reading it all."""
-    try:
-        with path.open("rb") as file:
-            return file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None

@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from nodetopo.cli import flags
-from nodetopo.model.documents import MAX_BYTES
-from nodetopo.model.errors import InputError
+from nodetopo.files import read_file
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.yaml_documents import MAX_BYTES
 
 
 def source(file: str) -> str:
@@ -15,7 +15,7 @@ def source(file: str) -> str:
 
 def read(file: str) -> bytes:
     if file != "-":
-        return flags.read_file(Path(file), MAX_BYTES)
+        return read_file(Path(file), MAX_BYTES)
     if sys.stdin is None:
         raise InputError("standard input is closed")
     return sys.stdin.buffer.read(MAX_BYTES + 1)

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from nodetopo import __version__
-from nodetopo.model.errors import InputError, UnavailableError, printable
+from nodetopo.model.base.errors import InputError, UnavailableError, printable
 
-# Each has a module here with `add_arguments(parser)` and `run(args)`, which returns the exit status.
+# Each has a module in commands/ with `add_arguments(parser)` and `run(args)`, which returns the exit status.
 COMMANDS = {
     "demo": "run a simulated cluster in one process",
     "top": "show what is allocatable, requested, used and free",
@@ -36,7 +36,7 @@ def build_parser(command: str) -> argparse.ArgumentParser:
         "--kubeconfig", default="", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod"
     )
     cluster.add_argument("--context", default="", metavar="NAME", help="the kubeconfig context to use")
-    importlib.import_module(f"nodetopo.cli.{command}").add_arguments(parser)
+    importlib.import_module(f"nodetopo.cli.commands.{command}").add_arguments(parser)
     return parser
 
 
@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         parser = build_parser(command)
         args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
-        status: int = importlib.import_module(f"nodetopo.cli.{command}").run(args)
+        status: int = importlib.import_module(f"nodetopo.cli.commands.{command}").run(args)
         sys.stdout.flush()
     except (InputError, UnavailableError) as error:
         print(f"nodetopo {command}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)

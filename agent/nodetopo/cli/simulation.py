@@ -5,7 +5,7 @@ import signal
 import threading
 
 from nodetopo.cli import daemon, flags
-from nodetopo.model.errors import UnavailableError
+from nodetopo.model.base.errors import UnavailableError
 from nodetopo.serving.options import ServerOptions, listen
 
 

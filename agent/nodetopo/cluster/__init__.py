@@ -1,1 +1,1 @@
-"""The aggregator: accounting, topology, usage and revisions for the whole cluster."""
+"""What is known of the whole cluster: accounts, topology, reports, usage and rollouts. It serves no HTTP."""

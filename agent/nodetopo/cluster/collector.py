@@ -8,17 +8,17 @@ import zlib
 
 import aiohttp
 
-from nodetopo.cluster.answers import Gap
-from nodetopo.cluster.fetching import AgentClient, read_summary
-from nodetopo.cluster.lanes import Lanes
-from nodetopo.cluster.reports import Contact, Reading, decode_report
-from nodetopo.cluster.samples import take_sample
+from nodetopo.api.documents import Gap
+from nodetopo.cluster.agents.fetching import AgentClient, read_summary
+from nodetopo.cluster.agents.lanes import Lanes
+from nodetopo.cluster.agents.reports import Contact, Reading, decode_report
 from nodetopo.cluster.state import State
+from nodetopo.cluster.usage.samples import take_sample
 from nodetopo.kube.api import Api, ApiError
 from nodetopo.kube.backoff import Backoff
-from nodetopo.model.errors import InputError, UnavailableError, printable
-from nodetopo.model.summary import SummaryReader
-from nodetopo.model.usage import PEAK_SECONDS
+from nodetopo.model.base.errors import InputError, UnavailableError, printable
+from nodetopo.model.usage.amounts import PEAK_SECONDS
+from nodetopo.model.usage.stats_summary import SummaryReader
 
 log = logging.getLogger(__name__)
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
-from nodetopo.cluster.answers import Difference
+from nodetopo.api.documents import Difference
 from nodetopo.cluster.topology import Topology
-from nodetopo.model.fingerprint import fingerprint, method_covers
-from nodetopo.model.pods import PENDING, Pod
-from nodetopo.model.quantity import is_extended
-from nodetopo.model.value import Value
+from nodetopo.model.base.quantity import is_extended
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.pods import PENDING, Pod
+from nodetopo.model.topology.fingerprint import fingerprint, method_covers
 
 
 class Match(Value, frozen=True):

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from nodetopo.cluster.groups import NodeGroup
-from nodetopo.model.selectors import Selector
+from nodetopo.cluster.rollouts.node_groups import NodeGroup
+from nodetopo.model.base.selectors import Selector
 
 UsageSource = Literal["agent", "kubelet", "none"]
 

@@ -5,22 +5,23 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from nodetopo.cluster import discovery, freshness
-from nodetopo.cluster.answers import TopologyCounts
-from nodetopo.cluster.groups import NodeGroup
-from nodetopo.cluster.ledger import Ledger
-from nodetopo.cluster.quotas import Quota
-from nodetopo.cluster.records import PodRecord
-from nodetopo.cluster.reports import Contact
-from nodetopo.cluster.revisions import DaemonSet, Revision
-from nodetopo.cluster.samples import Sample
+from nodetopo.api.documents import TopologyCounts
+from nodetopo.cluster import freshness
+from nodetopo.cluster.accounts.ledger import Ledger
+from nodetopo.cluster.accounts.pod_failures import Rejections, log_restarts
+from nodetopo.cluster.accounts.pod_records import PodRecord
+from nodetopo.cluster.accounts.quotas import Quota
+from nodetopo.cluster.agents import discovery
+from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.object_table import Table
+from nodetopo.cluster.rollouts.node_groups import NodeGroup
+from nodetopo.cluster.rollouts.revisions import DaemonSet, Revision
 from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.table import Table
 from nodetopo.cluster.topology import Topology
-from nodetopo.cluster.troubles import Rejections, log_restarts
-from nodetopo.cluster.usagebook import UsageBook
+from nodetopo.cluster.usage.running_totals import UsageBook
+from nodetopo.cluster.usage.samples import Sample
 from nodetopo.cluster.view import Summary, View
-from nodetopo.model.nodes import Node
+from nodetopo.model.objects.nodes import Node
 
 Named = TypeVar("Named", Node, Topology)
 

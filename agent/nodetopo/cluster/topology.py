@@ -3,12 +3,12 @@
 import re
 import sys
 
-from nodetopo.cluster.answers import Zone
+from nodetopo.api.documents import Zone
 from nodetopo.kube.times import unix_time
-from nodetopo.model import nrt
-from nodetopo.model.quantity import Amounts, base_units, greatest, parse_amount, total
-from nodetopo.model.report import BaseUnits, SupplyReport
-from nodetopo.model.value import Value
+from nodetopo.model.base.quantity import Amounts, base_units, greatest, parse_amount, total
+from nodetopo.model.base.value import Value
+from nodetopo.model.topology import nrt
+from nodetopo.model.topology.report import BaseUnits, SupplyReport
 
 _LEGACY_POLICY = re.compile(r"(SingleNUMANode|Restricted|BestEffort|None)(?:(Pod|Container)Level)?")
 _POLICIES = {"SingleNUMANode": "single-numa-node", "BestEffort": "best-effort"}

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from nodetopo.cluster.answers import Gap, TopologyCounts, TopologyState
+from nodetopo.api.documents import Gap, TopologyCounts, TopologyState
+from nodetopo.cluster.accounts.ledger import NamespaceAccount, NodeAccount, Totals
+from nodetopo.cluster.agents.reports import Contact
 from nodetopo.cluster.freshness import Match
-from nodetopo.cluster.ledger import NamespaceAccount, NodeAccount, Totals
-from nodetopo.cluster.reports import Contact
-from nodetopo.cluster.samples import Sample, UsedSum
 from nodetopo.cluster.topology import Topology
-from nodetopo.cluster.usagebook import PoolUsage
-from nodetopo.model.nodes import Node
-from nodetopo.model.selectors import parse_selector
-from nodetopo.model.value import Value
+from nodetopo.cluster.usage.running_totals import PoolUsage
+from nodetopo.cluster.usage.samples import Sample, UsedSum
+from nodetopo.model.base.selectors import parse_selector
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.nodes import Node
 
 
 class Moment(Value, frozen=True):

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from nodetopo.model.errors import UnavailableError, printable
-from nodetopo.model.value import Value
+from nodetopo.model.base.errors import UnavailableError, printable
+from nodetopo.model.base.value import Value
 
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"

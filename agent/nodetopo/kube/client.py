@@ -16,7 +16,7 @@ import urllib3
 from nodetopo import __version__
 from nodetopo.kube.api import JSON, ApiError, Query, status_error
 from nodetopo.kube.credentials import Credentials, client_context, load_credentials
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 
 NETWORK_ERRORS = (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from nodetopo.model.errors import InputError, printable
-from nodetopo.model.value import Value
+from nodetopo.model.base.errors import InputError, printable
+from nodetopo.model.base.value import Value
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import msgspec
 
 from nodetopo.kube.api import ApiError, status_error
-from nodetopo.model.errors import InputError
-from nodetopo.model.meta import Meta
-from nodetopo.model.value import Value
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ import msgspec
 
 from nodetopo.kube.api import APPLY, JSON, MERGE, PODS, ApiError, Kind, Query
 from nodetopo.kube.times import timestamp
-from nodetopo.model.errors import InputError
-from nodetopo.model.selectors import parse_selector
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.selectors import parse_selector
 
 Object = dict[str, Any]  # never changed once it is stored
 _Filter = Callable[[Object], bool]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from nodetopo.kube.api import Api, ApiError, Kind
-from nodetopo.model.value import Value
+from nodetopo.model.base.value import Value
 
 _TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
 _ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")

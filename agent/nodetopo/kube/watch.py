@@ -10,7 +10,7 @@ from typing import Generic, Protocol, TypeVar
 from nodetopo.kube.api import Api, ApiError, Kind, Stream
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.decoding import Decoder, Wire
-from nodetopo.model.value import Value
+from nodetopo.model.base.value import Value
 
 T = TypeVar("T")
 

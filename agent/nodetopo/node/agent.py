@@ -9,18 +9,18 @@ from prometheus_client import CollectorRegistry
 
 from nodetopo.kube.api import Api, ApiError
 from nodetopo.kube.backoff import Backoff
-from nodetopo.model.errors import InputError, UnavailableError
-from nodetopo.model.report import Report, build_report
-from nodetopo.model.snapshot import Snapshot
-from nodetopo.node.fileevents import FileEvents
-from nodetopo.node.metrics import ReportCollector
+from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.topology.report import Report, build_report
+from nodetopo.model.topology.snapshot import Snapshot
+from nodetopo.node.api_view import ApiView
+from nodetopo.node.http.metrics import ReportCollector
 from nodetopo.node.pacing import Budget, Doorbell
 from nodetopo.node.publisher import Publisher
 from nodetopo.node.scanner import Scan, Scanner
 from nodetopo.node.settings import Settings, Sources
-from nodetopo.node.tally import Tally
-from nodetopo.node.usage import UsageSampler
-from nodetopo.node.view import ApiView
+from nodetopo.node.sources.file_events import FileEvents
+from nodetopo.node.usage_sampler import UsageSampler
+from nodetopo.node.work_status import Tally
 from nodetopo.serving.workers import Workers
 
 # The kubelet saves several files for one container; a short silence suggests that it has finished.

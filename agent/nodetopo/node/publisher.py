@@ -8,13 +8,13 @@ import msgspec
 
 from nodetopo.kube.api import FIELD_MANAGER, TOPOLOGIES, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
-from nodetopo.model import nrt
-from nodetopo.model.nrt import TopologyJson
-from nodetopo.model.report import Overwrite
-from nodetopo.model.snapshot import Snapshot, in_view_of, with_newcomers
+from nodetopo.model.topology import nrt
+from nodetopo.model.topology.nrt import TopologyJson
+from nodetopo.model.topology.report import Overwrite
+from nodetopo.model.topology.snapshot import Snapshot, in_view_of, with_newcomers
+from nodetopo.node.api_view import ApiView
 from nodetopo.node.pacing import Budget, Doorbell
-from nodetopo.node.tally import Tally
-from nodetopo.node.view import ApiView
+from nodetopo.node.work_status import Tally
 
 log = logging.getLogger(__name__)
 

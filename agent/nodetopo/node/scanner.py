@@ -3,17 +3,17 @@
 import logging
 import time
 
-from nodetopo.model.hardware import Hardware
-from nodetopo.model.nodes import Node
-from nodetopo.model.pods import Pod
-from nodetopo.model.policies import Policies
-from nodetopo.model.reconcile import Readings, reconcile
-from nodetopo.model.snapshot import Snapshot, build_snapshot
-from nodetopo.model.value import Value
-from nodetopo.node.checkpoints import CheckpointReader, Fallback
-from nodetopo.node.patience import Judgement, Patience
-from nodetopo.node.podresources import PodResourcesClient
+from nodetopo.model.base.value import Value
+from nodetopo.model.kubelet.reconcile import Readings, reconcile
+from nodetopo.model.kubelet.settling import Judgement, Patience
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.hardware import Hardware
+from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.snapshot import Snapshot, build_snapshot
 from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.sources.checkpoints import CheckpointReader, Fallback
+from nodetopo.node.sources.podresources import PodResourcesClient
 
 log = logging.getLogger(__name__)
 

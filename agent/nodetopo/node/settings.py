@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nodetopo.model.hardware import Hardware
-from nodetopo.model.policies import Policies
-from nodetopo.model.snapshot import Options
-from nodetopo.model.usage import PEAK_SECONDS
+from nodetopo.model.topology.hardware import Hardware
+from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.snapshot import Options
+from nodetopo.model.usage.amounts import PEAK_SECONDS
 
 
 @dataclass(frozen=True)

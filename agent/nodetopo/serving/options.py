@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from nodetopo.model.errors import UnavailableError
+from nodetopo.model.base.errors import UnavailableError
 
 PROBES = ("/healthz", "/readyz")  # open even with --auth
 MAX_HEADER_BYTES = 32 << 10

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 from nodetopo.serving.options import ServerOptions
 from nodetopo.serving.reloading import Reloaded
 

@@ -6,12 +6,12 @@ from collections.abc import Collection, Mapping
 import msgspec
 
 from nodetopo.model.admission import outcomes, release
-from nodetopo.model.duration import parse_duration
-from nodetopo.model.errors import InputError
-from nodetopo.model.inventory import Inventory
-from nodetopo.model.pods import FAILED, RUNNING, SUCCEEDED, Pod
-from nodetopo.model.value import Value
-from nodetopo.simulate.nodechecks import refusal
+from nodetopo.model.base.duration import parse_duration
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.pods import FAILED, RUNNING, SUCCEEDED, Pod
+from nodetopo.model.topology.inventory import Inventory
+from nodetopo.simulate.node_checks import refusal
 from nodetopo.simulate.objects import DURATION, SeenNode, SeenPod
 
 log = logging.getLogger(__name__)

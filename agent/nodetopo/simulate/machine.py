@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from nodetopo.model.inventory import Inventory
-from nodetopo.model.quantity import CPU, STORAGE, Amounts, total
-from nodetopo.model.value import Value
+from nodetopo.model.base.quantity import CPU, STORAGE, Amounts, total
+from nodetopo.model.base.value import Value
+from nodetopo.model.topology.inventory import Inventory
 
 SIMULATED = "nodetopo.io/simulated"  # a label and a taint
 RUN = "nodetopo.io/simulator"  # a label: which run the node belongs to

@@ -5,9 +5,9 @@ from typing import Any
 
 from nodetopo import __version__
 from nodetopo.kube.times import micro_timestamp, timestamp
-from nodetopo.model.nodes import Node
-from nodetopo.model.pods import FAILED, RUNNING
-from nodetopo.model.quantity import Amounts, format_quantity
+from nodetopo.model.base.quantity import Amounts, format_quantity
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pods import FAILED, RUNNING
 from nodetopo.simulate.kubelet import Life
 from nodetopo.simulate.machine import RUN, SIMULATED, Machine
 

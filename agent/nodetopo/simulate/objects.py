@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from nodetopo.model.meta import Meta
-from nodetopo.model.nodes import Node, NodeJson, to_node
-from nodetopo.model.podjson import decode_pod
-from nodetopo.model.pods import Pod
-from nodetopo.model.value import Value
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
+from nodetopo.model.objects.nodes import Node, NodeJson, to_node
+from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.objects.pods import Pod
 
 DURATION = "nodetopo.io/duration"  # an annotation: the pod succeeds after this long
 

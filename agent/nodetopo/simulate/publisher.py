@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from nodetopo.kube.api import TOPOLOGIES, Api, ApiError, apply
 from nodetopo.kube.watch import Watch
-from nodetopo.model import nrt
-from nodetopo.model.errors import UnavailableError
-from nodetopo.model.meta import Named, name_of
-from nodetopo.model.report import Report, build_report
-from nodetopo.model.snapshot import Options, Snapshot, build_snapshot
-from nodetopo.model.summary import SummaryReader
-from nodetopo.model.usage import PEAK_SECONDS
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.objects.meta import Named, name_of
+from nodetopo.model.topology import nrt
+from nodetopo.model.topology.report import Report, build_report
+from nodetopo.model.topology.snapshot import Options, Snapshot, build_snapshot
+from nodetopo.model.usage.amounts import PEAK_SECONDS
+from nodetopo.model.usage.stats_summary import SummaryReader
 from nodetopo.simulate.cluster_view import ByNode
 from nodetopo.simulate.kubelet import NodeState
 

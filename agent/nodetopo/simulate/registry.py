@@ -18,8 +18,8 @@ import msgspec
 from nodetopo.kube.api import LEASES, NODES, TOPOLOGIES, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.watch import Store, Watch
-from nodetopo.model.errors import InputError, UnavailableError
-from nodetopo.model.nodes import Node, NodeJson, to_node
+from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.objects.nodes import Node, NodeJson, to_node
 from nodetopo.simulate import manifests
 from nodetopo.simulate.machine import RUN, Machine
 from nodetopo.simulate.manifests import LEASE_NAMESPACE

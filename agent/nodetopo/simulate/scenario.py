@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import yaml
 
-from nodetopo.model.documents import Document
-from nodetopo.model.errors import quoted
+from nodetopo.model.base.errors import quoted
+from nodetopo.model.base.yaml_documents import Document
 from nodetopo.simulate.machine import Machine
-from nodetopo.simulate.nodefile import read_machines
+from nodetopo.simulate.node_file import read_machines
 from nodetopo.simulate.usage.rules import API_VERSION, KINDS, UsageJson, read_usage
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 import msgspec
 from aiohttp import web
 
-from nodetopo.cluster.exposition import CONTENT_TYPE
+from nodetopo.aggregator.exposition import CONTENT_TYPE
 from nodetopo.kube.api import JSON
 from nodetopo.kube.credentials import host_port
-from nodetopo.model.report import Report
+from nodetopo.model.topology.report import Report
 from nodetopo.simulate.simulator import Simulator
 
 _Handler = Callable[[web.Request], Awaitable[web.Response]]

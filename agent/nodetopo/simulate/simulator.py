@@ -8,7 +8,7 @@ from functools import partial
 
 from nodetopo.kube.api import LEASES, NODES, PODS, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
-from nodetopo.model.pods import RUNNING
+from nodetopo.model.objects.pods import RUNNING
 from nodetopo.serving.workers import Workers
 from nodetopo.simulate import manifests
 from nodetopo.simulate.cluster_view import ClusterView
@@ -17,7 +17,7 @@ from nodetopo.simulate.objects import SeenPod
 from nodetopo.simulate.registry import Registry, delete
 from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage.sampler import Sampler
-from nodetopo.simulate.workqueue import WorkQueue
+from nodetopo.simulate.work_queue import WorkQueue
 
 log = logging.getLogger(__name__)
 

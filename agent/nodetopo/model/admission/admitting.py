@@ -10,11 +10,11 @@ from nodetopo.model.admission.masks import mask_of
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import Decision, RejectedError, UnknownError, Verdict
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.inventory import Device, Holding, Inventory
-from nodetopo.model.placement import counted_blocks
-from nodetopo.model.pods import Pod
-from nodetopo.model.quantity import Amounts
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.base.quantity import Amounts
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.inventory import Device, Holding, Inventory
+from nodetopo.model.topology.placement import counted_blocks
 
 _EFFORT = 4096  # runs times zones squared, which is about what a run costs
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from nodetopo.model.demand import peak_demand
-from nodetopo.model.pods import ContainerKind, Demand
-from nodetopo.model.quantity import CPU, Amounts, is_extended, is_memory
+from nodetopo.model.base.quantity import CPU, Amounts, is_extended, is_memory
+from nodetopo.model.objects.demand import peak_demand
+from nodetopo.model.objects.pods import ContainerKind, Demand
 
 _KINDS = {"init": "init container", "sidecar": "sidecar", "app": "container"}
 

@@ -13,8 +13,8 @@ from nodetopo.model.admission.verdict import (
     UnknownError,
 )
 from nodetopo.model.admission.wording import amount_of
-from nodetopo.model.inventory import Inventory
-from nodetopo.model.quantity import CPU
+from nodetopo.model.base.quantity import CPU
+from nodetopo.model.topology.inventory import Inventory
 
 # Within one zone these change at most which CPUs a container gets.
 _MODELLED_IN_ONE_ZONE = ("distribute-cpus-across-numa", "prefer-align-cpus-by-uncorecache")

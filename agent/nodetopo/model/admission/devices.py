@@ -8,7 +8,7 @@ from nodetopo.model.admission.masks import HIGHEST_ZONE, Cover, Family, mask_of,
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError
 from nodetopo.model.admission.wording import amount_of
-from nodetopo.model.inventory import Inventory
+from nodetopo.model.topology.inventory import Inventory
 
 Stock = dict[int, list[str]]  # ids by the zones that they are attached to; 0 for none
 

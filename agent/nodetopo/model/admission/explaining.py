@@ -9,8 +9,8 @@ from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, RejectedError
 from nodetopo.model.admission.wording import amount_of, listed, zone_names
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.quantity import CPU, MEMORY
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.base.quantity import CPU, MEMORY
 
 _MOST_ZONES = 4
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from nodetopo.model.cpuset import format_cpulist
-from nodetopo.model.errors import InputError
-from nodetopo.model.hardware import Hardware, NumaZone, zone_name
-from nodetopo.model.inventory import Device, Inventory, ZoneMemory
-from nodetopo.model.policies import Policies
-from nodetopo.model.quantity import MEMORY, Amounts, format_quantity
+from nodetopo.model.base.cpuset import format_cpulist
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.quantity import MEMORY, Amounts, format_quantity
+from nodetopo.model.topology.hardware import Hardware, NumaZone, zone_name
+from nodetopo.model.topology.inventory import Device, Inventory, ZoneMemory
+from nodetopo.model.topology.policies import Policies
 
 
 def idle_inventory(

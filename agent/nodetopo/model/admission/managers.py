@@ -11,8 +11,8 @@ from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.inventory import Inventory, MemoryBlock
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.topology.inventory import Inventory, MemoryBlock
 
 
 class Grant(NamedTuple):

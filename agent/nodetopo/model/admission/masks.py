@@ -13,7 +13,7 @@ from operator import or_
 from typing import NamedTuple
 
 from nodetopo.model.admission.verdict import UnknownError
-from nodetopo.model.cpuset import members_of
+from nodetopo.model.base.cpuset import members_of
 
 HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from nodetopo.model.admission.hints import Affinity, Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.inventory import Inventory, MemoryBlock, ZoneMemory
-from nodetopo.model.quantity import Amounts, total
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.base.quantity import Amounts, total
+from nodetopo.model.topology.inventory import Inventory, MemoryBlock, ZoneMemory
 
 
 class Memory:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from nodetopo.model.errors import printable
-from nodetopo.model.pods import Demand
-from nodetopo.model.policies import Policies
+from nodetopo.model.base.errors import printable
+from nodetopo.model.objects.pods import Demand
+from nodetopo.model.topology.policies import Policies
 
 _TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})  # as Go reads a boolean
 _FALSE = frozenset({"0", "f", "F", "false", "False", "FALSE"})

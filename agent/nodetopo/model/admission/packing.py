@@ -5,8 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from nodetopo.model.admission.masks import mask_of
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.hardware import Core
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.topology.hardware import Core
 
 
 class _Group(NamedTuple):

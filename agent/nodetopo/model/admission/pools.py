@@ -6,7 +6,7 @@ from nodetopo.model.admission.devices import Devices
 from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.masks import mask_of
 from nodetopo.model.admission.memory import Memory
-from nodetopo.model.inventory import Inventory
+from nodetopo.model.topology.inventory import Inventory
 
 NO_PREFERENCE = -1  # every bit is set
 

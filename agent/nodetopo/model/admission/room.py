@@ -2,7 +2,7 @@
 
 from nodetopo.model.admission.verdict import Decision
 from nodetopo.model.admission.wording import amount_of, listed
-from nodetopo.model.quantity import CPU, MEMORY, PODS, STORAGE, Amounts, is_extended
+from nodetopo.model.base.quantity import CPU, MEMORY, PODS, STORAGE, Amounts, is_extended
 
 _ORDER = {CPU: 0, MEMORY: 1, STORAGE: 2}  # the kubelet names the first that is short, and any one of the rest
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nodetopo.model.inventory import Inventory
-from nodetopo.model.value import Value
+from nodetopo.model.base.value import Value
+from nodetopo.model.topology.inventory import Inventory
 
 TOPOLOGY_AFFINITY_ERROR = "TopologyAffinityError"
 SMT_ALIGNMENT_ERROR = "SMTAlignmentError"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from nodetopo.model.cpuset import members_of
-from nodetopo.model.hardware import zone_name
-from nodetopo.model.quantity import CPU, format_quantity, is_memory
+from nodetopo.model.base.cpuset import members_of
+from nodetopo.model.base.quantity import CPU, format_quantity, is_memory
+from nodetopo.model.topology.hardware import zone_name
 
 
 def amount_of(resource: str, amount: int, *, round_up: bool = False) -> str:

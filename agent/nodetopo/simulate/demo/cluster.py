@@ -11,18 +11,18 @@ from pathlib import Path
 
 import yaml
 
+from nodetopo.aggregator.process import Aggregator
 from nodetopo.cluster import settings as cluster_settings
-from nodetopo.cluster.aggregator import Aggregator
 from nodetopo.kube import api
 from nodetopo.kube.memory import MemoryApi
-from nodetopo.model.documents import read_documents
-from nodetopo.model.errors import UnavailableError
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.node.agent import Agent
 from nodetopo.node.settings import Settings, Sources
 from nodetopo.serving.options import ServerOptions, listen
 from nodetopo.simulate.demo import workloads
-from nodetopo.simulate.demo.controlplane import ControlPlane
-from nodetopo.simulate.demo.statedir import StateDirectory
+from nodetopo.simulate.demo.control_plane import ControlPlane
+from nodetopo.simulate.demo.state_directory import StateDirectory
 from nodetopo.simulate.demo.workloads import STALE_NODE, UNNOTICED
 from nodetopo.simulate.kubelet import NodeState
 from nodetopo.simulate.scenario import read_scenario

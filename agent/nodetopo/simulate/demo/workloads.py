@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from nodetopo.model.quantity import Quantity
+from nodetopo.model.base.quantity import Quantity
 from nodetopo.simulate.machine import SIMULATED
 
 GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "intel.com/sriov", "hugepages-1Gi"

@@ -11,7 +11,7 @@ import celpy
 from celpy import celtypes
 from celpy.evaluation import Activation, Evaluator, base_functions
 
-from nodetopo.model.errors import InputError
+from nodetopo.model.base.errors import InputError
 from nodetopo.simulate.usage.values import NANO, Quantity, Struct, is_omitted
 
 Functions = Mapping[str, Callable[..., Any]]

@@ -8,7 +8,7 @@ from prometheus_client import generate_latest
 from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from nodetopo.kube.times import timestamp
-from nodetopo.model.quantity import CPU, MEMORY, STORAGE
+from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE
 from nodetopo.simulate.usage.meter import Level, PodReading, Reading
 from nodetopo.simulate.usage.values import NANO
 

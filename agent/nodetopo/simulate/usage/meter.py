@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 
-from nodetopo.model.quantity import Amounts, total
-from nodetopo.model.value import Value
+from nodetopo.model.base.quantity import Amounts, total
+from nodetopo.model.base.value import Value
 from nodetopo.simulate.usage.values import NANO
 
 

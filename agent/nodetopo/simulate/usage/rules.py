@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from nodetopo.kube.api import RESOURCE_USAGES
-from nodetopo.model import quantity
-from nodetopo.model.documents import Document
-from nodetopo.model.errors import InputError
-from nodetopo.model.meta import Meta
-from nodetopo.model.value import Value
+from nodetopo.model.base import quantity
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.value import Value
+from nodetopo.model.base.yaml_documents import Document
+from nodetopo.model.objects.meta import Meta
 from nodetopo.simulate.usage.expressions import Expression, Scope
 from nodetopo.simulate.usage.values import NANO, Quantity
 

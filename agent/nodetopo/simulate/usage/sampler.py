@@ -9,7 +9,7 @@ import msgspec
 from celpy import celtypes
 
 from nodetopo.kube.api import Api
-from nodetopo.model.quantity import STORAGE, Amounts, is_memory
+from nodetopo.model.base.quantity import STORAGE, Amounts, is_memory
 from nodetopo.serving.workers import Workers
 from nodetopo.simulate.kubelet import NodeState
 from nodetopo.simulate.objects import SeenPod
@@ -21,7 +21,7 @@ from nodetopo.simulate.usage.rounds import go_round
 from nodetopo.simulate.usage.rules import Rate, Rules
 from nodetopo.simulate.usage.sources import RuleSources
 from nodetopo.simulate.usage.values import NANO, Struct, to_struct
-from nodetopo.simulate.workqueue import WorkQueue
+from nodetopo.simulate.work_queue import WorkQueue
 
 
 class _Sample(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 from celpy import celtypes
 from celpy.adapter import json_to_cel
 
-from nodetopo.model import quantity
+from nodetopo.model.base import quantity
 
 NANO = 10**9
 _NANO_PER_MILLI = 10**6

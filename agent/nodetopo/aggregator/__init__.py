@@ -1,0 +1,1 @@
+"""The aggregator: the cluster's state as metrics, JSON and a web page."""

@@ -1,0 +1,1 @@
+"""From a view of the cluster's state to the JSON documents."""

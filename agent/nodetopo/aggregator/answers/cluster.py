@@ -1,0 +1,43 @@
+"""The answer about the cluster as a whole."""
+
+import msgspec
+
+from nodetopo import __version__
+from nodetopo.api import documents
+from nodetopo.cluster.accounts.sums import added, sums
+from nodetopo.cluster.usage.samples import used_units
+from nodetopo.cluster.view import Summary
+from nodetopo.cluster.watches import Sources
+
+
+def cluster_answer(summary: Summary, sources: Sources, *, simulated: bool) -> documents.Cluster:
+    totals, usage = summary.totals, summary.usage
+    return documents.Cluster(
+        age=sources.age(),
+        nodes=documents.NodeCounts(summary.nodes, totals.ready, totals.cordoned),
+        pods=documents.PodCounts(totals.pooled.pods + totals.outside.pods, totals.pending.pods),
+        allocatable=sums(totals.allocatable),
+        requested=sums(totals.pooled.requested),
+        limits=sums(totals.pooled.limits),
+        estimated=sums(added(totals.pooled.requested, totals.guess)),
+        free=sums(dict.fromkeys(totals.allocatable, 0) | dict(totals.free)),
+        pending=sums(totals.pending.requested),
+        used=used_units(usage.used),
+        outside_pool=sums(totals.outside.requested),
+        usage=documents.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),
+        topology=summary.topology,
+        orphans=summary.orphans,
+        missing=sources.gaps() + _one_for_each_reason(summary.kubelet_failures),
+        skipped=sources.skipped(),
+        simulated=simulated,
+        version=__version__,
+    )
+
+
+def _one_for_each_reason(failures: list[documents.Gap]) -> list[documents.Gap]:
+    alike = [
+        [each for each in failures if each.reason == reason] for reason in sorted({each.reason for each in failures})
+    ]
+    return [
+        msgspec.structs.replace(each[0], message=f"{each[0].message} (nodes affected: {len(each)})") for each in alike
+    ]

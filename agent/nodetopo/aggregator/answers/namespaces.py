@@ -1,0 +1,39 @@
+"""The answers about namespaces: their accounts and usage against their quotas."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from nodetopo.api import documents
+from nodetopo.cluster.accounts.ledger import EMPTY_NAMESPACE
+from nodetopo.cluster.accounts.quotas import Quota, allowance, quota_answer
+from nodetopo.cluster.accounts.sums import added, sums
+from nodetopo.cluster.usage.samples import NO_USE, used_units
+from nodetopo.cluster.view import View
+from nodetopo.model.base.quantity import base_units
+
+
+def namespace_answers(view: View, quotas: Iterable[Quota]) -> list[documents.Namespace]:
+    """For each namespace that has an unfinished pod or a quota."""
+    limited = defaultdict(list)
+    for quota in quotas:
+        limited[quota.namespace].append(quota)
+    return [namespace_answer(view, name, limited[name]) for name in sorted({*view.namespaces, *limited})]
+
+
+def namespace_answer(view: View, name: str, quotas: list[Quota]) -> documents.Namespace:
+    account = view.namespaces.get(name, EMPTY_NAMESPACE)
+    bound, pending, totals = account.bound, account.pending, view.totals
+    allowed, headroom = allowance(quotas, bound.plus(pending.pods, pending.requested, pending.limits, 1))
+    free = {resource: totals.free.get(resource, 0) for resource in (*totals.allocatable, *headroom)}
+    return documents.Namespace(
+        name=name,
+        pods=documents.PodCounts(bound.pods, pending.pods),
+        requested=sums(bound.requested),
+        limits=sums(bound.limits),
+        estimated=sums(added(bound.requested, account.guess)),
+        pending=sums(pending.requested),
+        used=used_units(view.namespace_usage.get(name, NO_USE).figures()),
+        quota=base_units(allowed),
+        free=sums({resource: min(amount, headroom.get(resource, amount)) for resource, amount in free.items()}),
+        quotas=[quota_answer(quota) for quota in sorted(quotas, key=lambda quota: quota.name)],
+    )

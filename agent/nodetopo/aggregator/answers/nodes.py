@@ -1,0 +1,122 @@
+"""The answers about nodes: accounts, merged with topology and usage."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from nodetopo.api import documents
+from nodetopo.cluster import freshness
+from nodetopo.cluster.accounts.ledger import EMPTY_NODE
+from nodetopo.cluster.accounts.sums import added, room, sums
+from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.topology import blocks
+from nodetopo.cluster.usage.samples import Sample, used_units
+from nodetopo.cluster.view import View
+from nodetopo.model.base.quantity import base_units
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.inventory import Holding, Inventory
+from nodetopo.model.topology.placement import place
+from nodetopo.model.topology.report import ContainerReport, container_report
+
+PodsOn = Callable[[str], Sequence[Pod]]
+
+_UNKNOWN = "<unknown>"
+
+
+def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.Node:
+    node, account = view.nodes[name], view.accounts.get(name, EMPTY_NODE)
+    topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
+    policies = contact.reading.inventory.policies if contact and contact.reading else None
+    tally, since = account.tally, view.stale_since.get(name)
+    left = room(node.allocatable, tally)
+    largest, stranded = blocks(topology, left) if topology else ({}, {})
+    policy, scope = (topology.policy, topology.scope) if topology else ("", "")
+    return documents.Node(
+        name=name,
+        ready=node.ready,
+        cordoned=node.cordoned,
+        pods=tally.pods,
+        allocatable=base_units(node.allocatable),
+        requested=sums(tally.requested),
+        limits=sums(tally.limits),
+        estimated=sums(added(tally.requested, account.askers.guess())),
+        free=base_units(left if node.ready and not node.cordoned else dict.fromkeys(left, 0)),
+        used=used_units(sample.used) if sample else {},
+        usage_age=view.age(sample.taken_at) if sample else None,
+        topology=view.topology_state(name),
+        stale_for=None if since is None else view.age(since),
+        differing=None if since is None else _differing(view, name, pods_on),
+        zones=[_zone(zone, sample) for zone in topology.zones] if topology else [],
+        largest_block=base_units(largest),
+        stranded=base_units(stranded),
+        node_wide=topology.node_wide if topology else None,
+        topology_manager_policy=policy or (policies.topology_manager_policy if policies else ""),
+        topology_manager_scope=scope or (policies.topology_manager_scope if policies else ""),
+        cpu_manager_policy=policies.cpu_manager_policy if policies else "",
+        memory_manager_policy=policies.memory_manager_policy if policies else "",
+        publishers=topology.publishers if topology else (),
+        agent=_agent(view, contact) if contact and contact.found else None,
+    )
+
+
+def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents.NodeDetail:
+    topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
+    detail = documents.NodeDetail(
+        **msgspec.structs.asdict(node_answer(view, name, pods_on)),
+        age=age,
+        labels=dict(sorted(view.nodes[name].labels.items())),
+        fingerprint=topology.fingerprint if topology else "",
+        machine_used=used_units(sample.machine) if sample else {},
+    )
+    if not (contact and contact.reading):
+        return detail
+    inventory = contact.reading.inventory
+    return msgspec.structs.replace(
+        detail,
+        policies=inventory.policies,
+        hardware=inventory.hardware,
+        allocatable_cpus=inventory.allocatable_cpus,
+        memory=inventory.memory,
+        devices=inventory.devices,
+        containers=_containers(inventory, pods_on(name)),
+    )
+
+
+def _zone(zone: documents.Zone, sample: Sample | None) -> documents.Zone:
+    if not (sample and (usage := sample.zones.get(zone.name))):
+        return zone
+    return msgspec.structs.replace(zone, used=usage.used, idle_cpus=usage.idle_cpus)
+
+
+def _agent(view: View, contact: Contact) -> documents.Agent:
+    reading = contact.reading
+    if not reading:
+        return documents.Agent(False, problems=(contact.failure,))
+    problems = (contact.failure,) if contact.failure else reading.problems
+    return documents.Agent(
+        not contact.failure, view.age(reading.read_at), problems, reading.warnings, reading.overwritten
+    )
+
+
+def _differing(view: View, name: str, pods_on: PodsOn) -> documents.Difference | None:
+    topology, match, contact = view.topologies[name], view.matches.get(name), view.contacts.get(name)
+    if match and match.fingerprint == topology.fingerprint:
+        published = [f"{pod.namespace}/{pod.name}" for pod in match.pods]
+    elif contact and contact.reading and contact.reading.fingerprint == topology.fingerprint:
+        published = contact.reading.fingerprint_pods.splitlines()
+    else:
+        return None
+    return freshness.difference(topology, pods_on(name), published)
+
+
+def _containers(inventory: Inventory, pods: Sequence[Pod]) -> tuple[ContainerReport, ...]:
+    """What a pod holds that the API server does not place here is still taken, but its name is not believed."""
+    known = {(pod.namespace, pod.name) for pod in pods}
+
+    def believed(holding: Holding) -> Holding:
+        if (holding.namespace, holding.pod) in known:
+            return holding
+        return msgspec.structs.replace(holding, namespace=_UNKNOWN, pod=_UNKNOWN, uid="", claims=())
+
+    placements = (msgspec.structs.replace(each, holding=believed(each.holding)) for each in place(inventory))
+    return tuple(map(container_report, placements))

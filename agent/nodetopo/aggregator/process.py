@@ -1,0 +1,87 @@
+"""The aggregator's threads: one for each watch, the reviews, the collector and the server."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+
+from nodetopo.aggregator.routes import Routes
+from nodetopo.aggregator.server import Server
+from nodetopo.cluster.collector import Collector
+from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.state import State
+from nodetopo.cluster.watches import Sources
+from nodetopo.kube.api import Api
+from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.workers import Workers
+
+log = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 0.5
+_STUCK_SECONDS = 120
+
+
+class Aggregator:
+    def __init__(self, api: Api, settings: Settings, options: ServerOptions) -> None:
+        """It listens on `port` at once, and answers after `start`."""
+        self._state = State(settings)
+        self._sources = Sources(api, self._state)
+        if not settings.agent_url:
+            self._sources.find_agents()
+        self._collector = Collector(api, self._state)
+        self._workers = Workers()
+        self._stopped, self._server_ended = threading.Event(), threading.Event()
+        self._stop: Future[None] = Future()  # `_stopped`, for event loops
+        self._stop.set_running_or_notify_cancel()
+        self._reviewed_at = time.monotonic()
+        self.routes = Routes(self._state, self._sources)
+        self._server = Server(self.routes, options, api, self._failures)
+        self.port = self._server.port
+
+    def start(self) -> None:
+        for name, watch in self._sources.watches.items():
+            self._workers.start(f"{name} watch", watch.run)
+        self._workers.start("review", self._review)
+        self._workers.start("HTTP server", self._serve)
+
+    def stop(self) -> None:
+        """The port is free when it returns. A thread that is waiting for the API server ends when that answers."""
+        if not self._stopped.is_set():
+            self._stopped.set()
+            self._stop.set_result(None)
+            for watch in self._sources.watches.values():
+                watch.stop()
+            self._server_ended.wait(1)
+
+    def _failures(self) -> tuple[str, ...]:
+        waited = time.monotonic() - self._reviewed_at
+        return self._workers.crashes + ((f"stuck for {waited:.0f} s",) if waited > _STUCK_SECONDS else ())
+
+    def _review(self) -> None:
+        while self.routes.unready():
+            self._reviewed_at = time.monotonic()
+            if self._stopped.wait(0.02):
+                return
+        self._state.review()
+        log.info("synced: %d nodes and %d pods", len(self._state.nodes.values()), len(self._state.pods.values()))
+        self._workers.start("collector", lambda: self._until_stopped(self._collector.run))
+        while not self._stopped.wait(_REVIEW_SECONDS):
+            self._state.review()
+            self._reviewed_at = time.monotonic()
+
+    def _serve(self) -> None:
+        try:
+            self._until_stopped(self._server.run)
+        finally:
+            self._server_ended.set()
+
+    def _until_stopped(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
+        async def run() -> None:
+            async with asyncio.TaskGroup() as tasks:
+                task = tasks.create_task(work())
+                await asyncio.wrap_future(self._stop)
+                task.cancel()
+
+        asyncio.run(run())

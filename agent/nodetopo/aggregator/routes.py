@@ -1,0 +1,109 @@
+"""From a path and a query to an answer, for the server and for a command that has listed the cluster itself."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from nodetopo.aggregator.answers import fit
+from nodetopo.aggregator.answers.cluster import cluster_answer
+from nodetopo.aggregator.answers.namespaces import namespace_answer, namespace_answers
+from nodetopo.aggregator.answers.nodes import node_answer, node_detail
+from nodetopo.aggregator.answers.outdated import outdated_answer
+from nodetopo.aggregator.answers.pods import PARAMETERS as POD_PARAMETERS
+from nodetopo.aggregator.answers.pods import pod_page
+from nodetopo.aggregator.parameters import refuse_unknown
+from nodetopo.api import documents
+from nodetopo.cluster.rollouts.revisions import not_current
+from nodetopo.cluster.state import State
+from nodetopo.cluster.watches import Sources
+from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
+from nodetopo.model.base.errors import UnavailableError, quoted
+from nodetopo.model.scheduling.fit_answer import FitAnswer
+
+PREFIX = "/api/v1/"
+
+
+class NotFoundError(UnavailableError):
+    """There is no such route, node or namespace."""
+
+
+class Routes:
+    """Any thread may ask. A method raises InputError, NotFoundError, or UnavailableError until the first sync."""
+
+    def __init__(self, state: State, sources: Sources) -> None:
+        self.state, self.sources = state, sources
+        self.unready = sources.unready
+
+    def get(self, path: str, query: Query | None = None) -> msgspec.Struct:
+        """See `answers` for the paths."""
+        query = query or {}
+        collection, _, name = path.removeprefix(PREFIX).rstrip("/").partition("/")
+        routes: dict[tuple[str, bool], tuple[Callable[[], msgspec.Struct], tuple[str, ...]]] = {
+            ("cluster", False): (self.cluster, ()),
+            ("nodes", False): (lambda: self.nodes(query), ("labelSelector",)),
+            ("nodes", True): (lambda: self.node(name), ()),
+            ("namespaces", False): (self.namespaces, ()),
+            ("namespaces", True): (lambda: self.namespace(name), ()),
+            ("pods", False): (lambda: self.pods(query), POD_PARAMETERS),
+            ("outdated", False): (lambda: self.outdated(query), ("labelSelector", "namespace", "group")),
+        }
+        if not path.startswith(PREFIX) or (collection, bool(name)) not in routes:
+            raise NotFoundError(f"there is no route {quoted(path)}")
+        route, known = routes[collection, bool(name)]
+        refuse_unknown(query, known)
+        return route()
+
+    def cluster(self) -> documents.Cluster:
+        return cluster_answer(self._synced().summary(), self.sources, simulated=self.state.settings.simulated)
+
+    def nodes(self, query: Query) -> documents.Items[documents.Node]:
+        view = self._synced().view()
+        items = [node_answer(view, name, self.state.pods_on) for name in view.selected(query.get("labelSelector", ""))]
+        return documents.Items(items, age=self.sources.age())
+
+    def node(self, name: str) -> documents.NodeDetail:
+        view = self._synced().view()
+        if name not in view.nodes:
+            selector = self.state.settings.node_selector
+            among = f" among those that match {selector}" if selector.requirements else ""
+            raise NotFoundError(f"there is no node {quoted(name)}{among}")
+        return node_detail(view, name, self.state.pods_on, self.sources.age())
+
+    def namespaces(self) -> documents.Items[documents.Namespace]:
+        items = namespace_answers(self._synced().view(), self.state.quotas.values())
+        return documents.Items(items, age=self.sources.age())
+
+    def namespace(self, name: str) -> documents.Namespace:
+        view = self._synced().view()
+        quotas = [quota for quota in self.state.quotas.values() if quota.namespace == name]
+        known = quotas or name in view.namespaces or name == self.state.settings.namespace
+        if not (known or name in self.state.namespaces.values()):
+            raise NotFoundError(f"no namespace {quoted(name)} is known")
+        return msgspec.structs.replace(namespace_answer(view, name, quotas), age=self.sources.age())
+
+    def pods(self, query: Query) -> documents.PodPage:
+        view = self._synced().view()
+        if query.get("state") == "rejected":
+            pods = self.state.rejected()
+        else:
+            pods = self.state.pods_on(query["node"]) if query.get("node") else self.state.pods.values()
+        return pod_page(view, pods, query, self.sources.age())
+
+    def outdated(self, query: Query) -> documents.Outdated:
+        view, state = self._synced().view(), self.state
+        for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
+            if not (watched := self.sources.watches[kind.plural].state).synced:
+                raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
+        groups = [*state.settings.node_groups, *state.groups.values()]
+        pods = not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values())
+        return outdated_answer(view, pods, groups, query, self.sources.age())
+
+    def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
+        view = self._synced().view()
+        answer = fit.answer(manifest, query or {}, (fit.candidate(view, name) for name in view.nodes))
+        return msgspec.structs.replace(answer, age=self.sources.age())
+
+    def _synced(self) -> State:
+        if reason := self.unready():
+            raise UnavailableError(reason)
+        return self.state

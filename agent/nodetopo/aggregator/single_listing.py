@@ -1,0 +1,24 @@
+"""The aggregator's answers from one list of the API server, for where none is installed. No agent is asked."""
+
+from nodetopo.aggregator.routes import Routes
+from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.state import State
+from nodetopo.cluster.watches import Sources
+from nodetopo.kube.api import Api, ApiError
+
+
+def list_once(api: Api, settings: Settings) -> Routes:
+    """Raises ApiError without nodes or pods. Any other kind that cannot be listed is among the cluster's `missing`."""
+    state = State(settings)
+    sources = Sources(api, state)
+    # Pods come before the topology objects, so one that is ahead of them has been written a moment ago.
+    for name, watch in sources.watches.items():
+        try:
+            watch.list()
+        except ApiError as error:
+            if name in sources.required:
+                raise
+            watch.note_failure(error)
+    sources.wait_no_longer()
+    state.presume_stale()
+    return Routes(state, sources)

@@ -1,0 +1,170 @@
+"""The columns of `nodetopo top`."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from nodetopo.api.documents import Namespace, Node, Pod, Zone
+from nodetopo.cli.render.columns import Column
+from nodetopo.cli.render.output import Style, Styled, Text
+from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE, is_extended, is_memory
+from nodetopo.model.base.units import UNKNOWN, amount
+from nodetopo.model.topology.report import BaseUnits
+from nodetopo.model.usage.amounts import MEASURED
+
+Row = TypeVar("Row")
+Read = Callable[[Row, str], float | None]  # a row's amount of a resource
+
+TOPOLOGY_STYLES = {"current": Style.PLAIN, "stale": Style.YELLOW, "missing": Style.RED}
+
+# The order in which columns get what room a terminal has left.
+_FIRST, _SOON, _LATE = 1, 2, 3
+_SPARE = {"IDLE": _FIRST, "BLOCK": _SOON, "STRANDED": _LATE, "LIMIT": _LATE, "PEAK": _LATE}
+
+
+class NodeZone(Zone, frozen=True, kw_only=True):
+    node: str
+
+
+def _heading(resource: str) -> str:
+    return {MEMORY: "MEM", STORAGE: "STORAGE"}.get(resource, resource.upper())
+
+
+def node_status(node: Node) -> Styled:
+    if not node.ready:
+        return Styled("NotReady", Style.RED)
+    return Styled("Cordoned", Style.YELLOW) if node.cordoned else Styled("Ready")
+
+
+def of_nodes(nodes: Sequence[Node], resources: Sequence[str]) -> list[Column[Node]]:
+    def allocatable(node: Node, resource: str) -> float | None:
+        return node.allocatable.get(resource)
+
+    def free(node: Node, resource: str) -> float | None:
+        return node.free.get(resource, 0) if resource in node.allocatable else None
+
+    reads: dict[str, Read[Node]] = {
+        "ALLOC": allocatable,
+        "REQ": lambda node, resource: node.requested.get(resource, 0),
+        "USED": lambda node, resource: node.used.get(resource),
+        "FREE": free,
+    }
+    waste: dict[str, Read[Node]] = {
+        "BLOCK": lambda node, resource: node.largest_block.get(resource),
+        "STRANDED": lambda node, resource: node.stranded.get(resource),
+    }
+    return [
+        Column("NAME", lambda node: node.name, names_row=True),
+        Column("STATUS", node_status, spare=_LATE * all(node.ready and not node.cordoned for node in nodes)),
+        *_amounts(resources, reads, waste),
+        Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), spare=_FIRST),
+        *_others((node.allocatable for node in nodes), resources, free, allocatable),
+        _count("PODS", lambda node: node.pods, _LATE),
+    ]
+
+
+def of_zones(zones: Sequence[NodeZone], resources: Sequence[str]) -> list[Column[NodeZone]]:
+    def allocatable(zone: NodeZone, resource: str) -> float | None:
+        return zone.allocatable.get(resource)
+
+    def free(zone: NodeZone, resource: str) -> float | None:
+        return zone.available.get(resource)
+
+    reads: dict[str, Read[NodeZone]] = {
+        "ALLOC": allocatable,
+        "REQ": lambda zone, resource: _less(allocatable(zone, resource), free(zone, resource)),
+        "USED": lambda zone, resource: zone.used.get(resource) if resource in zone.allocatable else None,
+        "FREE": free,
+    }
+    return [
+        Column("NODE", lambda zone: zone.node, names_row=True),
+        Column("ZONE", lambda zone: zone.name),
+        *_amounts(resources, reads, {"IDLE": lambda zone, _: zone.idle_cpus}),
+        *_others((zone.allocatable for zone in zones), resources, free, allocatable),
+    ]
+
+
+def of_namespaces(resources: Sequence[str]) -> list[Column[Namespace]]:
+    reads: dict[str, Read[Namespace]] = {
+        "QUOTA": lambda each, resource: each.quota.get(resource),
+        "REQ": lambda each, resource: each.requested.get(resource, 0),
+        "USED": lambda each, resource: each.used.get(resource),
+        "FREE": lambda each, resource: each.free.get(resource),
+    }
+    return [
+        Column("NAME", lambda each: each.name, names_row=True),
+        *_amounts(resources, reads, {}),
+        _count("PODS", lambda each: each.pods.bound, _LATE),
+        _count("PENDING", lambda each: each.pods.pending, _FIRST),
+    ]
+
+
+def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod]]:
+    reads: dict[str, Read[Pod]] = {
+        "REQ": lambda pod, resource: pod.requested.get(resource, 0),
+        "LIMIT": lambda pod, resource: pod.limits.get(resource) or None,
+        "USED": lambda pod, resource: pod.used.get(resource),
+        "PEAK": lambda pod, resource: pod.peak.get(resource),
+    }
+    idle: dict[str, Read[Pod]] = {"IDLE": lambda pod, _: _less(pod.requested.get(CPU), pod.used.get(CPU))}
+    return [
+        *([] if one_namespace else [Column[Pod]("NAMESPACE", lambda pod: pod.namespace, names_row=True)]),
+        Column("NAME", lambda pod: pod.name, names_row=True),
+        *_amounts(resources, reads, idle),
+        Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), spare=_FIRST),
+        _count("RESTARTS", lambda pod: pod.restarts, _LATE),
+    ]
+
+
+def _amounts(
+    resources: Sequence[str],
+    reads: Mapping[str, Read[Row]],
+    of_cpu: Mapping[str, Read[Row]],
+) -> list[Column[Row]]:
+    return [
+        _amount(title, resource, read)
+        for resource in resources
+        for title, read in {**reads, **(of_cpu if resource == CPU else {})}.items()
+        if resource in MEASURED or title not in ("USED", "PEAK")
+    ]
+
+
+def _amount(title: str, resource: str, read: Read[Row]) -> Column[Row]:
+    def cell(row: Row) -> Text:
+        value = read(row, resource)
+        exhausted = title == "FREE" and value is not None and value <= 0
+        return Styled(amount(resource, value), Style.YELLOW if exhausted else Style.PLAIN)
+
+    return Column(title, cell, lambda row: read(row, resource), _heading(resource), _SPARE.get(title, 0))
+
+
+def _others(
+    supplies: Iterable[BaseUnits], shown: Sequence[str], free: Read[Row], allocatable: Read[Row]
+) -> list[Column[Row]]:
+    """Devices, then hugepages, that any row has: free/allocatable."""
+    present = {resource for supply in supplies for resource, value in supply.items() if value}
+    others = [each for each in present - {*shown, MEMORY} if is_extended(each) or is_memory(each)]
+    others.sort(key=lambda resource: (is_memory(resource), resource.rpartition("/")[2], resource))
+    short = {each: each.rpartition("/")[2].replace("hugepages", "huge").upper() for each in others}
+    uses = Counter([*short.values(), *map(_heading, shown)])
+
+    def column(resource: str) -> Column[Row]:
+        def cell(row: Row) -> str:
+            whole = allocatable(row, resource)
+            return f"{amount(resource, free(row, resource))}/{amount(resource, whole)}" if whole else UNKNOWN
+
+        def number(row: Row) -> float | None:
+            return free(row, resource) if allocatable(row, resource) else None
+
+        name = short[resource] if uses[short[resource]] == 1 else resource.upper()
+        return Column("FREE", cell, number, name, _LATE if is_memory(resource) else _SOON)
+
+    return [column(resource) for resource in others]
+
+
+def _count(title: str, read: Callable[[Row], int], spare: int) -> Column[Row]:
+    return Column(title, lambda row: str(read(row)), read, spare=spare)
+
+
+def _less(whole: float | None, part: float | None) -> float | None:
+    return None if whole is None or part is None else max(round(whole - part, 6), 0)

@@ -1,0 +1,1 @@
+"""How a command reaches the aggregator, or does without one."""

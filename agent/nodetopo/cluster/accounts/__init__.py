@@ -1,0 +1,1 @@
+"""What pods request, by node and namespace."""

@@ -1,0 +1,1 @@
+"""Finding the agents, and reading their reports."""

@@ -1,0 +1,139 @@
+"""Reading one node: its agent over HTTP, or its kubelet through the API server. Each answer is bounded."""
+
+import asyncio
+import contextlib
+import os
+import ssl
+import threading
+import time
+from concurrent.futures import Future
+from email.utils import parsedate_to_datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import aiohttp
+
+from nodetopo import __version__
+from nodetopo.cluster.agents.discovery import AGENT_NAME
+from nodetopo.cluster.settings import Settings
+from nodetopo.kube.api import NODES, Api, ApiError
+from nodetopo.kube.credentials import client_context, read_token
+from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.serving.reloading import Reloaded
+
+NODE_SECONDS = 15
+MAX_REPLY_BYTES = 4 << 20  # a node of 1,000 pods takes a quarter of it
+_TOO_LARGE = f"its answer is larger than {MAX_REPLY_BYTES >> 20} MiB"
+_TOO_SLOW = f"no answer within {NODE_SECONDS} s"
+
+
+class Reply(NamedTuple):
+    body: bytes
+    sent_at: float  # Unix time by the sender's clock, which may be off
+
+
+class AgentClient:
+    def __init__(self, settings: Settings) -> None:
+        """Raises InputError for a file that is unusable."""
+        authority, token = settings.agent_ca_file, settings.agent_token_file
+        self._context = Reloaded(_read_authority, authority) if authority else None
+        self._token = Reloaded(read_token, token) if token else None
+        self._server_name = None if settings.agent_url else AGENT_NAME
+
+    def session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=True),  # thousands of idle connections cost more
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            headers={"User-Agent": f"nodetopo/{__version__}", "Accept-Encoding": "identity"},
+            timeout=aiohttp.ClientTimeout(total=NODE_SECONDS, ceil_threshold=2 * NODE_SECONDS),
+        )
+
+    async def read(self, session: aiohttp.ClientSession, url: str) -> Reply:
+        """Raises UnavailableError."""
+        secure = url.startswith("https://")
+        try:
+            async with session.get(
+                url,
+                headers={"Authorization": self._token.current()} if self._token and secure else None,
+                ssl=self._context.current() if self._context else True,
+                server_hostname=self._server_name if secure else None,
+                allow_redirects=False,
+            ) as response:
+                if response.status != 200:
+                    told = (await response.content.read(300)).decode(errors="replace").strip()
+                    raise UnavailableError(f"it answered {response.status}" + (f": {told}" if told else ""))
+                return Reply(await _body(response), _clock(response.headers.get("Date", "")))
+        except TimeoutError:
+            raise UnavailableError(_TOO_SLOW) from None
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise UnavailableError(_cause(error)) from None
+
+
+async def read_summary(api: Api, node: str) -> bytes:
+    """Raises ApiError. `Api` blocks, so each read has a thread, which a hanging kubelet takes from nobody else."""
+    outcome: Future[bytes] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            outcome.set_result(_summary(api, node))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=read, name="kubelet", daemon=True).start()
+    try:
+        return await asyncio.wait_for(asyncio.wrap_future(outcome), NODE_SECONDS)
+    except TimeoutError:
+        raise ApiError(0, _TOO_SLOW) from None
+
+
+def _summary(api: Api, node: str) -> bytes:
+    deadline, body = time.monotonic() + NODE_SECONDS, bytearray()
+    with contextlib.closing(api.stream(f"{NODES.path(node)}/proxy/stats/summary", {}, silence=NODE_SECONDS)) as stream:
+        for piece in stream:
+            body += piece
+            if len(body) > MAX_REPLY_BYTES or time.monotonic() > deadline:
+                raise ApiError(0, _TOO_LARGE if len(body) > MAX_REPLY_BYTES else _TOO_SLOW)
+    return bytes(body)
+
+
+async def _body(response: aiohttp.ClientResponse) -> bytes:
+    pieces, size = [], 0
+    async for piece in response.content.iter_any():
+        pieces.append(piece)
+        size += len(piece)
+        if size > MAX_REPLY_BYTES:
+            raise UnavailableError(_TOO_LARGE)
+    return b"".join(pieces)
+
+
+def _clock(date: str) -> float:
+    try:
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return time.time()
+
+
+def _cause(error: Exception) -> str:
+    """Not the error's repr, which may hold the request's headers."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate is refused: {getattr(error.certificate_error, 'verify_message', '')}"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return f"TLS failed: {getattr(error.os_error, 'reason', '')}"
+    if isinstance(error, aiohttp.ClientResponseError):
+        return "its answer is not HTTP"
+    if isinstance(error, OSError) and (error.errno or 0) > 0:
+        return os.strerror(error.errno or 0).lower()
+    return str(error)[:300] or type(error).__name__
+
+
+def _read_authority(path: Path) -> ssl.SSLContext:
+    try:
+        pem = path.read_text(errors="replace")
+        if pem:  # an empty one would stand for the system's authorities
+            return client_context(pem)
+        cause = "it is empty"
+    except (OSError, InputError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"cannot use the CA file {path}: {cause}")

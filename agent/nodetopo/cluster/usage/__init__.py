@@ -1,0 +1,1 @@
+"""Real usage across the cluster."""

@@ -1,0 +1,1 @@
+"""Each check yields findings, and raises UnavailableError where it can go no further."""

@@ -1,0 +1,121 @@
+"""What the agent, the aggregator, the scheduler or the person who asks may not do."""
+
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import NamedTuple
+
+from nodetopo.cluster.agents.discovery import AGENT_LABELS
+from nodetopo.doctor.evidence import DEPLOYMENTS, Evidence
+from nodetopo.doctor.findings import Finding, by_remark
+from nodetopo.doctor.objects import Workload
+from nodetopo.doctor.profiles import find_profiles
+from nodetopo.kube import reviews
+from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, ApiError, Kind
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.selectors import parse_selector
+from nodetopo.model.base.units import counted
+
+_AGENT = parse_selector(AGENT_LABELS)
+_AGGREGATOR = parse_selector("app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=aggregator")
+_APPLY_AGAIN = "Apply {} again: it holds the ClusterRole and its binding."
+
+
+class Need(NamedTuple):
+    verb: str
+    kind: Kind
+    subresource: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verb} {self.kind.plural}{self.subresource and '/'}{self.subresource}"
+
+
+def _reading(*kinds: Kind) -> list[Need]:
+    return [Need(verb, kind) for kind in kinds for verb in ("list", "watch")]
+
+
+_CONFIGZ, _STATS = Need("get", NODES, "configz"), Need("get", NODES, "stats")
+AGENT_NEEDS = (
+    *_reading(NODES, PODS, TOPOLOGIES),
+    Need("create", TOPOLOGIES),
+    Need("patch", TOPOLOGIES),
+    _CONFIGZ,
+    _STATS,
+)
+
+
+def permissions(evidence: Evidence) -> Iterator[Finding]:
+    """First the refusals that have happened, as those need no permission to review another's access."""
+    yield from _refusals_of_lists(evidence)
+    yield from _refusals_of_agents(evidence)
+    for daemon_set in evidence.daemon_sets():
+        if _AGENT.matches(daemon_set.metadata.labels):
+            needs = _agent_needs(evidence, daemon_set)
+            yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
+    for deployment in evidence.listed(DEPLOYMENTS, Workload) if evidence.connection.aggregator_is_down else ():
+        if _AGGREGATOR.matches(deployment.metadata.labels):
+            needs = _reading(NODES) if deployment.pod.says("-namespace") else _reading(NODES, PODS)
+            yield from _review(evidence, "aggregator", deployment, needs, _APPLY_AGAIN.format("deploy/aggregator.yaml"))
+    schedulers = {str(each.deployment): each.deployment for each in find_profiles(evidence) if not each.own_kubeconfig}
+    for deployment in schedulers.values():
+        remedy = "Allow get, list and watch on noderesourcetopologies.topology.node.k8s.io in its ClusterRole."
+        yield from _review(evidence, "scheduler", deployment, _reading(TOPOLOGIES), remedy)
+
+
+def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
+    """The aggregator's, or without one our own."""
+    refusal, listing = evidence.refusal, evidence.connection.no_aggregator
+    if refusal:
+        refused = [str(refusal)] if refusal.status == HTTPStatus.FORBIDDEN or _is_refusal(str(refusal)) else []
+    else:
+        gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden"]
+        refused = [gap.message for gap in gaps if not listing or gap.resource == TOPOLOGIES.plural]
+    if refused and (listing or (refusal and refusal.status == HTTPStatus.FORBIDDEN)):
+        wanted = "list nodes, pods and noderesourcetopologies" if listing else "get the non-resource URL /nodetopo"
+        message = "You lack a permission that doctor needs, so it could not check everything."
+        yield Finding("PermissionMissing", "error", message, f"Ask for a ClusterRole that may {wanted}.", [], refused)
+    elif refused:
+        message = "The aggregator lacks a permission, so its answers leave something out."
+        yield Finding("PermissionMissing", "error", message, _APPLY_AGAIN.format("deploy/aggregator.yaml"), [], refused)
+
+
+def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
+    told = [(node.name, agent.problems + agent.warnings) for node in evidence.nodes if (agent := evidence.agent(node))]
+    if refusals := [(name, each) for name, remarks in told for each in remarks if _is_refusal(each)]:
+        message = f"The agent is refused a permission on {counted(len(dict(refusals)), 'node')}."
+        remedy = _APPLY_AGAIN.format("daemonset.yaml")
+        yield Finding("PermissionMissing", "error", message, remedy, [*dict(refusals)], by_remark(refusals))
+
+
+def _is_refusal(problem: str) -> bool:
+    return "(403)" in problem or "forbidden" in problem.lower()
+
+
+def _agent_needs(evidence: Evidence, agent: Workload) -> list[Need]:
+    spared = set()
+    # The kubelet takes nodes/proxy in place of nodes/configz.
+    if agent.pod.says("-kubelet-config-uri[= ]file:") or _allowed(evidence, agent, Need("get", NODES, "proxy")):
+        spared.add(_CONFIGZ)
+    if agent.pod.says(r"-usage-interval[= ]0s?(\s|$)"):
+        spared.add(_STATS)
+    return [need for need in AGENT_NEEDS if need not in spared]
+
+
+def _review(evidence: Evidence, who: str, workload: Workload, needs: Sequence[Need], remedy: str) -> Iterator[Finding]:
+    if denied := [str(need) for need in needs if not _allowed(evidence, workload, need)]:
+        account = f"{workload.metadata.namespace}/{workload.pod.service_account_name}"
+        message = f"The {who}'s service account {account} may not {', '.join(denied)}."
+        yield Finding("PermissionMissing", "error", message, remedy)
+
+
+def _allowed(evidence: Evidence, workload: Workload, need: Need) -> bool:
+    namespace = workload.metadata.namespace
+    account = reviews.User(
+        f"system:serviceaccount:{namespace}:{workload.pod.service_account_name}",
+        groups=("system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"),
+    )
+    try:
+        return reviews.may(evidence.api, account, *need)
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        raise UnavailableError("you may not create subjectaccessreviews, to see what service accounts may do") from None

@@ -1,0 +1,40 @@
+"""Runs every check over the evidence."""
+
+from collections.abc import Callable, Iterator
+
+from nodetopo.doctor.checks import fingerprints, installation, permissions, policies, publishers, rejections, scheduler
+from nodetopo.doctor.evidence import Evidence
+from nodetopo.doctor.findings import Check, Diagnosis, Finding
+from nodetopo.model.base.errors import UnavailableError
+
+# Causes come before their effects. Each has what it means that it passes.
+CHECKS: dict[str, tuple[Callable[[Evidence], Iterator[Finding]], str]] = {
+    "crd": (installation.crd, "The NodeResourceTopology CRD is installed."),
+    "permissions": (permissions.permissions, "No permission is missing."),
+    "aggregator": (installation.aggregator, "The aggregator answers."),
+    "agents": (installation.agents, "Every node has an agent and a topology object."),
+    "publishers": (publishers.publishers, "No second publisher was seen."),
+    "fingerprints": (fingerprints.fingerprints, "No fingerprint is stale."),
+    "policies": (policies.policies, "Nodes with several zones pin, under a policy that the scheduler knows."),
+    "scheduler": (scheduler.scheduler, "The scheduler runs, and its settings agree with the objects."),
+    "rejections": (rejections.rejections, "No rejected pod is known from the last hour."),
+}
+
+
+def diagnose(evidence: Evidence) -> Diagnosis:
+    if evidence.optional(lambda: evidence.nodes) == []:
+        raise UnavailableError(
+            f"no node matches {evidence.selector}" if evidence.selector else "the cluster has no nodes"
+        )
+    checks = [_check(name, evidence) for name in CHECKS]
+    return Diagnosis(all(each.severity == "note" for check in checks for each in check.findings), checks)
+
+
+def _check(name: str, evidence: Evidence) -> Check:
+    findings = []
+    try:
+        for finding in CHECKS[name][0](evidence):
+            findings.append(finding)
+    except UnavailableError as error:
+        return Check(name, findings, str(error))
+    return Check(name, findings, "")

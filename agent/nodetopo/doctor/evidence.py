@@ -1,0 +1,189 @@
+"""What the checks look at. Each part is read when first needed, and raises UnavailableError if it cannot be."""
+
+import contextlib
+from collections.abc import Callable
+from functools import cached_property
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import msgspec
+
+from nodetopo.api.documents import Agent, Cluster, Items, Node
+from nodetopo.client.connection import Connection
+from nodetopo.cluster.accounts.pod_records import PodRecordJson
+from nodetopo.cluster.agents.discovery import AGENT_LABELS
+from nodetopo.cluster.topology import Topology, to_topology
+from nodetopo.doctor.objects import PodObject, Workload
+from nodetopo.doctor.probing import Probe, probe_agents
+from nodetopo.kube.api import DAEMONSETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
+from nodetopo.kube.client import Client
+from nodetopo.kube.decoding import Wire
+from nodetopo.kube.watch import Store, Watch
+from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.objects.nodes import NodeJson
+from nodetopo.model.topology import nrt
+
+T = TypeVar("T")
+
+MOST_NODES = 10  # whose pods a check lists
+DEPLOYMENTS = Kind("apps/v1", "deployments")
+_CAUSES: dict[int, str] = {
+    HTTPStatus.FORBIDDEN: "you may not list {}",
+    HTTPStatus.NOT_FOUND: "the CRD of {} is not installed",
+}
+
+
+class _TopologyMeta(nrt.TopologyMeta, frozen=True):
+    creation_timestamp: str = ""
+
+
+class TopologyObject(nrt.TopologyJson, frozen=True):
+    metadata: _TopologyMeta
+
+
+class Evidence:
+    def __init__(self, connection: Connection, selector: str, namespace: str) -> None:
+        """Raises UnavailableError where nothing answers at all."""
+        self.connection, self.namespace, self.selector = connection, namespace, selector
+        self.refusal: ApiError | None = None  # why there is no account of the cluster
+        self._lists: dict[object, list[Any] | ApiError] = {}
+        try:
+            self._cluster: Cluster | None = connection.cluster
+        except ApiError as error:
+            if error.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.SERVICE_UNAVAILABLE):
+                raise
+            self._cluster, self.refusal = None, error
+
+    @property
+    def cluster(self) -> Cluster:
+        if not self._cluster:
+            raise UnavailableError(str(self.refusal))
+        return self._cluster
+
+    @property
+    def api(self) -> Client:
+        if isinstance(self._api, str):
+            raise UnavailableError(self._api)
+        return self._api
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        if self._cluster:
+            return self.connection.get("/api/v1/nodes", Items[Node], labelSelector=self.selector).items
+        names = sorted(each.metadata.name for each in self.listed(NODES, NodeJson, label_selector=self.selector))
+        objects = {each.metadata.name: to_topology(each) for each in self.listed(TOPOLOGIES, TopologyObject)}
+        return [_without_pods(name, objects.get(name)) for name in names]
+
+    @cached_property
+    def published(self) -> list[Node]:
+        """The nodes that have a topology object."""
+        if not (published := [node for node in self.nodes if node.topology != "missing"]):
+            self.require_objects()
+            raise UnavailableError("no node has a topology object")
+        return published
+
+    @cached_property
+    def objects(self) -> dict[str, TopologyObject]:
+        names = {node.name for node in self.published}
+        return {
+            each.metadata.name: each for each in self.listed(TOPOLOGIES, TopologyObject) if each.metadata.name in names
+        }
+
+    @cached_property
+    def agent_pods(self) -> dict[str, PodObject]:
+        """By node. During a rollout, the one that is better off."""
+        pods = self.listed(PODS, PodObject, label_selector=AGENT_LABELS)
+        pods = sorted(pods, key=lambda pod: (not pod.metadata.deletion_timestamp, pod.ready, bool(pod.started_at)))
+        return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name}
+
+    def agent(self, node: Node) -> Agent | Probe | None:
+        """What the node's agent has said, to the aggregator or to us."""
+        return node.agent or self._probes.get(node.name)
+
+    def require_objects(self) -> None:
+        """Without this, an object that could not be read would look like one that is not there."""
+        ever_listed = any(node.topology != "missing" for node in self.nodes)  # a watch that broke later loses none
+        if self._cluster and not ever_listed and (gaps := self.connection.gaps([TOPOLOGIES.plural])):
+            raise UnavailableError(gaps[0].message)
+
+    def daemon_sets(self) -> list[Workload]:
+        return self.listed(DAEMONSETS, Workload)
+
+    def pods_of(self, workload: Workload) -> list[PodObject]:
+        selector = str(workload.spec.selector.selector())
+        return self.listed(PODS, PodObject, namespace=workload.metadata.namespace, label_selector=selector)
+
+    def pods_on(self, node: str) -> list[PodRecordJson]:
+        return self.listed(PODS, PodRecordJson, field_selector=f"spec.nodeName={node}")
+
+    def get(self, path: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.api.request("GET", path), type=kind)
+        except ValueError as error:
+            raise UnavailableError(f"{path} is unreadable: {error}") from None
+
+    def listed(self, kind: Kind, wire: type[Wire], **scope: Any) -> list[Wire]:
+        """`scope` is that of a Watch. Each list is asked for once, also if it fails."""
+        key = (kind, wire, *sorted(scope.items()))
+        if key not in self._lists:
+            store = Store[Wire]()
+            try:
+                Watch(self.api, kind, wire, lambda each: each, store, **scope).list()
+                self._lists[key] = [*store.items.values()]
+            except ApiError as error:
+                said = _CAUSES[error.status].format(kind.plural) if error.status in _CAUSES else str(error)
+                self._lists[key] = ApiError(error.status, said)
+        if isinstance(listed := self._lists[key], ApiError):
+            raise listed
+        return listed
+
+    @staticmethod
+    def optional(read: Callable[[], T]) -> T | None:
+        """For evidence that only adds detail."""
+        with contextlib.suppress(UnavailableError):
+            return read()
+        return None
+
+    @cached_property
+    def _probes(self) -> dict[str, Probe]:
+        """By node: what some of the agents say that no aggregator has told us of."""
+        pods = self.optional(lambda: self.agent_pods) or {}
+        unheard = [pods[node.name] for node in self.nodes if not node.agent and node.name in pods]
+        return probe_agents(self.api, unheard) if unheard else {}
+
+    @cached_property
+    def _api(self) -> Client | str:
+        """With --aggregator URL, the kubeconfig may be of another cluster, or be absent."""
+        if not self.connection.by_url:
+            return self.connection.api
+        if self._cluster and self._cluster.simulated:
+            return "this cluster is simulated, and has no API server to ask"
+        try:
+            api = self.connection.api
+            if self._cluster and self.nodes:
+                api.request("GET", NODES.path(self.nodes[0].name), timeout=10)
+        except (InputError, ApiError) as error:
+            elsewhere = isinstance(error, ApiError) and error.status == HTTPStatus.NOT_FOUND
+            return "the kubeconfig is of another cluster than the aggregator's" if elsewhere else str(error)
+        return api
+
+
+def _without_pods(name: str, topology: Topology | None) -> Node:
+    """A node as far as its object tells. Checks that need its pods ask for `cluster` first."""
+    return Node(
+        name=name,
+        ready=True,
+        cordoned=False,
+        pods=0,
+        allocatable={},
+        requested={},
+        limits={},
+        estimated={},
+        free={},
+        used={},
+        topology="current" if topology else "missing",
+        zones=[*topology.zones] if topology else [],
+        node_wide=topology.node_wide if topology else None,
+        topology_manager_policy=topology.policy if topology else "",
+        publishers=topology.publishers if topology else (),
+    )

@@ -1,0 +1,1 @@
+"""Values and notations that know nothing of pods or nodes."""

@@ -1,0 +1,1 @@
+"""From the kubelet's socket and files to an inventory."""

@@ -1,0 +1,112 @@
+"""From everything that one scan has read to the kubelet's inventory."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from nodetopo.model.base.cpuset import format_cpulist
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.value import Value
+from nodetopo.model.kubelet.checkpoints import Checkpoints
+from nodetopo.model.kubelet.free_memory import is_half_written, zone_memory
+from nodetopo.model.kubelet.holdings import Holders, Listing, find_holders
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.hardware import Hardware
+from nodetopo.model.topology.inventory import Device, Holding, Inventory, MemoryBlock
+from nodetopo.model.topology.nrt import MAX_ZONES
+from nodetopo.model.topology.placement import counted_blocks
+from nodetopo.model.topology.policies import Policies
+
+DeviceZones = Mapping[tuple[str, str], tuple[int, ...]]  # by resource and id
+
+
+class PodResources(Value, frozen=True):
+    """The replies to List and GetAllocatableResources."""
+
+    listing: Listing = {}
+    listed_devices: DeviceZones = {}
+    cpus: tuple[int, ...] = ()
+    memory: tuple[MemoryBlock, ...] = ()
+    healthy_devices: DeviceZones = {}
+
+
+class Readings(Value, frozen=True):
+    """In the order of reading, on which `find_holders` relies."""
+
+    pods: tuple[Pod, ...]
+    hardware: Hardware
+    policies: Policies
+    podresources: PodResources
+    checkpoints: Checkpoints
+
+
+class Reconciled(Value, frozen=True):
+    inventory: Inventory
+    holders: Holders
+    half_written: bool
+    warnings: tuple[str, ...]
+
+
+def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
+    """With a `namespace`, only its pods take anything from the zones."""
+    offer, checkpoints = readings.podresources, readings.checkpoints
+    policies = _policies_in_force(readings)
+    device_resources = {resource for resource, _ in offer.healthy_devices}
+    holders = find_holders(readings.pods, offer.listing, checkpoints, policies, device_resources)
+    holdings = tuple(holding for holding in holders.holdings if namespace in ("", holding.namespace))
+    allocatable: dict[int, dict[str, int]] = {
+        zone.id: dict.fromkeys(zone.memory, 0) for zone in readings.hardware.zones if policies.pins_memory
+    }
+    for block in offer.memory:
+        if block.zones and block.zones[0] in allocatable:
+            allocatable[block.zones[0]][block.resource] = block.size
+    inventory = Inventory(
+        hardware=readings.hardware,
+        policies=policies,
+        allocatable_cpus=offer.cpus,
+        memory=zone_memory(allocatable, counted_blocks(holdings), checkpoints.memory),
+        devices=_devices(readings, holdings),
+        holdings=holdings,
+    )
+    half_written = bool(checkpoints.memory and is_half_written(checkpoints.memory))
+    return Reconciled(inventory, holders, half_written, tuple(_warnings(readings, inventory)))
+
+
+def _policies_in_force(readings: Readings) -> Policies:
+    """Command-line flags override a configuration file, so what the managers do has the last word."""
+    told, offer, files = readings.policies, readings.podresources, readings.checkpoints
+    for manager, configured, offered, saved in (
+        ("CPU", told.pins_cpus, offer.cpus, files.cpu),
+        ("memory", told.pins_memory, offer.memory, files.memory),
+    ):
+        if configured and not offered and not (saved and saved.policy.lower() == "none"):
+            raise UnavailableError(f"the kubelet's {manager} manager is static, but offers nothing yet")
+    return replace(
+        told,
+        cpu_manager_policy="static" if offer.cpus else "none",
+        memory_manager_policy="Static" if offer.memory else "None",
+    )
+
+
+def _devices(readings: Readings, holdings: tuple[Holding, ...]) -> tuple[Device, ...]:
+    healthy, saved = readings.podresources.healthy_devices, readings.checkpoints.devices
+    zones = {**(saved.zones if saved else {}), **readings.podresources.listed_devices, **healthy}
+    held = {(resource, each) for holding in holdings for resource, ids in holding.devices.items() for each in ids}
+    return tuple(Device(*key, zones.get(key, ()), key in healthy) for key in sorted(held | healthy.keys()))
+
+
+def _warnings(readings: Readings, inventory: Inventory) -> Iterator[str]:
+    zones = {zone.id for zone in inventory.hardware.zones}
+    if high := [zone for zone in zones if zone >= MAX_ZONES]:
+        yield f"zones {format_cpulist(high)} are left out of the object: the scheduler takes ids below {MAX_ZONES} only"
+    astray: dict[tuple[str, int], list[str]] = {}
+    for device in inventory.devices:
+        for zone in set(device.zones) - zones:
+            astray.setdefault((device.resource, zone), []).append(device.id)
+    for (resource, zone), ids in sorted(astray.items()):
+        named = ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if ids[5:] else "")
+        yield f"{resource} {named}: left out, as zone {zone} does not exist"
+    if cpus := set(inventory.allocatable_cpus) - inventory.hardware.zone_of_cpus().keys():
+        yield f"CPUs {format_cpulist(cpus)} are left out: the kubelet offers them, but they are offline or in no zone"
+    if unknown := {zone for block in readings.podresources.memory for zone in block.zones} - zones:
+        yield f"the memory of zones {format_cpulist(unknown)} is left out: the kubelet offers it, but sysfs lacks them"

@@ -1,0 +1,72 @@
+"""The kubelet's files, its socket and the API server never change at one instant. This decides how long to wait."""
+
+from collections.abc import Collection, Hashable, Iterable
+from typing import Generic, TypeVar
+
+from nodetopo.model.base.value import Value
+from nodetopo.model.kubelet.holdings import PodName
+from nodetopo.model.kubelet.reconcile import Reconciled
+from nodetopo.model.objects.pods import PENDING, Pod
+from nodetopo.model.topology.snapshot import Unsettled
+
+K = TypeVar("K", bound=Hashable)
+
+# All in seconds.
+_STEP = 1.0  # a contradiction is taken for a step that the kubelet has yet to finish
+_EVENT = 0.1  # a stranger is taken for an event on its way to us or to the kubelet
+_GRACE = 3.0  # a starting pod or a stranger stays in the fingerprint
+_SUSPICION = (2, 4, 8, 16, 32)  # a disagreement this old suggests that the pod watch has gone silent
+
+
+class Judgement(Value, frozen=True):
+    unsettled: Unsettled
+    publishable: bool = True
+    look_again: float | None = None  # in this many seconds, even if no event comes
+    watch_lags: bool = False
+
+
+class Patience:
+    def __init__(self) -> None:
+        self._pending, self._contradictions, self._disputed = _Ages[str](), _Ages[str](), _Ages[str]()
+        self._strangers = _Ages[PodName]()
+        self._holding_back = _Ages[bool]()
+        self._judged_at = 0.0
+
+    def judge(self, pods: Collection[Pod] | None, found: Reconciled, now: float) -> Judgement:
+        """Without an API server `pods` is None, and every pod is a stranger for good."""
+        holders = found.holders
+        contradictions = self._contradictions.update([*holders.vanished, *["memory"] * found.half_written], now)
+        strangers = self._strangers.update(holders.strangers if pods is not None else (), now)
+        pending = self._pending.update((pod.uid for pod in pods or () if pod.phase == PENDING), now)
+        disagreements = [*strangers.values(), *self._disputed.update(holders.disputed, now).values()]
+        elapsed, self._judged_at = now - self._judged_at, now
+
+        in_flight = [age for age in contradictions.values() if age < _STEP]
+        in_flight += [age for age in strangers.values() if age < _EVENT]
+        # Under steady churn something is always in flight, and the object must not freeze for that.
+        held_back = self._holding_back.update([True] if in_flight else [], now).get(True, _STEP)
+        # No event marks the kubelet's catching up with a deletion, so look again at growing intervals.
+        waits = [max(age, 0.01) for age in (*in_flight, *strangers.values()) if age < _GRACE]
+        waits += [_GRACE - age for age in (*pending.values(), *strangers.values()) if age < _GRACE]
+        waits += [limit - age for age in disagreements for limit in _SUSPICION if age < limit]
+        return Judgement(
+            Unsettled(
+                missing=holders.missing,
+                starting=frozenset(uid for uid, age in pending.items() if age < _GRACE),
+                strangers=frozenset(name for name in holders.strangers if strangers.get(name, 0) < _GRACE),
+            ),
+            publishable=held_back >= _STEP,
+            look_again=min(waits, default=None),
+            watch_lags=any(age - elapsed < limit <= age for age in disagreements for limit in _SUSPICION),
+        )
+
+
+class _Ages(Generic[K]):
+    """For how long each thing has been there without a break."""
+
+    def __init__(self) -> None:
+        self._since: dict[K, float] = {}
+
+    def update(self, present: Iterable[K], now: float) -> dict[K, float]:
+        self._since = {key: self._since.get(key, now) for key in present}
+        return {key: now - since for key, since in self._since.items()}

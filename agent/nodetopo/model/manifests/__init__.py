@@ -1,0 +1,1 @@
+"""The workloads in the files that people write."""

@@ -1,0 +1,1 @@
+"""The API server's objects, reduced to the fields in use."""

@@ -1,0 +1,73 @@
+"""A Node, reduced to what accounting and scheduling need."""
+
+import sys
+from collections.abc import Mapping
+
+from nodetopo.model.base.quantity import Amounts, Quantity, parse_amounts
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
+
+
+class Taint(Value, frozen=True):
+    key: str
+    effect: str
+    value: str = ""
+
+
+class Node(Value, frozen=True):
+    uid: str
+    name: str
+    capacity: Amounts
+    allocatable: Amounts
+    ready: bool = True
+    cordoned: bool = False
+    address: str = ""  # the first InternalIP
+    labels: Mapping[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class _NodeMeta(Meta, frozen=True):
+    labels: dict[str, str] = {}
+
+
+class _Spec(Value, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class _Condition(Value, frozen=True):
+    type: str
+    status: str
+
+
+class _Address(Value, frozen=True):
+    type: str
+    address: str
+
+
+class _Status(Value, frozen=True):
+    capacity: dict[str, Quantity] = {}
+    allocatable: dict[str, Quantity] = {}
+    conditions: tuple[_Condition, ...] = ()
+    addresses: tuple[_Address, ...] = ()
+
+
+class NodeJson(Value, frozen=True):
+    metadata: _NodeMeta
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+
+def to_node(node: NodeJson) -> Node:
+    status = node.status
+    return Node(
+        uid=node.metadata.uid,
+        name=sys.intern(node.metadata.name),
+        capacity=parse_amounts(status.capacity),
+        allocatable=parse_amounts(status.allocatable),
+        ready=_Condition("Ready", "True") in status.conditions,
+        cordoned=node.spec.unschedulable,
+        address=next((each.address for each in status.addresses if each.type == "InternalIP"), ""),
+        labels={sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()},
+        taints=node.spec.taints,
+    )

@@ -1,0 +1,54 @@
+"""A pod, reduced to what accounting and topology need."""
+
+from typing import Literal
+
+from nodetopo.model.base.quantity import CPU, Amounts
+from nodetopo.model.base.value import Value
+
+ContainerKind = Literal["init", "sidecar", "app"]
+
+GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
+PENDING, RUNNING, SUCCEEDED, FAILED = "Pending", "Running", "Succeeded", "Failed"
+
+
+class Container(Value, frozen=True):
+    name: str
+    kind: ContainerKind
+    requests: Amounts
+    limits: Amounts
+    fractional_memory: bool = False  # a request such as 0.1Gi, which the static memory manager refuses
+
+
+class Demand(Value, frozen=True):
+    """What a pod asks for. Replicas share one instance."""
+
+    containers: tuple[Container, ...]  # init containers and sidecars first, in the order of the spec
+    qos: str
+    requested: Amounts  # by the scheduler's rule
+    limits: Amounts
+    pod_level: bool = False  # spec.resources is set
+
+    @property
+    def can_pin(self) -> bool:
+        """Whether the static CPU and memory managers act on the pod's containers."""
+        return self.qos == GUARANTEED and not self.pod_level
+
+    def exclusive_cpus(self, container: Container) -> int:
+        """How many CPUs the static CPU manager gives to the container alone."""
+        whole, fraction = divmod(container.requests.get(CPU, 0), 1000)
+        return whole if self.can_pin and not fraction else 0
+
+
+class Pod(Value, frozen=True):
+    uid: str
+    namespace: str
+    name: str
+    node: str  # empty until bound
+    phase: str
+    demand: Demand
+    kubelet_uid: str  # differs from `uid` for the mirror of a static pod
+    acknowledged: bool = False  # the kubelet has reported on it, so admission is over
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in (SUCCEEDED, FAILED)

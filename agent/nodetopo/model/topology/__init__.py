@@ -1,0 +1,1 @@
+"""A node's zones, who holds what in them, and the documents that publish both."""

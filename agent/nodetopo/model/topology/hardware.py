@@ -1,0 +1,31 @@
+"""A machine's NUMA zones and cores."""
+
+from collections.abc import Mapping
+
+from nodetopo.model.base.quantity import Amounts
+from nodetopo.model.base.value import Value
+
+
+class Core(Value, frozen=True):
+    zone: int
+    socket: int
+    cpus: tuple[int, ...]  # its online hardware threads
+
+
+class NumaZone(Value, frozen=True):
+    id: int
+    memory: Amounts  # "memory" is the zone's whole size, so it includes each "hugepages-*"
+    distances: Mapping[int, int] = {}
+
+
+class Hardware(Value, frozen=True):
+    zones: tuple[NumaZone, ...]  # by id, which may have gaps
+    cores: tuple[Core, ...]  # by first CPU
+    core_types: Mapping[str, str] = {}  # on hybrid CPUs, such as {"cpu_atom": "16-23"}
+
+    def zone_of_cpus(self) -> dict[int, int]:
+        return {cpu: core.zone for core in self.cores for cpu in core.cpus}
+
+
+def zone_name(zone: int) -> str:
+    return f"node-{zone}"

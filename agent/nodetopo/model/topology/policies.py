@@ -1,0 +1,27 @@
+"""The kubelet settings that decide where a container goes. The defaults are the kubelet's."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from nodetopo.model.base.value import Value
+
+TopologyPolicy = Literal["none", "best-effort", "restricted", "single-numa-node"]
+TopologyScope = Literal["container", "pod"]
+
+
+class Policies(Value, frozen=True):
+    topology_manager_policy: TopologyPolicy = "none"
+    topology_manager_scope: TopologyScope = "container"
+    topology_manager_policy_options: Mapping[str, str] = {}
+    cpu_manager_policy: str = "none"
+    cpu_manager_policy_options: Mapping[str, str] = {}
+    memory_manager_policy: str = "None"
+    feature_gates: Mapping[str, bool] = {}
+
+    @property
+    def pins_cpus(self) -> bool:
+        return self.cpu_manager_policy == "static"
+
+    @property
+    def pins_memory(self) -> bool:
+        return self.memory_manager_policy == "Static"

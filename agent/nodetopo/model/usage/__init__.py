@@ -1,0 +1,1 @@
+"""What pods and nodes really use, as the kubelet measures it."""

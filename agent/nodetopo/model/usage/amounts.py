@@ -1,0 +1,62 @@
+"""Real usage. What the kubelet omits stays absent.
+
+These values go into reports as they are, so CPU is in cores and core-seconds.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE
+from nodetopo.model.base.value import Value
+
+MEASURED = (CPU, MEMORY, STORAGE)
+PEAK_SECONDS = 300  # the usual window
+
+
+class Used(Value, frozen=True, omit_defaults=True):
+    cpu: float | None = None
+    memory: int | None = None  # working set
+    ephemeral_storage: int | None = msgspec.field(default=None, name=STORAGE)
+
+
+class ContainerUsage(Value, frozen=True, omit_defaults=True):
+    name: str
+    used: Used = Used()
+    peak: Used = Used()
+    cpu_seconds: float | None = None
+
+
+class PodUsage(Value, frozen=True, omit_defaults=True):
+    uid: str  # as the kubelet knows the pod: `Pod.kubelet_uid`
+    namespace: str
+    name: str
+    used: Used = Used()
+    peak: Used = Used()
+    cpu_seconds: float | None = None
+    containers: tuple[ContainerUsage, ...] = ()
+
+
+class Usage(Value, frozen=True):
+    sampled_at: float  # Unix time
+    node: Used = Used()  # the whole machine, system daemons included
+    pods: tuple[PodUsage, ...] = ()
+
+
+def sum_used(parts: Iterable[Used]) -> Used:
+    cpu, memory, storage = _columns(parts)
+    return Used(round(sum(cpu), 9) if cpu else None, sum(memory) if memory else None, sum(storage) if storage else None)
+
+
+def peak_used(parts: Iterable[Used]) -> Used:
+    cpu, memory, storage = _columns(parts)
+    return Used(max(cpu, default=None), max(memory, default=None), max(storage, default=None))
+
+
+def _columns(parts: Iterable[Used]) -> tuple[list[float], list[int], list[int]]:
+    every = list(parts)
+    return (
+        [part.cpu for part in every if part.cpu is not None],
+        [part.memory for part in every if part.memory is not None],
+        [part.ephemeral_storage for part in every if part.ephemeral_storage is not None],
+    )

@@ -1,0 +1,1 @@
+"""The agent's HTTP server: probes, metrics and the report."""

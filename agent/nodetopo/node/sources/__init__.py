@@ -1,0 +1,1 @@
+"""What the agent reads on its node: the kubelet, sysfs and files."""

@@ -1,0 +1,139 @@
+"""The kubelet's podresources socket."""
+
+import os
+import random
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+from google.protobuf.message import DecodeError
+
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.kubelet.holdings import PodName
+from nodetopo.model.kubelet.reconcile import PodResources
+from nodetopo.model.topology.inventory import Claim, Holding, MemoryBlock
+from nodetopo.node.sources import podresources_pb2 as pb
+
+_DEADLINE_SECONDS = 3
+_ATTEMPTS = 3
+_OPTIONS = (
+    ("grpc.max_receive_message_length", 16 << 20),
+    ("grpc.default_authority", "localhost"),  # the kubelet refuses a path here
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.use_local_subchannel_pool", 1),  # or a new channel would inherit the old one's backoff
+)
+
+_DeviceZones = dict[tuple[str, str], tuple[int, ...]]
+
+
+class _ListedPod(NamedTuple):
+    name: PodName
+    holdings: tuple[Holding, ...]
+    device_zones: _DeviceZones
+
+
+class PodResourcesClient:
+    def __init__(self, socket: Path) -> None:
+        self.socket = socket
+        self._channel: grpc.Channel | None = None
+        self._pods: dict[bytes, _ListedPod] = {}
+
+    def incarnation(self) -> object:
+        """Changes when the kubelet restarts, since it makes a new socket."""
+        try:
+            status = self.socket.stat()
+        except FileNotFoundError:
+            raise self._error("it does not exist; is the kubelet running? See --podresources-socket") from None
+        except OSError as error:
+            raise self._error(f"{error.strerror}; the agent must run as the socket's owner, root") from None
+        if not os.access(self.socket, os.W_OK):
+            raise self._error("Permission denied; the agent must run as the socket's owner, root")
+        return status.st_ino, status.st_mtime_ns
+
+    def read(self) -> PodResources:
+        try:
+            listed = pb.ListPodResourcesResponse.FromString(self._call("List"))
+            offer = pb.AllocatableResourcesResponse.FromString(self._call("GetAllocatableResources"))
+        except DecodeError as error:
+            raise self._error(f"its reply is unreadable: {error}") from None
+        # Few pods change from one scan to the next, and comparing bytes is far cheaper than walking messages.
+        known, self._pods = self._pods, {}
+        for pod in listed.pod_resources:
+            encoded = pod.SerializeToString()
+            self._pods[encoded] = known.get(encoded) or _listed_pod(pod)
+        listing = {pod.name: pod.holdings for pod in self._pods.values()}
+        in_use = {device: zones for pod in self._pods.values() for device, zones in pod.device_zones.items()}
+        healthy: _DeviceZones = {}
+        _devices(offer.devices, healthy)
+        return PodResources(listing, in_use, tuple(sorted(offer.cpu_ids)), _blocks(offer.memory), healthy)
+
+    def close(self) -> None:
+        channel, self._channel = self._channel, None
+        if channel:
+            channel.close()
+
+    def _call(self, method: str, attempt: int = 1) -> bytes:
+        channel = self._channel = self._channel or grpc.insecure_channel(f"unix:{self.socket}", _OPTIONS)
+        call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(f"/v1.PodResourcesLister/{method}")
+        try:
+            return call(b"", timeout=_DEADLINE_SECONDS)
+        except grpc.RpcError as error:
+            # All clients share the kubelet's rate limit, which frees a call every 10 ms.
+            if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED and attempt < _ATTEMPTS:
+                time.sleep(random.uniform(0.01, 0.03) * attempt)
+                return self._call(method, attempt + 1)
+            self.close()
+            raise self._error(f"{method}: {error.code().name}: {error.details()}") from None
+
+    def _error(self, cause: str) -> UnavailableError:
+        return UnavailableError(f"cannot read the kubelet's podresources socket {self.socket}: {cause}")
+
+
+def _listed_pod(pod: pb.PodResources) -> _ListedPod:
+    device_zones: _DeviceZones = {}
+    holdings = [
+        Holding(
+            pod.namespace,
+            pod.name,
+            "",
+            container.name,
+            cpus=tuple(sorted(container.cpu_ids)),
+            memory=_blocks(container.memory),
+            devices=_devices(container.devices, device_zones),
+            claims=tuple(map(_claim, container.dynamic_resources)),
+        )
+        for container in pod.containers
+    ]
+    if pod.cpu_ids or pod.memory:
+        cpus = tuple(sorted(pod.cpu_ids))
+        holdings.append(Holding(pod.namespace, pod.name, "", "", cpus=cpus, memory=_blocks(pod.memory)))
+    return _ListedPod((pod.namespace, pod.name), tuple(holdings), device_zones)
+
+
+def _zones(topology: pb.TopologyInfo) -> tuple[int, ...]:
+    return tuple(sorted({node.id for node in topology.nodes}))
+
+
+def _blocks(memory: Iterable[pb.ContainerMemory]) -> tuple[MemoryBlock, ...]:
+    return tuple(sorted(MemoryBlock(each.memory_type, each.size, _zones(each.topology)) for each in memory))
+
+
+def _devices(entries: Iterable[pb.ContainerDevices], zones: _DeviceZones) -> dict[str, tuple[str, ...]]:
+    """Ids by resource; their zones go into `zones`. A device on several zones comes once for each."""
+    ids: dict[str, set[str]] = {}
+    for entry in entries:
+        resource, named = entry.resource_name, _zones(entry.topology)
+        ids.setdefault(resource, set()).update(entry.device_ids)
+        for device in entry.device_ids:
+            zones[resource, device] = tuple(sorted({*zones.get((resource, device), ()), *named}))
+    return {resource: tuple(sorted(each)) for resource, each in ids.items()}
+
+
+def _claim(claim: pb.DynamicResource) -> Claim:
+    devices: list[str] = []
+    for each in claim.claim_resources:
+        named = f"{each.driver_name}/{each.pool_name}/{each.device_name}"
+        devices += [named] if each.device_name else [device.name for device in each.cdi_devices]
+    return Claim(claim.claim_namespace, claim.claim_name, tuple(devices))

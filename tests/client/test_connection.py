@@ -1,0 +1,145 @@
+"""Reaching the aggregator, with TLS and tokens, or doing without one."""
+
+import json
+
+import pytest
+
+from nodetopo.aggregator.single_listing import list_once
+from nodetopo.api.documents import Failure
+from nodetopo.cluster.settings import Settings
+from tests.cli import installing
+from tests.cli.running import run
+from tests.cluster import objects
+from tests.lab.pods import pod
+from tests.lab.processes import free_port
+from tests.lab.waiting import until
+
+pytestmark = pytest.mark.usefixtures("quick_kubeconfigs")
+
+READ = {"nonResourceURLs": ["/nodetopo"], "verbs": ["get"]}
+PROXY = {"apiGroups": [""], "resources": ["services/proxy"], "verbs": ["get", "create"]}
+
+
+def test_no_token_goes_over_plain_http(canned, tmp_path):
+    (token := tmp_path / "token").write_text("secret")
+    canned.answers["nodes"] = 401, Failure("a bearer token is required")
+    status, _, err = canned.run("top", "--aggregator-token-file", token)
+    assert status == 1 and "none is ever sent over plain HTTP" in err
+    assert "secret" not in str(canned.requests) + err
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "message"),
+    [
+        ((302, b""), 1, "HTTP status 302"),
+        ((502, b"<html>Bad Gateway"), 1, "HTTP status 502"),
+        (b"<html>", 1, "did not answer /api/v1/nodes as this version does"),
+        (b'{"items": [{"name": "\xff"}]}', 1, "did not answer"),
+        ((400, Failure("a wrong \x1b[2J")), 2, r"a wrong \x1b[2J"),
+        ((503, Failure("not synced yet")), 1, "not synced yet"),
+    ],
+)
+def test_an_unexpected_answer_is_one_clear_line(canned, answer, status, message):
+    canned.answers["nodes"] = answer
+    result = canned.run("top")
+    assert result.status == status and message in result.err and result.err.count("\n") == 1
+    assert len(canned.requests) == 1  # no redirect is followed
+
+
+@pytest.mark.parametrize(
+    "url", ["127.0.0.1:8080", "ftp://a", "http://", "http://a:b", "http://[", "http://u:secret@a", "a"]
+)
+def test_a_wrong_url_is_wrong_usage(url):
+    status, _, err = run("top", "--aggregator", url)
+    assert status == 2 and "--aggregator" in err and "secret" not in err
+
+
+def test_an_unreachable_aggregator_is_named(canned):
+    url = f"http://127.0.0.1:{free_port()}"
+    assert run("doctor", "--aggregator", url) == (
+        1,
+        "",
+        f"nodetopo doctor: cannot reach the aggregator at {url}: Connection refused\n",
+    )
+    assert "write http://" in run("top", "--aggregator", canned.url.replace("http", "https")).err
+
+
+def test_an_aggregator_that_sees_one_namespace_is_never_taken_for_the_whole(canned, tmp_path):
+    (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("a", {"cpu": "15"})))
+    api = objects.Objects(objects.node("n0"), objects.pod("unseen", "n0", {"cpu": "8"}, namespace="other"))
+    routes = list_once(api, Settings(namespace="default"))
+    canned.answers = {route: routes.get(f"/api/v1/{route}") for route in ("cluster", "pods", "outdated")}
+    canned.answers["fit"] = routes.fit(manifest.read_bytes())
+    for words in (["fit", manifest], ["outdated"], ["top", "pods"]):
+        assert "Incomplete: only the namespace default is watched" in canned.run(*words).err
+
+
+def test_without_an_aggregator_then_through_the_proxy_then_with_tls_and_tokens(lab, tmp_path):
+    lab.apply("daemonset.yaml")
+    node = lab.add_node("n0")
+    agent = node.start_agent("--usage-interval=1s")
+    node.run(pod("a", {"cpu": 4, "memory": "1Gi"}))
+
+    def ask(*words, kubeconfig=lab.kubeconfig):
+        return run(*words, "--kubeconfig", kubeconfig)
+
+    def has_usage(*flags, **who):
+        result = ask("top", "pods", "-n", "default", *flags, **who)
+        return result.status == 0 and not result.err and result.rows()[0]["CPU-USED"] != "-"
+
+    until(lambda: ask("top", "zones").rows()[0]["CPU-REQ"] == "4" if lab.topology("n0") else None, "the zones")
+    user = lab.new_user()
+    result = ask("top", kubeconfig=lab.write_kubeconfig(user))
+    assert (result.rows()[0]["CPU-REQ"], result.rows()[0]["CPU-USED"]) == ("4", "-")
+    assert "no aggregator is installed. Missing: the USED columns" in result.err
+    lists = [path.partition("?")[0] for verb, path in lab.calls(user) if verb != "get"]
+    assert len(lists) == len(set(lists))  # each kind once, and no watch
+    assert "#****..." in ask("describe", "n0").out
+    assert "Incomplete" not in ask("top", "pods", "-n", "default").err + ask("outdated", "-n", "default").err
+    assert ask("outdated").status == 0 and ask("describe", "absent").status == 1
+    assert "cannot reach the aggregator other/one" in ask("top", "--aggregator", "other/one").err
+
+    lab.apply("deploy/aggregator.yaml")
+    flags = (f"--agent-url={agent.url}", "--usage-interval=1s")
+    installing.expose(lab, plain := installing.start_aggregator(lab, *flags))
+    until(has_usage, "usage through the proxy")
+    assert "A  default/a/c0" in ask("describe", "n0").out
+    lister = installing.user_who_may(
+        lab, "lister", {"apiGroups": ["*"], "resources": ["nodes", "pods"], "verbs": ["list"]}
+    )
+    until(lambda: "you may not get services/proxy" in ask("top", kubeconfig=lister).err, "the listing")
+    assert "Incomplete: cannot watch noderesourcetopologies" in ask("top", kubeconfig=lister).err
+    plain.stop()
+    assert "does not answer" in ask("top").err
+
+    installing.expose(lab, secure := installing.start_aggregator(lab, *flags, "--auth=kubernetes", "-v=2", tls=True))
+    reader, outsider = (
+        installing.user_who_may(lab, "reader", READ, PROXY),
+        installing.user_who_may(lab, "outsider", PROXY),
+    )
+    token = json.loads(reader.read_text())["users"][0]["user"]["token"]
+    until(lambda: has_usage(kubeconfig=reader), "usage through the proxy, with a token")
+    (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("b", {"cpu": 2, "memory": "1Gi"})))
+    assert ask("fit", manifest, kubeconfig=reader).status == 0
+    assert "may not get the non-resource URL /nodetopo" in ask("top", kubeconfig=outsider).err
+    assert "/nodetopo" in ask("doctor", kubeconfig=outsider).out
+
+    direct = ("--aggregator", secure.url, "--aggregator-ca-file", lab.cert)
+    assert has_usage(*direct, kubeconfig=reader)
+    assert "pass --aggregator-ca-file" in ask("top", *direct[:2]).err
+    assert "write https://" in ask("top", "--aggregator", secure.url.replace("https", "http")).err
+
+    config = json.loads(lab.kubeconfig.read_text())
+    config["users"][0]["user"] = {"client-certificate": str(lab.cert), "client-key": str(lab.key)}
+    (certified := tmp_path / "certificate").write_text(json.dumps(config))
+    refused = ask("top", *direct, kubeconfig=certified)
+    assert refused.status == 1 and "kubectl create token nodetopo-viewer" in refused.err
+    lab.apply("deploy/secure/rbac.yaml")
+    viewer = lab.kubectl("create", "token", "nodetopo-viewer", "-n", "nodetopo", "--audience", "nodetopo")
+    (token_file := tmp_path / "token").write_text(viewer)
+    until(lambda: has_usage(*direct, "--aggregator-token-file", token_file, kubeconfig=certified), "the viewer")
+    assert has_usage("--aggregator-token-file", token_file, kubeconfig=outsider)
+    token_file.write_text("wrong-secret")
+    refused = ask("top", "--aggregator-token-file", token_file)
+    assert "the token is not valid" in refused.err and "wrong-secret" not in refused.err
+    assert not any(secret in secure.log + lab.apiserver.log for secret in (token, viewer.strip(), "wrong-secret"))

@@ -1,0 +1,181 @@
+"""deploy/monitoring and the reference of the metrics, against a real Prometheus, agent and aggregator."""
+
+import math
+import re
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.cli import installing
+from tests.deploy.prometheus import (
+    DASHBOARD,
+    MONITORING,
+    RULES,
+    SCRAPE_CONFIG,
+    Prometheus,
+    grant,
+    panel_queries,
+    series_in,
+)
+from tests.docs import manual
+from tests.lab.cluster import ROOT
+from tests.lab.pods import pod
+from tests.lab.waiting import until
+
+
+def documents(path):
+    return {each["kind"]: each for each in yaml.safe_load_all(path.read_text())}
+
+
+def add_outdated_pod(lab, node):
+    labels = {"app": "driver"}
+    template = {"metadata": {"labels": labels}, "spec": pod("driver", {})["spec"]}
+    spec = {"selector": {"matchLabels": labels}, "template": template, "updateStrategy": {"type": "OnDelete"}}
+    kind = {"apiVersion": "apps/v1", "kind": "DaemonSet"}
+    uid = lab.add({**kind, "metadata": {"name": "driver"}, "spec": spec})["metadata"]["uid"]
+    owners = [{**kind, "name": "driver", "uid": uid, "controller": True}]
+
+    def of_revision(name):
+        return {"name": name, "ownerReferences": owners, "labels": {"controller-revision-hash": name}}
+
+    lab.add({**kind, "kind": "ControllerRevision", "metadata": of_revision("new"), "revision": 2, "data": {}})
+    node.run({**pod("old", {}), "metadata": of_revision("old")})
+
+
+def assert_documented(server, heading, always=frozenset()):
+    documented, served = manual.metrics(heading), set()
+    for family in text_string_to_metric_families(server.get("/metrics").text):
+        if family.name.startswith("process_"):
+            continue
+        served.add(name := family.name + "_total" * (family.type == "counter"))
+        for sample in family.samples:
+            assert sample.labels.keys() - {"le"} - always == documented.get(name, {"undocumented"}), name
+    assert served == documented.keys()
+
+
+def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
+    grant(lab)
+    prometheus = Prometheus(lab)  # early, as it looks for targets only every five seconds
+    node = lab.add_node("n0", topologyManagerPolicy="restricted")
+    node.add_devices("example.com/gpu", {"a": [0], "b": [1]})
+    agent = node.start_agent("--usage-interval=1s")
+    installing.agent_pod(node)
+    flags = ("--topology-grace=1s", "--usage-interval=1s", f"--agent-url={agent.url}")
+    replicas = [installing.start_aggregator(lab, *flags, address=node.ip) for _ in range(2)]
+    for number, replica in enumerate(replicas):
+        node.run(installing.stand_in(f"aggregator-{number}", "aggregator", installing.port_of(replica)))
+
+    def firing(*names):
+        wanted = {f"Nodetopo{name}" for name in names}
+        for held in (False, True):
+            prometheus.server.until(lambda: prometheus.alerts(held=held).keys() == wanted, f"only {names}", 40)  # noqa: B023
+        return prometheus.alerts(held=False)
+
+    prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1] * 3, "three targets")
+    prometheus.server.until(lambda: len(prometheus.query('nodetopo_node_topology{state="current"} == 1')) == 2, "data")
+    firing()
+
+    assert node.run(pod("wide", {"cpu": 10, "memory": "20Gi"}))["phase"] == "Running"
+    assert node.run(pod("late", {"cpu": 5, "memory": "1Gi", "example.com/gpu": 2}))["reason"] == "TopologyAffinityError"
+    add_outdated_pod(lab, node)
+    lab.add(pod("waiting", {"cpu": 1, "memory": "1Gi"}))
+    bare = lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
+    lab.patch(f"{lab.path_of(bare)}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
+    installing.overwrite(lab, agent)
+    # The one URL for all agents gives "bare" a report that is not its own.
+    alerts = firing("AdmissionRejections", "OutdatedPods", "TopologyMissing", "SecondPublisher", "AgentDown")
+    assert alerts["NodetopoAgentDown"]["labels"]["node"] == "bare"
+    said = {name: alert["annotations"]["description"] for name, alert in alerts.items()}
+    assert said["NodetopoAdmissionRejections"].startswith("n0 rejected 1 pod(s) with TopologyAffinityError")
+    assert said["NodetopoOutdatedPods"].startswith("default/driver is out of date on 1 node(s)")
+    lab.delete(lab.path_of(bare))
+    lasting = ("AdmissionRejections", "OutdatedPods", "SecondPublisher")
+    firing(*lasting)
+
+    pinned = prometheus.query('sum without (zone) (nodetopo_container_pinned{resource="cpu"})')
+    assert [(labels["namespace"], labels["pod"], labels["node"], value) for labels, value in pinned] == [
+        ("default", "wide", "n0", 10)
+    ]
+    assert not [name for name in prometheus.ask("labels") if name.startswith("exported_")]
+
+    shown = {}
+    for title, query in panel_queries("n0"):
+        values = until(lambda: [each for _, each in prometheus.query(query) if not math.isnan(each)], title, 40)  # noqa: B023
+        shown.setdefault(title, values)
+    for title in ("Ready nodes", "Pending pods", "Rejected pods", "Outdated nodes"):
+        assert shown[title] == [1], f"{title}, from two replicas"
+    assert 9 < shown["Idle exclusive CPUs, by container"][0] <= 10
+    queries = [rule["expr"] for rule in RULES] + [query for _, query in panel_queries("n0")]
+    queries += [variable["query"] for variable in DASHBOARD["templating"]["list"]]
+    assert set().union(*map(series_in, queries)) <= set(prometheus.ask("label/__name__/values"))
+    assert_documented(agent, "The agent's metrics", always={"node"})
+    assert_documented(replicas[0], "The aggregator's metrics")
+
+    node.stop()
+    lab.delete("/api/v1/namespaces/default/pods/wide", force=True)
+    firing(*lasting, "AgentNotReady", "TopologyStale")
+    agent.stop()
+    assert firing(*lasting, "AgentDown", "TopologyStale")["NodetopoAgentDown"]["labels"]["node"] == "n0"
+    replicas[0].stop()
+    prometheus.server.until(lambda: len(prometheus.query("nodetopo_aggregator_ready")) == 1, "one replica to go")
+    firing(*lasting, "AgentDown", "TopologyStale")
+    replicas[1].stop()
+    firing("SecondPublisher", "AgentDown", "AggregatorDown")
+    groups = prometheus.ask("rules")["groups"]
+    assert [rule["health"] for group in groups for rule in group["rules"]] == ["ok"] * 2 * len(RULES)
+
+
+def test_the_lines_for_tls_and_tokens_work_once_enabled(lab, tmp_path):
+    grant(lab)
+    (token := tmp_path / "token").write_text(
+        lab.kubectl("create", "token", "prometheus-k8s", "-n", "monitoring", "--audience", "nodetopo")
+    )
+    config = re.sub(r"# (scheme:|authorization:|  credentials_file:|tls_config:)", r"\1", SCRAPE_CONFIG)
+    config = config.replace("/var/run/secrets/nodetopo/token", str(token)).replace(
+        "/etc/nodetopo/ca.crt", str(lab.cert)
+    )
+    prometheus = Prometheus(lab, re.sub(r"server_name: [-.\w]+", "server_name: localhost", config))
+    node = lab.add_node("n0")
+    node.start_agent("--auth=kubernetes", f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}")
+    installing.agent_pod(node)
+    aggregator = installing.start_aggregator(lab, "--auth=kubernetes", tls=True, address=node.ip)
+    node.run(installing.stand_in("aggregator", "aggregator", installing.port_of(aggregator)))
+    assert aggregator.get("/metrics").status_code == 401
+    prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1, 1], "both targets")
+
+
+def test_the_operator_gets_the_same_rules():
+    shipped = yaml.safe_load((MONITORING / "rules.yaml").read_text())
+    assert documents(MONITORING / "prometheus-rule.yaml")["PrometheusRule"]["spec"] == shipped
+
+
+def test_the_monitors_select_the_shipped_workloads_and_honour_their_labels():
+    monitors = documents(MONITORING / "monitors.yaml")
+    agent = documents(ROOT / "daemonset.yaml")["DaemonSet"]["spec"]["template"]
+    service = documents(ROOT / "deploy/aggregator.yaml")["Service"]
+    jobs = []
+    for kind, field, target, ports in (
+        ("PodMonitor", "podMetricsEndpoints", agent, agent["spec"]["containers"][0]["ports"]),
+        ("ServiceMonitor", "endpoints", service, service["spec"]["ports"]),
+    ):
+        spec = monitors[kind]["spec"]
+        assert spec["selector"]["matchLabels"].items() <= target["metadata"]["labels"].items()
+        (endpoint,) = spec[field]
+        assert endpoint["port"] in [port["name"] for port in ports] and endpoint["honorLabels"] is True
+        jobs += [each["replacement"] for each in endpoint["relabelings"] if each.get("targetLabel") == "job"]
+    plain = yaml.safe_load(SCRAPE_CONFIG)["scrape_configs"]
+    assert jobs == [job["job_name"] for job in plain]
+
+
+def test_the_kustomization_builds_with_the_dashboard(shared_lab):
+    built = {each["kind"]: each for each in yaml.safe_load_all(shared_lab.kubectl("kustomize", MONITORING))}
+    assert {"PodMonitor", "ServiceMonitor", "PrometheusRule"} <= built.keys()
+    assert built["ConfigMap"]["data"]["dashboard.json"] == (MONITORING / "dashboard.json").read_text()
+
+
+def test_the_manual_lists_every_alert_with_its_delay():
+    listed = {
+        manual.code(row[0])[0]: re.sub("[ `]", "", row[1])
+        for row in manual.rows(manual.sections("metrics.md")["Alerts"])
+    }
+    assert listed == {rule["alert"]: rule.get("for", "0s") for rule in RULES}

@@ -1,0 +1,81 @@
+"""The reference pages say what the program has: nothing more, nothing less. test_monitoring.py has the metrics."""
+
+import re
+
+import msgspec
+import pytest
+
+from nodetopo.aggregator.single_listing import list_once
+from nodetopo.api import documents
+from nodetopo.cli.main import COMMANDS, build_parser
+from nodetopo.cluster.settings import Settings
+from nodetopo.doctor.findings import Diagnosis
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.topology.report import Report
+from tests.cluster.objects import Objects, node, pod
+from tests.docs import manual
+from tests.lab.cluster import ROOT
+
+PAGE = manual.sections("commands.md")
+ROUTES = manual.sections("metrics.md")
+
+
+def documented_flags(command):
+    """The row of each flag, from the command's section and from those that say that they belong to it."""
+    shared = [text for text in PAGE.values() if command in manual.code("".join(re.findall("flags belong to .*", text)))]
+    rows = [row for text in (PAGE["Flags of every command"], PAGE[command], *shared) for row in manual.rows(text)]
+    return {each.split()[0]: row[1] for row in rows for each in manual.code(row[0])}
+
+
+def test_every_command_is_listed():
+    assert set(re.findall(r"^\| \[`(\w+)`\]", PAGE["Commands"], re.MULTILINE)) == COMMANDS.keys()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_flags_and_their_choices_and_defaults_are_those_of_the_command(command):
+    actions = {flag: each for flag, each in build_parser(command)._option_string_actions.items() if each.dest != "help"}
+    documented = documented_flags(command)
+    assert documented.keys() == actions.keys()
+    for flag, action in actions.items():
+        for choice in action.choices or ():
+            assert f"`{choice}`" in documented[flag] or f"`-o {choice}`" in PAGE[command]
+        if default := re.search(r"\(default: (\d\w*|true|false)\b", action.help or ""):
+            assert f"Default: {default[1]}" in documented[flag]
+
+
+def test_every_finding_is_listed():
+    source = "".join(path.read_text() for path in (ROOT / "agent/nodetopo/doctor").rglob("*.py"))
+    found = set(re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source))
+    assert found == {(name, row[1].strip()) for row in manual.rows(PAGE["Findings"]) for name in manual.code(row[0])}
+
+
+def field_names(kind, *, deep=True):
+    names = set()
+    for field in msgspec.structs.fields(kind):
+        names.add(field.encode_name)
+        for inner in (field.type, *getattr(field.type, "__args__", ())):
+            ours = isinstance(inner, type) and inner.__module__ == kind.__module__
+            names |= field_names(inner) if ours and deep else set()
+    return names
+
+
+def test_the_json_fields_are_those_of_the_answers():
+    kinds = (documents.Cluster, documents.NodeDetail, documents.Namespace, documents.Pod, documents.Outdated)
+    served = set().union(*map(field_names, kinds))
+    amounts = "".join(row[0] for row in manual.rows(ROUTES["Amounts"]))
+    assert set(manual.code(ROUTES["Fields"] + amounts)) == served
+    reported = {name for row in manual.rows(ROUTES["The agent's routes"]) for name in manual.code(row[0])}
+    assert {name for name in reported if " " not in name} == field_names(Report, deep=False)
+    assert field_names(Diagnosis) <= set(manual.code(PAGE["doctor"]))
+
+
+def test_the_json_routes_take_the_listed_parameters():
+    routes = list_once(Objects(node("default"), pod("a", "default")), Settings())
+    listed = [row for row in manual.rows(ROUTES["The aggregator's routes"]) if "GET /api" in row[0]]
+    assert listed
+    for route, parameters, _ in listed:
+        path = manual.code(route)[0].split()[1].replace("NAME", "default")
+        routes.get(path)
+        with pytest.raises(InputError) as refusal:
+            routes.get(path, {"other": "a"})
+        assert set(str(refusal.value).partition("it has ")[2].split(", ")) - {"none"} == set(manual.code(parameters))

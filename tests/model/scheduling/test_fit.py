@@ -1,0 +1,173 @@
+"""Each node's answer, and the summary."""
+
+import itertools
+import json
+
+import pytest
+
+from nodetopo.aggregator.answers import fit
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.objects.nodes import Node, Taint
+from nodetopo.model.scheduling.candidate import Candidate
+from nodetopo.model.scheduling.fit_answer import Replicas
+from tests.model.admission import building
+from tests.model.admission.building import container, holding
+from tests.model.admission.randomized import GPU
+
+ROOM = {"cpu": 15000, "memory": 25 << 30, "pods": 110}
+IDLE = building.node()
+SHARED = {"name": "app", "resources": {"requests": {"cpu": 2}}}
+
+
+def candidate(name="n", inventory=IDLE, requested=None, pods=0, room=ROOM, **node):
+    return Candidate(Node(name, name, room, room, **node), requested or {}, pods, inventory)
+
+
+def ask(candidates, *containers, kind="Pod", **spec):
+    spec = {"containers": containers or [SHARED], **spec}
+    manifest = {"kind": kind, "spec": spec if kind == "Pod" else {"replicas": 9, "template": {"spec": spec}}}
+    return fit.answer(json.dumps(manifest).encode(), {}, candidates)
+
+
+def reason(node, **spec):
+    [item] = ask([node], **spec).items
+    assert item.fits is (not item.reason)
+    return item.reason
+
+
+def affinity(*terms):
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+
+def test_zones_and_replicas_on_nodes_sorted_by_name():
+    busy = candidate("b", holding(IDLE, container("old", 5)))
+    answer = ask([candidate("c", building.node("none")), busy, candidate("a")], container("app", 3), kind="Deployment")
+    assert [(item.name, item.zones, item.replicas) for item in answer.items] == [
+        ("a", ("node-0",), 4),
+        ("b", ("node-1",), 2),
+        ("c", ("node-0",), 5),
+    ]
+    assert (answer.fits, answer.replicas, answer.notes) == (True, Replicas(wanted=9, fit=11), ())
+
+
+def test_the_nodes_totals_limit_replicas_and_come_after_the_managers():
+    assert ask([candidate(requested={"cpu": 10500})], container("app", 2)).replicas.fit == 2
+    assert ask([candidate(pods=109)], container("app", 2)).replicas.fit == 1
+    assert reason(candidate(requested={"cpu": 14000})) == "OutOfcpu"
+    assert reason(candidate(pods=110)) == "OutOfpods"
+    assert ask([candidate()], container("app", 100)).items[0].reason == "TopologyAffinityError"
+    assert ask([candidate()], container("app", 1, gpus=1)).items[0].reason == f"OutOf{GPU}"
+
+
+def test_selectors_and_affinity():
+    node = candidate(labels={"pool": "gpu", "cores": "64", "kubernetes.io/os": "linux"})
+    large = {"matchExpressions": [{"key": "cores", "operator": "Gt", "values": [32]}]}
+    other = {"matchFields": [{"key": "metadata.name", "operator": "NotIn", "values": ["n"]}]}
+    assert reason(node, nodeSelector={"pool": "gpu"}, affinity=affinity(other, large)) == ""
+    assert reason(node, nodeSelector={"pool": "gpu", "disk": ""}) == "NodeAffinity"
+    assert reason(node, affinity=affinity(large | other, {})) == "NodeAffinity"
+    assert reason(node, nodeName="m") == "NodeName"
+    assert reason(node, os={"name": "windows"}) == "PodOSNotSupported"
+
+
+@pytest.mark.parametrize(
+    ("toleration", "tolerated"),
+    [
+        ({"key": "gpu", "value": "a100"}, True),
+        ({"key": "gpu", "operator": "Exists", "effect": "NoSchedule"}, True),
+        ({"operator": "Exists"}, True),
+        ({"key": "gpu"}, False),
+        ({"key": "gpu", "value": "a100", "effect": "NoExecute"}, False),
+    ],
+)
+def test_taints(toleration, tolerated):
+    node = candidate(taints=(Taint("soft", "PreferNoSchedule"), Taint("gpu", "NoSchedule", "a100")))
+    assert reason(node, tolerations=[toleration]) == ("" if tolerated else "TaintToleration")
+
+
+def test_a_daemonset_or_a_node_name_gets_past_a_cordon():
+    cordoned = candidate(cordoned=True, taints=(Taint("node.kubernetes.io/unschedulable", "NoSchedule"),))
+    assert [reason(cordoned), reason(cordoned, kind="DaemonSet"), reason(cordoned, nodeName="n")] == [
+        "NodeUnschedulable",
+        "",
+        "",
+    ]
+    assert reason(candidate(taints=(Taint("a", "NoExecute"),)), nodeName="n") == "TaintToleration"
+    assert reason(candidate(ready=False), nodeName="n") == "NodeNotReady"
+    assert "start without" in ask([candidate()], container("app", 1, gpus=1), nodeName="n").items[0].message
+
+
+def test_daemonsets_and_host_ports_take_one_place_on_a_node():
+    nodes = [candidate("a"), candidate("full", pods=110), candidate("other", taints=(Taint("a", "NoSchedule"),))]
+    assert ask(nodes, kind="DaemonSet").replicas == Replicas(wanted=2, fit=1)
+    answer = ask(nodes, SHARED | {"ports": [{"containerPort": 80, "hostPort": 80}]})
+    assert (answer.replicas.fit, answer.unchecked[0]) == (1, "whether its host ports are free")
+
+
+def test_without_a_report_only_what_the_managers_decide_is_unknown():
+    nodes = [candidate("full", None, pods=110), candidate("roomy", None)]
+    assert [(item.fits, item.replicas) for item in ask(nodes).items] == [(False, 0), (True, 7)]
+    answer = ask(nodes, container("app", 2))
+    assert [(item.fits, item.replicas) for item in answer.items] == [(False, 0), (None, None)]
+    assert (answer.fits, answer.replicas.fit) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    ("containers", "cause"),
+    [
+        ([{"name": "app"}], "it is BestEffort and not Guaranteed: container app has no cpu or memory limit."),
+        ([container("app", 2), {"name": "log", "resources": {"limits": {"cpu": 1}}}], "log has no memory limit"),
+        (
+            [{"name": "app", "resources": {"requests": {"cpu": 1}, "limits": {"cpu": 2, "memory": "1Gi"}}}],
+            "container app requests 1 cpu but is limited to 2",
+        ),
+        ([container("app", "2500m")], "its request of 2.5 CPUs is fractional"),
+    ],
+)
+def test_why_a_pod_gets_no_exclusive_cpus(containers, cause):
+    [note] = ask([candidate()], *containers).notes
+    assert "no exclusive CPUs" in note
+    assert cause in note
+
+
+def test_memory_in_thousandths_of_a_byte_is_pointed_out():
+    assert "The suffix m" in ask([candidate()], container("app", 1, "512m")).notes[0]
+
+
+def test_a_node_that_pins_nothing_or_spans_zones_says_so():
+    nodes = [candidate("a", building.node("none", cpu_manager_policy="none")), candidate("b", building.node("none"))]
+    assert [item.message for item in ask(nodes, container("app", 10)).items] == [
+        "it gets no exclusive CPUs, because the node's cpuManagerPolicy is none",
+        "container app would span zones",
+    ]
+
+
+def test_equal_reasons_are_grouped_although_the_figures_differ():
+    nodes = [candidate(f"n{i}", holding(IDLE, container("a", 7), container("b", i))) for i in range(1, 9)]
+    nodes += [candidate(f"tainted-{i}", taints=(Taint("team", "NoSchedule", str(i)),)) for i in range(9)]
+    answer = ask([*nodes, candidate("new", None)], container("app", 7))
+    assert [(group.fits, group.count) for group in answer.groups] == [(True, 1), (None, 1), (False, 7), (False, 9)]
+    refused = answer.groups[2]
+    assert (refused.message, refused.nodes[0]) == ("container app needs 7 CPUs in one zone", "n2")
+    assert refused.detail == "node-0 has no CPUs, node-1 has only 6 CPUs"
+
+
+def test_several_workloads_and_the_query():
+    manifest = json.dumps([{"kind": "Pod", "spec": {"containers": [container("app", cpus)]}} for cpus in (1, 9)])
+    nodes = [candidate("a", labels={"pool": "x"}), candidate("b")]
+    answer = fit.answer(manifest.encode(), {"labelSelector": "pool=x", "namespace": "shop"}, nodes)
+    assert [(each.namespace, each.fits, len(each.items)) for each in (answer, *answer.others)] == [
+        ("shop", True, 1),
+        ("shop", False, 1),
+    ]
+    with pytest.raises(InputError, match="'selector' is no parameter"):
+        fit.answer(manifest.encode(), {"selector": "pool=x"}, nodes)
+
+
+def test_a_question_that_is_too_large_or_too_slow_is_refused(monkeypatch):
+    manifest = json.dumps([{"kind": "Pod", "spec": {"containers": [SHARED]}}] * 11).encode()
+    with pytest.raises(InputError, match="11 workloads on 5,000 nodes are more than the limit"):
+        fit.answer(manifest, {}, [candidate()] * 5000)
+    monkeypatch.setattr("time.thread_time", itertools.count().__next__)
+    with pytest.raises(InputError, match="more than the limit of 15 CPU seconds"):
+        fit.answer(manifest, {}, [candidate()] * 2)
