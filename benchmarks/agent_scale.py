@@ -11,7 +11,7 @@ from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.topology import nrt
 from nodetopo.model.topology.policies import Policies
 from nodetopo.node.scanner import Scanner
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.sysfs import read_hardware
 from tests.lab import hardware
 from tests.lab.cluster import Cluster
@@ -92,10 +92,10 @@ def scan_seconds(root, count):
         resources = sent["spec"]["containers"][0]["resources"]
         resources["requests"] = resources["limits"]
         pods.append(decode_pod(json.dumps(sent | {"status": {"phase": "Running"}}).encode()))
-    sources = Sources(
+    sources = NodeSources(
         kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: Policies("single-numa-node")
     )
-    scanner, times = Scanner(Settings("n0"), sources), []
+    scanner, times = Scanner(AgentSettings("n0"), sources), []
     for turn in range(15):
         hold(kubelet, dict(list(slots.items())[:: (-1) ** turn]), zone_of)
         started = time.thread_time()

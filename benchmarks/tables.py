@@ -8,7 +8,7 @@ import sys
 
 import msgspec
 
-from nodetopo.api.documents import Agent, Items, PodPage, Zone
+from nodetopo.api.documents import AgentDocument, Items, PodPage, ZoneDocument
 from tests.cli.canned import GI, Canned, detail, node, pod
 
 _PAGE = 5000
@@ -25,11 +25,11 @@ _COMMANDS = (
 
 def fill(server, nodes, pods):
     supply = {"cpu": 32, "memory": 256 * GI, "hugepages-1Gi": 16 * GI, "nvidia.com/gpu": 4}
-    policies = {"topology_manager_policy": "single-numa-node", "agent": Agent(True)}
+    policies = {"topology_manager_policy": "single-numa-node", "agent": AgentDocument(True)}
     listed = []
     for number in range(nodes):
         used = {"cpu": number % 977 / 31, "memory": number * 7919 << 12}
-        zones = [Zone(f"node-{zone}", supply, supply, supply, used, number % 89 / 7) for zone in range(2)]
+        zones = [ZoneDocument(f"node-{zone}", supply, supply, supply, used, number % 89 / 7) for zone in range(2)]
         listed.append(node(f"node-{number:05}", zones=zones, used=used, requested=used, **policies))
     everyone = [pod(f"pod-{number:06}", requested=supply, used=listed[number % nodes].used) for number in range(pods)]
     pages = {

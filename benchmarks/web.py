@@ -10,7 +10,7 @@ from playwright.sync_api import Page
 
 from nodetopo.aggregator.process import Aggregator
 from nodetopo.api import documents
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.serving.options import ServerOptions
 from tests.aggregator.web import chromium
 from tests.cluster.objects import GI, Objects, node
@@ -24,7 +24,7 @@ def name_of(index: int) -> str:
     return f"worker-{index:05}.rack-{index // 50:03}.example.com"
 
 
-def synthetic_node(index: int, random: Random) -> documents.Node:
+def synthetic_node(index: int, random: Random) -> documents.NodeDocument:
     memory_left = random.random()
 
     def amounts(cpus: float, share: float = 1) -> dict[str, float]:
@@ -32,11 +32,13 @@ def synthetic_node(index: int, random: Random) -> documents.Node:
 
     free = [random.randrange(33) for _ in range(4 if index // 50 % 4 == 0 else 2)]
     zones = [
-        documents.Zone(f"node-{zone}", amounts(32), amounts(32), amounts(cpus, memory_left), amounts(32 - cpus), 1.5)
+        documents.ZoneDocument(
+            f"node-{zone}", amounts(32), amounts(32), amounts(cpus, memory_left), amounts(32 - cpus), 1.5
+        )
         for zone, cpus in enumerate(free)
     ]
     held = amounts(32 * len(free) - sum(free))
-    return documents.Node(
+    return documents.NodeDocument(
         name=name_of(index),
         ready=True,
         cordoned=False,
@@ -51,7 +53,7 @@ def synthetic_node(index: int, random: Random) -> documents.Node:
         zones=zones,
         largest_block=amounts(max(free)),
         stranded=amounts(sum(free) - max(free)),
-        agent=documents.Agent(True, 1),
+        agent=documents.AgentDocument(True, 1),
     )
 
 
@@ -118,7 +120,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=5000)
     nodes = parser.parse_args().nodes
     api = Objects(*(node(name_of(index)) for index in range(nodes)))
-    aggregator = Aggregator(api, Settings(usage_source="none"), ServerOptions(port=0))
+    aggregator = Aggregator(api, ClusterSettings(usage_source="none"), ServerOptions(port=0))
     aggregator.start()
     try:
         until(lambda: not aggregator.routes.unready(), "the first sync")

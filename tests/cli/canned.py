@@ -61,7 +61,7 @@ def cluster(*missing):
     return documents.Cluster(*counts, *[{}] * 8, *rest)
 
 
-def node(name, kind=documents.Node, **fields):
+def node(name, kind=documents.NodeDocument, **fields):
     amounts = {
         "allocatable": {"cpu": 15, "memory": 31 * GI},
         "requested": {},
@@ -76,7 +76,7 @@ def node(name, kind=documents.Node, **fields):
 def pod(name, **fields):
     amounts = {each: {} for each in ("requested", "limits", "used", "peak", "cumulative")}
     usual = {"namespace": "default", "uid": name, "node": "n0", "phase": "Running", "qos": "", "restarts": 0}
-    return documents.Pod(name=name, **{**usual, **amounts, **fields})
+    return documents.PodDocument(name=name, **{**usual, **amounts, **fields})
 
 
 def detail(cores, *holdings, zones=2, devices=(), policies=PINNING, interleaved=False):
@@ -100,6 +100,8 @@ def detail(cores, *holdings, zones=2, devices=(), policies=PINNING, interleaved=
         "n0",
         documents.NodeDetail,
         labels={},
-        zones=[documents.Zone(each.name, each.capacity, each.allocatable, each.available) for each in report.zones],
+        zones=[
+            documents.ZoneDocument(each.name, each.capacity, each.allocatable, each.available) for each in report.zones
+        ],
         **{name: getattr(report, name) for name in copied},
     )

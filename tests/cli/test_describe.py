@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from nodetopo.api.documents import Agent, Items
+from nodetopo.api.documents import AgentDocument, Items
 from nodetopo.cli.render.zone_map import FREE, RESERVED, ZoneMap, assign_marks
 from nodetopo.model.topology.inventory import Claim, Device, Holding, MemoryBlock
 from nodetopo.model.topology.policies import Policies
@@ -109,7 +109,7 @@ def test_what_is_in_no_zone_unhealthy_or_unpinned(describe):
     devices = [Device("a.io/fuse", "f0"), Device("a.io/fuse", "f1"), Device(GPU, "g0", (0,), healthy=False)]
     holding = Holding("a", "p", "1", "c", devices={"a.io/fuse": ("f0",), GPU: ("g0",)}, claims=(Claim("a", "nic"),))
     answer = detail(4, holding, devices=devices, policies=Policies())
-    page = describe(replace(answer, agent=Agent(False, 180, ("refused\x1b[2J",))))
+    page = describe(replace(answer, agent=AgentDocument(False, 180, ("refused\x1b[2J",))))
     for text in (
         "~~~~",
         "! unhealthy",

@@ -1,10 +1,10 @@
 """What `doctor` prints, on answers that the lab cannot give."""
 
-from nodetopo.api.documents import Agent, Difference, Items, PodPage, Zone
+from nodetopo.api.documents import AgentDocument, Difference, Items, PodPage, ZoneDocument
 from tests.cli.canned import GI, node
 
 SUPPLY = {"cpu": 8, "memory": GI}
-ZONES = [Zone(f"node-{each}", SUPPLY, SUPPLY, SUPPLY) for each in range(2)]
+ZONES = [ZoneDocument(f"node-{each}", SUPPLY, SUPPLY, SUPPLY) for each in range(2)]
 
 
 def examine(canned, nodes, *flags, **terminal):
@@ -13,11 +13,13 @@ def examine(canned, nodes, *flags, **terminal):
 
 
 def healthy(name, **fields):
-    return node(name, **{"zones": ZONES, "topology_manager_policy": "single-numa-node", "agent": Agent(True), **fields})
+    return node(
+        name, **{"zones": ZONES, "topology_manager_policy": "single-numa-node", "agent": AgentDocument(True), **fields}
+    )
 
 
 def test_a_thousand_sick_nodes_give_a_short_page_and_a_complete_document(canned):
-    sick = {"topology": "stale", "agent": Agent(False, problems=("refused \x1b[2J",))}
+    sick = {"topology": "stale", "agent": AgentDocument(False, problems=("refused \x1b[2J",))}
     nodes = [healthy(f"n{each}", differing=Difference([f"a/p{each}"], []), **sick) for each in range(1000)]
     status, page, _ = examine(canned, nodes, columns=80)
     assert status == 1 and len(page.splitlines()) < 40 and max(map(len, page.splitlines())) <= 80
@@ -27,7 +29,7 @@ def test_a_thousand_sick_nodes_give_a_short_page_and_a_complete_document(canned)
 
 
 def test_a_note_leaves_the_status_at_0_and_a_skipped_check_is_not_called_ok(canned):
-    status, page, _ = examine(canned, [healthy("n0", agent=Agent(True, warnings=("no checkpoint",)))])
+    status, page, _ = examine(canned, [healthy("n0", agent=AgentDocument(True, warnings=("no checkpoint",)))])
     assert status == 0 and "n0: no checkpoint" in page
     assert "No permission is missing" not in page and page.endswith("1 note. 2 checks could not be completed.\n")
 

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.api.documents import Gap, Items, Namespace, PodCounts, PodPage, Zone
+from nodetopo.api.documents import Gap, Items, Namespace, PodCounts, PodPage, ZoneDocument
 from tests.cli.canned import GI, cluster, node, pod
 
 GPU = "nvidia.com/gpu"
@@ -11,8 +11,8 @@ GPU = "nvidia.com/gpu"
 def top(canned):
     supply = {"cpu": 8, "memory": 16 * GI, GPU: 2}
     zones = [
-        Zone("node-0", supply, supply, {"cpu": 2, "memory": 4 * GI, GPU: 0}, {"cpu": 0.5}, 5.5),
-        Zone("node-1", supply, supply, supply),
+        ZoneDocument("node-0", supply, supply, {"cpu": 2, "memory": 4 * GI, GPU: 0}, {"cpu": 0.5}, 5.5),
+        ZoneDocument("node-1", supply, supply, supply),
     ]
     busy = node(
         "b",

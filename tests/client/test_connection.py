@@ -6,7 +6,7 @@ import pytest
 
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api.documents import Failure
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from tests.cli import installing
 from tests.cli.running import run
 from tests.cluster import objects
@@ -67,7 +67,7 @@ def test_an_unreachable_aggregator_is_named(canned):
 def test_an_aggregator_that_sees_one_namespace_is_never_taken_for_the_whole(canned, tmp_path):
     (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("a", {"cpu": "15"})))
     api = objects.Objects(objects.node("n0"), objects.pod("unseen", "n0", {"cpu": "8"}, namespace="other"))
-    routes = list_once(api, Settings(namespace="default"))
+    routes = list_once(api, ClusterSettings(namespace="default"))
     canned.answers = {route: routes.get(f"/api/v1/{route}") for route in ("cluster", "pods", "outdated")}
     canned.answers["fit"] = routes.fit(manifest.read_bytes())
     for words in (["fit", manifest], ["outdated"], ["top", "pods"]):

@@ -3,7 +3,7 @@
 import msgspec
 
 from nodetopo.aggregator.single_listing import list_once
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.watches import NAMESPACES
 from nodetopo.kube import api as kinds
 from nodetopo.kube.memory import MemoryApi
@@ -41,7 +41,7 @@ class Objects(MemoryApi):
 
     def get(self, route, settings=None, **query):
         """What a single list answers, as JSON would give it."""
-        return plain(list_once(self, settings or Settings()).get(f"/api/v1/{route}", query))
+        return plain(list_once(self, settings or ClusterSettings()).get(f"/api/v1/{route}", query))
 
 
 def plain(answer):

@@ -3,7 +3,7 @@
 import pytest
 
 from nodetopo.aggregator.routes import NotFoundError
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.model.base.selectors import parse_selector
 from tests.cluster.objects import GI, Objects, node, pod, quota
 
@@ -11,7 +11,7 @@ from tests.cluster.objects import GI, Objects, node, pod, quota
 def test_the_pool_is_the_ready_nodes_that_match_and_cordoned_ones_give_nothing():
     nodes = node("a"), node("cordoned", cordoned=True), node("down", ready=False), node("other", labels={"other": ""})
     api = Objects(*nodes, *(pod(name, name, {"cpu": "1500m"}) for name in ("a", "cordoned", "down", "other", "gone")))
-    settings = Settings(node_selector=parse_selector("!other"))
+    settings = ClusterSettings(node_selector=parse_selector("!other"))
     cluster = api.get("cluster", settings)
     assert cluster["nodes"] == {"total": 3, "ready": 2, "cordoned": 1}
     assert cluster["allocatable"] == {"cpu": 32, "memory": 128 * GI, "pods": 220}
@@ -96,7 +96,7 @@ def test_an_empty_namespace_has_the_pools_room_and_an_unknown_one_is_not_found()
 
 def test_one_namespace_alone_is_said_to_be_partial():
     api = Objects(node("a"), pod("mine", "a", {"cpu": 1}), pod("theirs", "a", {"cpu": 2}, namespace="other"))
-    cluster = api.get("cluster", Settings(namespace="default"))
+    cluster = api.get("cluster", ClusterSettings(namespace="default"))
     assert (cluster["requested"]["cpu"], cluster["missing"][0]["reason"]) == (1, "Restricted")
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from nodetopo.cluster.rollouts.node_groups import read_groups
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.model.base.errors import InputError, UnavailableError
 from tests.cluster.objects import Objects, node, pod
 
@@ -86,7 +86,7 @@ def test_groups_come_from_the_file_and_from_the_cluster():
     daemon = Daemon(api, "x", "y")
     for name in "ab":
         daemon.run(name, name, "x")
-    settings = Settings(node_groups=read_groups(b"all: ''\nsteady: '!spot'", "groups.yaml"))
+    settings = ClusterSettings(node_groups=read_groups(b"all: ''\nsteady: '!spot'", "groups.yaml"))
     assert [each["groups"] for each in api.get("outdated", settings)["items"]] == [["all", "gpu", "steady"], ["all"]]
     assert list(listed(api.get("outdated", settings, group="gpu")["items"])) == ["a"]
     assert list(listed(api.get("outdated", settings, labelSelector="spot")["items"])) == ["b"]

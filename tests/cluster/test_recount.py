@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.state import State
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.usage.samples import take_sample
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.objects.demand import ContainerSpec, Resources, compute_demand
@@ -55,7 +55,7 @@ MAKE = {
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(st.lists(st.tuples(steps, st.integers(1, 2)), min_size=10, max_size=25))
 def test_the_totals_equal_a_recount(history):
-    state = State(Settings(node_selector=parse_selector("!other")))
+    state = ClusterState(ClusterSettings(node_selector=parse_selector("!other")))
     tables, truth = {"pod": state.pods, "node": state.nodes}, {"pod": {}, "node": {}}
     for (step, key, value), repeats in history:
         kind = step.removesuffix("s")

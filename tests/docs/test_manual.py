@@ -8,7 +8,7 @@ import pytest
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api import documents
 from nodetopo.cli.main import COMMANDS, build_parser
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.doctor.findings import Diagnosis
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.topology.report import Report
@@ -60,7 +60,7 @@ def field_names(kind, *, deep=True):
 
 
 def test_the_json_fields_are_those_of_the_answers():
-    kinds = (documents.Cluster, documents.NodeDetail, documents.Namespace, documents.Pod, documents.Outdated)
+    kinds = (documents.Cluster, documents.NodeDetail, documents.Namespace, documents.PodDocument, documents.Outdated)
     served = set().union(*map(field_names, kinds))
     amounts = "".join(row[0] for row in manual.rows(ROUTES["Amounts"]))
     assert set(manual.code(ROUTES["Fields"] + amounts)) == served
@@ -70,7 +70,7 @@ def test_the_json_fields_are_those_of_the_answers():
 
 
 def test_the_json_routes_take_the_listed_parameters():
-    routes = list_once(Objects(node("default"), pod("a", "default")), Settings())
+    routes = list_once(Objects(node("default"), pod("a", "default")), ClusterSettings())
     listed = [row for row in manual.rows(ROUTES["The aggregator's routes"]) if "GET /api" in row[0]]
     assert listed
     for route, parameters, _ in listed:

@@ -11,7 +11,7 @@ from nodetopo.model.topology.fingerprint import fingerprint
 from nodetopo.model.topology.policies import Policies
 from nodetopo.node.agent import Agent
 from nodetopo.node.api_view import ApiView
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.sysfs import read_hardware
 from nodetopo.serving.workers import Workers
 from tests.lab.waiting import until
@@ -38,8 +38,8 @@ def test_a_pod_bound_while_scans_fail_never_lets_the_fingerprint_match(kubelet, 
         wanted = fingerprint(("ns", name) for name in names)
         until(lambda: attributes(published())["nodeTopologyPodsFingerprint"] == wanted, f"that of {names}", 5)
 
-    sources = Sources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), Policies)
-    agent = Agent(Settings("n0"), sources, api)
+    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), Policies)
+    agent = Agent(AgentSettings("n0"), sources, api)
     agent.start()
     try:
         until(lambda: not agent.problems(), "readiness", 10)

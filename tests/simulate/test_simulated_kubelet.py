@@ -10,7 +10,7 @@ from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.simulate import manifests
-from nodetopo.simulate.publisher import Publisher
+from nodetopo.simulate.publisher import SimulatedAgents
 from nodetopo.simulate.scenario import read_scenario
 from nodetopo.simulate.simulator import Simulator
 from tests.lab.waiting import until
@@ -60,7 +60,7 @@ def start(api):
     started = []
 
     def start(text=NODE):
-        publisher = Publisher(api)
+        publisher = SimulatedAgents(api)
         started.append(Simulator(api, read_scenario(read_documents(text.encode(), "f")), publisher.publish))
         started[0].start(threading.Event())
         return started[0]

@@ -24,7 +24,7 @@ _SILENT = logging.Logger("silent", logging.CRITICAL + 1)
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
-class Connection(web.RequestHandler):
+class BoundedConnection(web.RequestHandler):
     def __init__(self, server: web.Server) -> None:
         super().__init__(
             server,
@@ -73,7 +73,7 @@ class Connection(web.RequestHandler):
 async def serve(listener: socket.socket, context: ssl.SSLContext | None, handler: Handler) -> None:
     """Until it is cancelled. It accepts by itself so that connections count from before their TLS handshake."""
     loop, server = asyncio.get_running_loop(), web.Server(handler, handler_cancellation=True)
-    opened: dict[asyncio.Task[None], Connection] = {}  # oldest first
+    opened: dict[asyncio.Task[None], BoundedConnection] = {}  # oldest first
     listener.setblocking(False)
     while True:
         try:
@@ -90,14 +90,14 @@ async def serve(listener: socket.socket, context: ssl.SSLContext | None, handler
                 continue
             del opened[idle]
             idle.cancel()
-        connection = Connection(server)
+        connection = BoundedConnection(server)
         task = asyncio.create_task(_converse(connection, client, context))
         opened[task] = connection
         task.add_done_callback(lambda done: opened.pop(done, None))
         await asyncio.sleep(0)  # sock_accept does not yield while connections are queued
 
 
-async def _converse(connection: Connection, client: socket.socket, context: ssl.SSLContext | None) -> None:
+async def _converse(connection: BoundedConnection, client: socket.socket, context: ssl.SSLContext | None) -> None:
     transport = None
     try:
         with contextlib.suppress(OSError):  # a failed handshake, or the deadline

@@ -71,7 +71,7 @@ def _cluster(cluster: documents.Cluster) -> Iterator[bytes]:
         yield from by_resource(f"cluster_{field}", summary, [("", getattr(cluster, field))])
 
 
-def _nodes(nodes: Sequence[documents.Node]) -> Iterator[bytes]:
+def _nodes(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
     rows = [(label("node", node.name), node) for node in nodes]
     yield from series("node_ready", "1 if the node is Ready.", ((at, int(node.ready)) for at, node in rows))
     yield from series("node_cordoned", "1 if the node is cordoned.", ((at, int(node.cordoned)) for at, node in rows))
@@ -91,7 +91,7 @@ def _nodes(nodes: Sequence[documents.Node]) -> Iterator[bytes]:
         yield from by_resource(f"node_{field}", summary, ((at, getattr(node, field)) for at, node in rows))
 
 
-def _zones(nodes: Sequence[documents.Node]) -> Iterator[bytes]:
+def _zones(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
     rows = [(f"{label('node', node.name)},{label('zone', zone.name)}", zone) for node in nodes for zone in node.zones]
     for field, summary in _SUPPLY.items():
         yield from by_resource(f"node_zone_{field}", summary, ((at, getattr(zone, field)) for at, zone in rows))

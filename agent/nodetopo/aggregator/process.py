@@ -8,11 +8,11 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 
 from nodetopo.aggregator.routes import Routes
-from nodetopo.aggregator.server import Server
+from nodetopo.aggregator.server import AggregatorServer
 from nodetopo.cluster.collector import Collector
-from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.state import State
-from nodetopo.cluster.watches import Sources
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Api
 from nodetopo.serving.options import ServerOptions
 from nodetopo.serving.workers import Workers
@@ -24,10 +24,10 @@ _STUCK_SECONDS = 120
 
 
 class Aggregator:
-    def __init__(self, api: Api, settings: Settings, options: ServerOptions) -> None:
+    def __init__(self, api: Api, settings: ClusterSettings, options: ServerOptions) -> None:
         """It listens on `port` at once, and answers after `start`."""
-        self._state = State(settings)
-        self._sources = Sources(api, self._state)
+        self._state = ClusterState(settings)
+        self._sources = Watches(api, self._state)
         if not settings.agent_url:
             self._sources.find_agents()
         self._collector = Collector(api, self._state)
@@ -37,7 +37,7 @@ class Aggregator:
         self._stop.set_running_or_notify_cancel()
         self._reviewed_at = time.monotonic()
         self.routes = Routes(self._state, self._sources)
-        self._server = Server(self.routes, options, api, self._failures)
+        self._server = AggregatorServer(self.routes, options, api, self._failures)
         self.port = self._server.port
 
     def start(self) -> None:

@@ -14,8 +14,8 @@ from nodetopo.aggregator.answers.pods import pod_page
 from nodetopo.aggregator.parameters import refuse_unknown
 from nodetopo.api import documents
 from nodetopo.cluster.rollouts.revisions import not_current
-from nodetopo.cluster.state import State
-from nodetopo.cluster.watches import Sources
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
 from nodetopo.model.base.errors import UnavailableError, quoted
 from nodetopo.model.scheduling.fit_answer import FitAnswer
@@ -30,7 +30,7 @@ class NotFoundError(UnavailableError):
 class Routes:
     """Any thread may ask. A method raises InputError, NotFoundError, or UnavailableError until the first sync."""
 
-    def __init__(self, state: State, sources: Sources) -> None:
+    def __init__(self, state: ClusterState, sources: Watches) -> None:
         self.state, self.sources = state, sources
         self.unready = sources.unready
 
@@ -56,7 +56,7 @@ class Routes:
     def cluster(self) -> documents.Cluster:
         return cluster_answer(self._synced().summary(), self.sources, simulated=self.state.settings.simulated)
 
-    def nodes(self, query: Query) -> documents.Items[documents.Node]:
+    def nodes(self, query: Query) -> documents.Items[documents.NodeDocument]:
         view = self._synced().view()
         items = [node_answer(view, name, self.state.pods_on) for name in view.selected(query.get("labelSelector", ""))]
         return documents.Items(items, age=self.sources.age())
@@ -103,7 +103,7 @@ class Routes:
         answer = fit.answer(manifest, query or {}, (fit.candidate(view, name) for name in view.nodes))
         return msgspec.structs.replace(answer, age=self.sources.age())
 
-    def _synced(self) -> State:
+    def _synced(self) -> ClusterState:
         if reason := self.unready():
             raise UnavailableError(reason)
         return self.state

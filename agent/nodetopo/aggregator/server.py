@@ -63,7 +63,7 @@ class _Queue:
             self._waiting -= 1
 
 
-class Server:
+class AggregatorServer:
     def __init__(self, routes: Routes, options: ServerOptions, api: Api, failures: Callable[[], Sequence[str]]) -> None:
         """It listens at once, and answers in `run`. `failures` are the reasons to restart the process."""
         self._routes, self._failures = routes, failures
@@ -180,7 +180,7 @@ async def _body(request: web.BaseRequest) -> bytes | None:
 
 
 def _arrived(request: web.BaseRequest) -> None:
-    assert isinstance(request.protocol, connections.Connection)
+    assert isinstance(request.protocol, connections.BoundedConnection)
     request.protocol.request_arrived()
 
 

@@ -1,16 +1,16 @@
 """The aggregator's answers from one list of the API server, for where none is installed. No agent is asked."""
 
 from nodetopo.aggregator.routes import Routes
-from nodetopo.cluster.settings import Settings
-from nodetopo.cluster.state import State
-from nodetopo.cluster.watches import Sources
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Api, ApiError
 
 
-def list_once(api: Api, settings: Settings) -> Routes:
+def list_once(api: Api, settings: ClusterSettings) -> Routes:
     """Raises ApiError without nodes or pods. Any other kind that cannot be listed is among the cluster's `missing`."""
-    state = State(settings)
-    sources = Sources(api, state)
+    state = ClusterState(settings)
+    sources = Watches(api, state)
     # Pods come before the topology objects, so one that is ahead of them has been written a moment ago.
     for name, watch in sources.watches.items():
         try:

@@ -95,7 +95,7 @@ class Cluster(Answer, frozen=True):
     version: str
 
 
-class Zone(Value, frozen=True, omit_defaults=True):
+class ZoneDocument(Value, frozen=True, omit_defaults=True):
     name: str
     capacity: BaseUnits
     allocatable: BaseUnits
@@ -104,7 +104,7 @@ class Zone(Value, frozen=True, omit_defaults=True):
     idle_cpus: float | None = None  # held exclusively, and not in use
 
 
-class Agent(Value, frozen=True, omit_defaults=True):
+class AgentDocument(Value, frozen=True, omit_defaults=True):
     answers: bool
     age: float | None = None  # of its last good report
     problems: tuple[str, ...] = ()  # why it does not answer, or is not ready
@@ -119,7 +119,7 @@ class Difference(Value, frozen=True):
     extra: list[str]
 
 
-class Node(Value, frozen=True, kw_only=True, omit_defaults=True):
+class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     name: str
     ready: bool
     cordoned: bool
@@ -134,7 +134,7 @@ class Node(Value, frozen=True, kw_only=True, omit_defaults=True):
     topology: TopologyState
     stale_for: float | None = None
     differing: Difference | None = None  # known if the fingerprint once matched, or the agent reported it
-    zones: list[Zone]  # without the node-wide resources. A device counts in each zone that it is attached to.
+    zones: list[ZoneDocument]  # without the node-wide resources. A device counts in each zone that it is attached to.
     largest_block: BaseUnits = {}  # of each resource, the most that one zone can still give
     stranded: BaseUnits = {}  # free, but beyond that block
     node_wide: SupplyReport | None = None  # what the object repeats in every zone because the kubelet does not pin it
@@ -144,10 +144,10 @@ class Node(Value, frozen=True, kw_only=True, omit_defaults=True):
     cpu_manager_policy: str = ""
     memory_manager_policy: str = ""
     publishers: tuple[str, ...] = ()  # the field managers that own its zones or attributes
-    agent: Agent | None = None  # absent where no agent's address is known
+    agent: AgentDocument | None = None  # absent where no agent's address is known
 
 
-class NodeDetail(Node, frozen=True, kw_only=True):
+class NodeDetail(NodeDocument, frozen=True, kw_only=True):
     age: float = 0
     labels: Mapping[str, str]
     fingerprint: str = ""
@@ -161,7 +161,7 @@ class NodeDetail(Node, frozen=True, kw_only=True):
     containers: tuple[ContainerReport, ...] = ()
 
 
-class Quota(Value, frozen=True):
+class QuotaDocument(Value, frozen=True):
     """One ResourceQuota, by its own keys, such as `limits.cpu`."""
 
     name: str
@@ -180,7 +180,7 @@ class Namespace(Answer, frozen=True):
     used: BaseUnits
     quota: BaseUnits  # the least that a quota allows of each resource
     free: BaseUnits
-    quotas: list[Quota]
+    quotas: list[QuotaDocument]
 
 
 class Restarting(Value, frozen=True):
@@ -190,7 +190,7 @@ class Restarting(Value, frozen=True):
     last_reason: str  # such as "OOMKilled"
 
 
-class Pod(Value, frozen=True, kw_only=True, omit_defaults=True):
+class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     namespace: str
     name: str
     uid: str
@@ -217,7 +217,7 @@ class PodPage(Answer, frozen=True):
     `state` is bound, pending, restarting, or rejected by the kubelet within the last hour; without it, the first two.
     """
 
-    items: list[Pod]
+    items: list[PodDocument]
     total: int  # on all pages
     next: str = msgspec.field(default="", name="continue")
 

@@ -14,7 +14,7 @@ from nodetopo.kube.client import Client
 from nodetopo.kube.credentials import SERVICE_ACCOUNT, Credentials, client_context, host_port, read_token
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.topology.policies import Policies
-from nodetopo.node.settings import Sources
+from nodetopo.node.settings import NodeSources
 from nodetopo.node.sources import kubelet_config
 from nodetopo.node.sources.kubelet_http import KubeletHttp
 from nodetopo.node.sources.sysfs import read_hardware
@@ -52,7 +52,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_switch(group, "--kubelet-insecure-tls", "do not verify the kubelet's certificate")
 
 
-def sources(args: argparse.Namespace, client: Client | None) -> Sources:
+def sources(args: argparse.Namespace, client: Client | None) -> NodeSources:
     state_dir = Path(args.kubelet_state_dir) if args.kubelet_state_dir else None
     socket = args.podresources_socket or (state_dir or Path("/var/lib/kubelet")) / "pod-resources/kubelet.sock"
     address = os.environ.get("NODE_ADDRESS", "").strip("[]")
@@ -69,7 +69,7 @@ def sources(args: argparse.Namespace, client: Client | None) -> Sources:
         policies = partial(kubelet_config.from_files, Path(unquote(host + path)), args.kubelet_config_dir)
         if not kubelet_url and args.usage_interval and not args.oneshot:
             log.warning("no usage is read, as the kubelet's address is unknown: set NODE_ADDRESS")
-    return Sources(
+    return NodeSources(
         socket=Path(str(socket).removeprefix("unix://")).absolute(),
         state_dir=state_dir,
         hardware=partial(read_hardware, args.sysfs),

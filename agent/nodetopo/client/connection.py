@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
 
-from nodetopo.api.documents import Cluster, Gap, Pod, PodPage
+from nodetopo.api.documents import Cluster, Gap, PodDocument, PodPage
 from nodetopo.client import remote
 from nodetopo.kube.api import ApiError, Query
 from nodetopo.kube.client import Client, connect
@@ -65,9 +65,9 @@ class Connection:
     def fit(self, manifest: bytes, kind: type[T], **query: str) -> T:
         return self._ask("/api/v1/fit", kind, query, manifest)
 
-    def pods(self, **query: str) -> list[Pod]:
+    def pods(self, **query: str) -> list[PodDocument]:
         """Of every page."""
-        pods: list[Pod] = []
+        pods: list[PodDocument] = []
         following = ""
         while True:
             page = self.get("/api/v1/pods", PodPage, **query, limit=_PAGE, **{"continue": following})
@@ -106,9 +106,9 @@ class Connection:
     def _listing(self) -> "Routes":
         # Imported late: a command that finds an aggregator starts sooner without them.
         from nodetopo.aggregator.single_listing import list_once
-        from nodetopo.cluster.settings import Settings
+        from nodetopo.cluster.settings import ClusterSettings
 
-        return list_once(self.api, Settings(namespace=self._only_namespace))
+        return list_once(self.api, ClusterSettings(namespace=self._only_namespace))
 
     def _find_aggregator(self) -> remote.Remote | None:
         named = self._args.aggregator

@@ -11,8 +11,8 @@ import aiohttp
 from nodetopo.api.documents import Gap
 from nodetopo.cluster.agents.fetching import AgentClient, read_summary
 from nodetopo.cluster.agents.lanes import Lanes
-from nodetopo.cluster.agents.reports import Contact, Reading, decode_report
-from nodetopo.cluster.state import State
+from nodetopo.cluster.agents.reports import Contact, KeptReport, decode_report
+from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.usage.samples import take_sample
 from nodetopo.kube.api import Api, ApiError
 from nodetopo.kube.backoff import Backoff
@@ -51,7 +51,7 @@ class _Schedule:
 
 
 class Collector:
-    def __init__(self, api: Api, state: State) -> None:
+    def __init__(self, api: Api, state: ClusterState) -> None:
         self._api, self._state, self._settings = api, state, state.settings
         self._client = AgentClient(state.settings)
         self._lanes = Lanes()
@@ -112,7 +112,7 @@ class Collector:
 
     async def _read_agent(
         self, session: aiohttp.ClientSession, name: str, url: str, schedule: _Schedule
-    ) -> tuple[Reading, bool]:
+    ) -> tuple[KeptReport, bool]:
         reply = await self._client.read(session, url)
         now = time.monotonic()
         reading, usage, zones = decode_report(reply.body, name, now)
@@ -137,7 +137,7 @@ class Collector:
         schedule.contact = contact
         self._state.set_contact(name, contact)
 
-    def _unexpired(self, reading: Reading | None) -> Reading | None:
+    def _unexpired(self, reading: KeptReport | None) -> KeptReport | None:
         return reading if reading and time.monotonic() - reading.read_at < self._settings.usage_expiry else None
 
 

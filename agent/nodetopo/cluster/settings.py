@@ -11,7 +11,7 @@ UsageSource = Literal["agent", "kubelet", "none"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class ClusterSettings:
     node_selector: Selector = field(default_factory=Selector)
     namespace: str = ""  # empty for all
     node_groups: tuple[NodeGroup, ...] = ()

@@ -16,9 +16,9 @@ from nodetopo.cluster.agents.reports import Contact
 from nodetopo.cluster.object_table import Table
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
 from nodetopo.cluster.rollouts.revisions import DaemonSet, Revision
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.topology import Topology
-from nodetopo.cluster.usage.running_totals import UsageBook
+from nodetopo.cluster.usage.running_totals import UsageTotals
 from nodetopo.cluster.usage.samples import Sample
 from nodetopo.cluster.view import Summary, View
 from nodetopo.model.objects.nodes import Node
@@ -26,8 +26,8 @@ from nodetopo.model.objects.nodes import Node
 Named = TypeVar("Named", Node, Topology)
 
 
-class State:
-    def __init__(self, settings: Settings) -> None:
+class ClusterState:
+    def __init__(self, settings: ClusterSettings) -> None:
         self.settings = settings
         # Called with a node's name, and with the lock held, when its agent may have news or a new address.
         self.on_news: Callable[[str], None] = lambda _: None
@@ -42,7 +42,7 @@ class State:
         self.revisions = Table[Revision](lock)
         self.groups = Table[NodeGroup](lock)
         self._ledger = Ledger(settings.node_selector)
-        self._usage = UsageBook()
+        self._usage = UsageTotals()
         self._rejections = Rejections()
         # By node name:
         self._all_nodes: dict[str, Node] = {}

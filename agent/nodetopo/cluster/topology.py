@@ -3,7 +3,7 @@
 import re
 import sys
 
-from nodetopo.api.documents import Zone
+from nodetopo.api.documents import ZoneDocument
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.quantity import Amounts, base_units, greatest, parse_amount, total
 from nodetopo.model.base.value import Value
@@ -19,7 +19,7 @@ _Supply = tuple[Amounts, Amounts, Amounts]  # capacity, allocatable, available
 class Topology(Value, frozen=True):
     uid: str
     name: str
-    zones: tuple[Zone, ...]
+    zones: tuple[ZoneDocument, ...]
     available: Amounts  # over all zones
     largest: Amounts  # in any one zone
     node_wide: SupplyReport | None
@@ -46,7 +46,9 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
     return Topology(
         uid=meta.uid,
         name=sys.intern(meta.name),
-        zones=tuple(Zone(sys.intern(zone.name), *_units(supply)) for zone, supply in zip(zones, supplies, strict=True)),
+        zones=tuple(
+            ZoneDocument(sys.intern(zone.name), *_units(supply)) for zone, supply in zip(zones, supplies, strict=True)
+        ),
         available=total(available for _, _, available in supplies),
         largest=greatest(available for _, _, available in supplies),
         node_wide=SupplyReport(*_units(node_wide)) if node_wide[0] else None,

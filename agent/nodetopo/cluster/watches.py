@@ -10,7 +10,7 @@ from nodetopo.cluster.accounts import quotas
 from nodetopo.cluster.accounts.pod_records import PodRecordJson, to_record
 from nodetopo.cluster.agents import discovery
 from nodetopo.cluster.rollouts import node_groups, revisions
-from nodetopo.cluster.state import State
+from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
 from nodetopo.kube.api import Api, Kind
@@ -28,8 +28,8 @@ _ONE_NAMESPACE = (
 )
 
 
-class Sources:
-    def __init__(self, api: Api, state: State) -> None:
+class Watches:
+    def __init__(self, api: Api, state: ClusterState) -> None:
         settings = state.settings
         scope = settings.namespace
         record = partial(to_record, settings.restart_threshold)

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodetopo.api.documents import Agent, Cluster, Items, Node
+from nodetopo.api.documents import AgentDocument, Cluster, Items, NodeDocument
 from nodetopo.client.connection import Connection
 from nodetopo.cluster.accounts.pod_records import PodRecordJson
 from nodetopo.cluster.agents.discovery import AGENT_LABELS
 from nodetopo.cluster.topology import Topology, to_topology
-from nodetopo.doctor.objects import PodObject, Workload
+from nodetopo.doctor.objects import Controller, PodObject
 from nodetopo.doctor.probing import Probe, probe_agents
 from nodetopo.kube.api import DAEMONSETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
 from nodetopo.kube.client import Client
@@ -67,15 +67,15 @@ class Evidence:
         return self._api
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeDocument]:
         if self._cluster:
-            return self.connection.get("/api/v1/nodes", Items[Node], labelSelector=self.selector).items
+            return self.connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=self.selector).items
         names = sorted(each.metadata.name for each in self.listed(NODES, NodeJson, label_selector=self.selector))
         objects = {each.metadata.name: to_topology(each) for each in self.listed(TOPOLOGIES, TopologyObject)}
         return [_without_pods(name, objects.get(name)) for name in names]
 
     @cached_property
-    def published(self) -> list[Node]:
+    def published(self) -> list[NodeDocument]:
         """The nodes that have a topology object."""
         if not (published := [node for node in self.nodes if node.topology != "missing"]):
             self.require_objects()
@@ -96,7 +96,7 @@ class Evidence:
         pods = sorted(pods, key=lambda pod: (not pod.metadata.deletion_timestamp, pod.ready, bool(pod.started_at)))
         return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name}
 
-    def agent(self, node: Node) -> Agent | Probe | None:
+    def agent(self, node: NodeDocument) -> AgentDocument | Probe | None:
         """What the node's agent has said, to the aggregator or to us."""
         return node.agent or self._probes.get(node.name)
 
@@ -106,10 +106,10 @@ class Evidence:
         if self._cluster and not ever_listed and (gaps := self.connection.gaps([TOPOLOGIES.plural])):
             raise UnavailableError(gaps[0].message)
 
-    def daemon_sets(self) -> list[Workload]:
-        return self.listed(DAEMONSETS, Workload)
+    def daemon_sets(self) -> list[Controller]:
+        return self.listed(DAEMONSETS, Controller)
 
-    def pods_of(self, workload: Workload) -> list[PodObject]:
+    def pods_of(self, workload: Controller) -> list[PodObject]:
         selector = str(workload.spec.selector.selector())
         return self.listed(PODS, PodObject, namespace=workload.metadata.namespace, label_selector=selector)
 
@@ -168,9 +168,9 @@ class Evidence:
         return api
 
 
-def _without_pods(name: str, topology: Topology | None) -> Node:
+def _without_pods(name: str, topology: Topology | None) -> NodeDocument:
     """A node as far as its object tells. Checks that need its pods ask for `cluster` first."""
-    return Node(
+    return NodeDocument(
         name=name,
         ready=True,
         cordoned=False,

@@ -29,7 +29,7 @@ class _Volume(Value, frozen=True):
     config_map: Meta | None = None
 
 
-class PodSpec(Value, frozen=True):
+class ProgramSpec(Value, frozen=True):
     node_name: str = ""
     service_account_name: str = "default"
     scheduler_name: str = "default-scheduler"
@@ -61,7 +61,7 @@ class _Status(Value, frozen=True):
 
 class PodObject(Value, frozen=True):
     metadata: _Meta
-    spec: PodSpec = PodSpec()
+    spec: ProgramSpec = ProgramSpec()
     status: _Status = _Status()
 
     @property
@@ -82,7 +82,7 @@ class PodObject(Value, frozen=True):
 
 
 class _Template(Value, frozen=True):
-    spec: PodSpec = PodSpec()
+    spec: ProgramSpec = ProgramSpec()
 
 
 class _WorkloadSpec(Value, frozen=True):
@@ -90,14 +90,14 @@ class _WorkloadSpec(Value, frozen=True):
     template: _Template = _Template()
 
 
-class Workload(Value, frozen=True):
+class Controller(Value, frozen=True):
     """A Deployment or a DaemonSet."""
 
     metadata: _Meta
     spec: _WorkloadSpec
 
     @property
-    def pod(self) -> PodSpec:
+    def pod(self) -> ProgramSpec:
         return self.spec.template.spec
 
     def __str__(self) -> str:

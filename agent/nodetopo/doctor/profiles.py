@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from nodetopo.doctor.evidence import DEPLOYMENTS, Evidence
-from nodetopo.doctor.objects import Workload
+from nodetopo.doctor.objects import Controller
 from nodetopo.kube.api import Kind
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.value import Value
@@ -30,7 +30,7 @@ class _Arguments(Value, frozen=True):
 
 class Profile(Value, frozen=True):
     name: str  # a pod's schedulerName
-    deployment: Workload
+    deployment: Controller
     arguments: _Arguments
     own_kubeconfig: bool
 
@@ -72,7 +72,7 @@ class _ConfigMap(Value, frozen=True):
 def find_profiles(evidence: Evidence) -> list[Profile]:
     """Those that enable the plugin."""
     profiles: list[Profile] = []
-    for deployment in evidence.listed(DEPLOYMENTS, Workload):
+    for deployment in evidence.listed(DEPLOYMENTS, Controller):
         if not (deployment.pod.says("scheduler") and deployment.pod.says("--config")):
             continue
         for source in filter(None, (volume.config_map for volume in deployment.pod.volumes)):
@@ -82,7 +82,7 @@ def find_profiles(evidence: Evidence) -> list[Profile]:
     return profiles
 
 
-def _read(text: str, deployment: Workload) -> Iterator[Profile]:
+def _read(text: str, deployment: Controller) -> Iterator[Profile]:
     if _PLUGIN not in text:
         return
     try:

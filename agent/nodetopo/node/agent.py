@@ -17,10 +17,10 @@ from nodetopo.node.http.metrics import ReportCollector
 from nodetopo.node.pacing import Budget, Doorbell
 from nodetopo.node.publisher import Publisher
 from nodetopo.node.scanner import Scan, Scanner
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.file_events import FileEvents
 from nodetopo.node.usage_sampler import UsageSampler
-from nodetopo.node.work_status import Tally
+from nodetopo.node.work_status import WorkStatus
 from nodetopo.serving.workers import Workers
 
 # The kubelet saves several files for one container; a short silence suggests that it has finished.
@@ -29,11 +29,11 @@ _STUCK_SECONDS = 120
 
 
 class Agent:
-    def __init__(self, settings: Settings, sources: Sources, api: Api | None) -> None:
+    def __init__(self, settings: AgentSettings, sources: NodeSources, api: Api | None) -> None:
         self.settings, self.workers, self.registry = settings, Workers(), CollectorRegistry()
-        self._scans = Tally(self.registry, "scan", "Scans of the kubelet")
-        self._writes = Tally(self.registry, "write", "Writes of the topology object")
-        self._samples = Tally(self.registry, "usage_sample", "Reads of the kubelet's usage")
+        self._scans = WorkStatus(self.registry, "scan", "Scans of the kubelet")
+        self._writes = WorkStatus(self.registry, "write", "Writes of the topology object")
+        self._samples = WorkStatus(self.registry, "usage_sample", "Reads of the kubelet's usage")
         self._scan_bell, self._write_bell, self._stopped = Doorbell(), Doorbell(), threading.Event()
         self._scanner = Scanner(settings, sources)
         self._files = FileEvents(sources.state_dir, sources.socket, self._scan_bell.ring)

@@ -14,7 +14,7 @@ from nodetopo.model.topology.report import Overwrite
 from nodetopo.model.topology.snapshot import Snapshot, in_view_of, with_newcomers
 from nodetopo.node.api_view import ApiView
 from nodetopo.node.pacing import Budget, Doorbell
-from nodetopo.node.work_status import Tally
+from nodetopo.node.work_status import WorkStatus
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _OTHER_PUBLISHERS_ANNOTATIONS = ("k8stopoawareschedwg/", nrt.FINGERPRINT_ANNOTAT
 
 
 class Publisher:
-    def __init__(self, api: Api, view: ApiView, bell: Doorbell, tally: Tally) -> None:
+    def __init__(self, api: Api, view: ApiView, bell: Doorbell, tally: WorkStatus) -> None:
         self.published = False  # at some time
         self.overwritten: Overwrite | None = None
         self._api, self._view, self._bell, self._tally = api, view, bell, tally

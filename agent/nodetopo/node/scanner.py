@@ -5,13 +5,13 @@ import time
 
 from nodetopo.model.base.value import Value
 from nodetopo.model.kubelet.reconcile import Readings, reconcile
-from nodetopo.model.kubelet.settling import Judgement, Patience
+from nodetopo.model.kubelet.settling import Judgement, Settling
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.snapshot import Snapshot, build_snapshot
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.checkpoints import CheckpointReader, Fallback
 from nodetopo.node.sources.podresources import PodResourcesClient
 
@@ -29,11 +29,11 @@ class Scan(Value, frozen=True):
 
 
 class Scanner:
-    def __init__(self, settings: Settings, sources: Sources) -> None:
+    def __init__(self, settings: AgentSettings, sources: NodeSources) -> None:
         self._settings, self._sources = settings, sources
         self._podresources = PodResourcesClient(sources.socket)
         self._checkpoints = CheckpointReader(sources.state_dir)
-        self._patience = Patience()
+        self._patience = Settling()
         self._policies: tuple[object, Policies] | None = None
         self._hardware: tuple[float, Hardware] | None = None
         self._warned: set[str] = set()

@@ -11,7 +11,7 @@ from nodetopo.model.usage.amounts import PEAK_SECONDS
 
 
 @dataclass(frozen=True)
-class Settings:
+class AgentSettings:
     node_name: str
     options: Options = field(default_factory=Options)
     publish: bool = True
@@ -22,7 +22,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Sources:
+class NodeSources:
     """Each function raises UnavailableError or InputError when it cannot read."""
 
     socket: Path  # podresources

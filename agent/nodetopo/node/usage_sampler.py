@@ -8,15 +8,15 @@ from collections.abc import Callable
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.usage.amounts import Usage
 from nodetopo.model.usage.stats_summary import SummaryReader
-from nodetopo.node.settings import Settings
-from nodetopo.node.work_status import Tally
+from nodetopo.node.settings import AgentSettings
+from nodetopo.node.work_status import WorkStatus
 
 _LIFETIME_INTERVALS = 4
 _LEAST_LIFETIME_SECONDS = 60
 
 
 class UsageSampler:
-    def __init__(self, summary: Callable[[], bytes], settings: Settings, tally: Tally) -> None:
+    def __init__(self, summary: Callable[[], bytes], settings: AgentSettings, tally: WorkStatus) -> None:
         self._summary, self._interval, self._tally = summary, settings.usage_interval, tally
         self._reader = SummaryReader(settings.usage_window)
         self._latest: Usage | None = None

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 _BUCKETS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
-class Tally:
+class WorkStatus:
     def __init__(self, registry: CollectorRegistry, work: str, what: str) -> None:
         prefix = f"nodetopo_agent_{work}"
         self.problem = ""

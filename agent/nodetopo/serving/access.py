@@ -21,7 +21,7 @@ _MOST_REMEMBERED = 1024
 _MOST_REVIEWS_AT_ONCE = 4
 
 
-class Refusal(NamedTuple):
+class Denial(NamedTuple):
     status: HTTPStatus
     message: str
 
@@ -31,13 +31,13 @@ class Access:
         self._api = api
         self._lock = threading.Lock()
         self._reviewing = threading.Semaphore(_MOST_REVIEWS_AT_ONCE)
-        self._known: OrderedDict[tuple[bytes, str], tuple[float, Refusal | None]] = OrderedDict()
+        self._known: OrderedDict[tuple[bytes, str], tuple[float, Denial | None]] = OrderedDict()
 
-    def check(self, authorization: str, path: str) -> Refusal | None:
+    def check(self, authorization: str, path: str) -> Denial | None:
         """None if the bearer may read `path`. It may wait for the API server."""
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()) or not token.isascii():
-            return Refusal(HTTPStatus.UNAUTHORIZED, "a bearer token is required")
+            return Denial(HTTPStatus.UNAUTHORIZED, "a bearer token is required")
         # Two permissions cover all routes, so a client that walks through them costs no further reviews.
         guarded = "/metrics" if path == "/metrics" else "/nodetopo"
         key = hashlib.sha256(token.encode()).digest(), guarded
@@ -47,12 +47,12 @@ class Access:
                 self._known.move_to_end(key)
                 return refusal
         if not self._reviewing.acquire(timeout=1):
-            return Refusal(HTTPStatus.TOO_MANY_REQUESTS, "too many tokens are waiting to be checked")
+            return Denial(HTTPStatus.TOO_MANY_REQUESTS, "too many tokens are waiting to be checked")
         try:
             refusal = self._review(token, guarded)
         except ApiError as error:
             log.warning("cannot check a token: %s", str(error).replace(token, "..."))
-            return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "the token cannot be checked just now")
+            return Denial(HTTPStatus.SERVICE_UNAVAILABLE, "the token cannot be checked just now")
         finally:
             self._reviewing.release()
         with self._lock:
@@ -61,10 +61,10 @@ class Access:
                 self._known.popitem(last=False)
         return refusal
 
-    def _review(self, token: str, guarded: str) -> Refusal | None:
+    def _review(self, token: str, guarded: str) -> Denial | None:
         user = reviews.authenticate(self._api, token, [AUDIENCE]) or reviews.authenticate(self._api, token)
         if user is None:
-            return Refusal(HTTPStatus.UNAUTHORIZED, "the token is not valid")
+            return Denial(HTTPStatus.UNAUTHORIZED, "the token is not valid")
         if not reviews.may_get(self._api, user, guarded):
-            return Refusal(HTTPStatus.FORBIDDEN, f"{user.username} may not get the non-resource URL {guarded}")
+            return Denial(HTTPStatus.FORBIDDEN, f"{user.username} may not get the non-resource URL {guarded}")
         return None

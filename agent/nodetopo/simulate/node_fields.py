@@ -62,7 +62,7 @@ class _Reserved(Value, frozen=True, forbid_unknown_fields=True):
     memory: Quantity = "1Gi"
 
 
-class Group(Value, frozen=True, forbid_unknown_fields=True):
+class NodeFields(Value, frozen=True, forbid_unknown_fields=True):
     name: str
     zones: Annotated[tuple[Zones, ...], msgspec.Meta(min_length=1, max_length=MAX_ZONES)]
     count: Annotated[int, msgspec.Meta(ge=0, le=MOST_NODES)] | None = None
@@ -75,10 +75,10 @@ class Group(Value, frozen=True, forbid_unknown_fields=True):
 
 
 class _File(Value, frozen=True, forbid_unknown_fields=True):
-    nodes: tuple[Group, ...]
+    nodes: tuple[NodeFields, ...]
 
 
-def read_groups(document: Document) -> tuple[Group, ...]:
+def read_groups(document: Document) -> tuple[NodeFields, ...]:
     # The likeliest slip is to put a zone's amounts on the node, where they could be the total or each zone's.
     groups = document.data["nodes"]
     for index, group in enumerate(groups if isinstance(groups, list) else ()):

@@ -15,7 +15,7 @@ from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.nrt import MAX_ZONES
 from nodetopo.simulate.machine import RUN, SIMULATED, Machine, hugepages
-from nodetopo.simulate.node_fields import MOST_CPUS, MOST_NODES, Group, Zones, read_groups, read_policies
+from nodetopo.simulate.node_fields import MOST_CPUS, MOST_NODES, NodeFields, Zones, read_groups, read_policies
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def read_machines(document: Document, earlier: dict[str, Machine]) -> dict[str, 
 
 
 class _GroupReader:
-    def __init__(self, document: Document, index: int, group: Group) -> None:
+    def __init__(self, document: Document, index: int, group: NodeFields) -> None:
         self._document, self._index, self._group = document, index, group
         self._zones = self._number_zones()
 

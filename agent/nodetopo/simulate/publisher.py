@@ -16,7 +16,7 @@ from nodetopo.simulate.cluster_view import ByNode
 from nodetopo.simulate.kubelet import NodeState
 
 
-class Publisher:
+class SimulatedAgents:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._snapshots: dict[str, Snapshot] = {}

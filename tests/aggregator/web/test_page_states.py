@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nodetopo.aggregator.process import Aggregator
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.serving.options import ServerOptions
 from tests.aggregator.web.chromium import REMOTE_HOST
 from tests.cluster.objects import Objects, node, pod, quota, topology
@@ -20,7 +20,7 @@ HOSTILE = "\"'><img src=x onerror=alert(1)><marquee>&amp;#?%41\u202e" + "w" * 20
 @pytest.fixture
 def serve():
     def start(api, port=0):
-        aggregator = Aggregator(api, Settings(usage_source="none"), ServerOptions(port=port))
+        aggregator = Aggregator(api, ClusterSettings(usage_source="none"), ServerOptions(port=port))
         aggregator.start()
         cleanup.callback(aggregator.stop)
         until(lambda: not aggregator.routes.unready(), "the first sync")

@@ -2,7 +2,7 @@
 
 from nodetopo.model.kubelet.holdings import Holders
 from nodetopo.model.kubelet.reconcile import Reconciled
-from nodetopo.model.kubelet.settling import Patience
+from nodetopo.model.kubelet.settling import Settling
 from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.inventory import Inventory
 from nodetopo.model.topology.policies import Policies
@@ -15,7 +15,7 @@ def found(*, half_written=False, strangers=(), vanished=()):
 
 def follow(state):
     """The moment and the judgement of each look, if no event ever comes."""
-    patience, now = Patience(), 0.0
+    patience, now = Settling(), 0.0
     while True:
         judgement = patience.judge((), state, now)
         yield now, judgement
@@ -31,7 +31,7 @@ def test_a_half_written_checkpoint_is_not_published_until_it_has_lasted():
 
 
 def test_steady_churn_does_not_freeze_the_object():
-    patience = Patience()
+    patience = Settling()
     verdicts = [patience.judge((), found(vanished=[f"p{tenth}"]), tenth / 10).publishable for tenth in range(12)]
     assert verdicts == [False] * 10 + [True] * 2
 

@@ -13,9 +13,9 @@ import requests
 
 from nodetopo.model.topology.policies import Policies
 from nodetopo.node.agent import Agent
-from nodetopo.node.http.routes import Server
+from nodetopo.node.http.routes import AgentServer
 from nodetopo.node.http.server import MAX_CONNECTIONS
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.sysfs import read_hardware
 from nodetopo.serving.options import ServerOptions
 from tests.lab.proxy import Proxy
@@ -32,8 +32,8 @@ def exchange(port, request):
 @contextlib.contextmanager
 def in_process(kubelet, **readers):
     readers = {"hardware": partial(read_hardware, kubelet.root / "sys"), "policies": Policies} | readers
-    agent = Agent(Settings("n0", publish=False), Sources(kubelet.socket, kubelet.state, **readers), None)
-    server = Server(agent, ServerOptions(port=0))
+    agent = Agent(AgentSettings("n0", publish=False), NodeSources(kubelet.socket, kubelet.state, **readers), None)
+    server = AgentServer(agent, ServerOptions(port=0))
     agent.start()
     server.start()
     try:

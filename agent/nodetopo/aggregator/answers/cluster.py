@@ -7,10 +7,10 @@ from nodetopo.api import documents
 from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import Summary
-from nodetopo.cluster.watches import Sources
+from nodetopo.cluster.watches import Watches
 
 
-def cluster_answer(summary: Summary, sources: Sources, *, simulated: bool) -> documents.Cluster:
+def cluster_answer(summary: Summary, sources: Watches, *, simulated: bool) -> documents.Cluster:
     totals, usage = summary.totals, summary.usage
     return documents.Cluster(
         age=sources.age(),

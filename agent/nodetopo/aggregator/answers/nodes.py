@@ -23,7 +23,7 @@ PodsOn = Callable[[str], Sequence[Pod]]
 _UNKNOWN = "<unknown>"
 
 
-def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.Node:
+def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocument:
     node, account = view.nodes[name], view.accounts.get(name, EMPTY_NODE)
     topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
     policies = contact.reading.inventory.policies if contact and contact.reading else None
@@ -31,7 +31,7 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.Node:
     left = room(node.allocatable, tally)
     largest, stranded = blocks(topology, left) if topology else ({}, {})
     policy, scope = (topology.policy, topology.scope) if topology else ("", "")
-    return documents.Node(
+    return documents.NodeDocument(
         name=name,
         ready=node.ready,
         cordoned=node.cordoned,
@@ -82,18 +82,18 @@ def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents
     )
 
 
-def _zone(zone: documents.Zone, sample: Sample | None) -> documents.Zone:
+def _zone(zone: documents.ZoneDocument, sample: Sample | None) -> documents.ZoneDocument:
     if not (sample and (usage := sample.zones.get(zone.name))):
         return zone
     return msgspec.structs.replace(zone, used=usage.used, idle_cpus=usage.idle_cpus)
 
 
-def _agent(view: View, contact: Contact) -> documents.Agent:
+def _agent(view: View, contact: Contact) -> documents.AgentDocument:
     reading = contact.reading
     if not reading:
-        return documents.Agent(False, problems=(contact.failure,))
+        return documents.AgentDocument(False, problems=(contact.failure,))
     problems = (contact.failure,) if contact.failure else reading.problems
-    return documents.Agent(
+    return documents.AgentDocument(
         not contact.failure, view.age(reading.read_at), problems, reading.warnings, reading.overwritten
     )
 

@@ -104,9 +104,9 @@ def _after(token: str | None, order: str) -> _Place:
     return place
 
 
-def _pod(view: View, pod: PodRecord) -> documents.Pod:
+def _pod(view: View, pod: PodRecord) -> documents.PodDocument:
     sample, refusal = _sample(view, pod), pod.refusal
-    return documents.Pod(
+    return documents.PodDocument(
         namespace=pod.namespace,
         name=pod.name,
         uid=pod.uid,

@@ -20,8 +20,8 @@ from nodetopo.model.topology.fingerprint import Informer, Method
 from nodetopo.model.topology.snapshot import Options
 from nodetopo.model.usage.amounts import PEAK_SECONDS
 from nodetopo.node.agent import Agent
-from nodetopo.node.http.routes import Server
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.http.routes import AgentServer
+from nodetopo.node.settings import AgentSettings, NodeSources
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     agent = Agent(settings, readers, client)
     ProcessCollector(registry=agent.registry)
-    server = Server(agent, server_options, client)
+    server = AgentServer(agent, server_options, client)
     agent.start()
     server.start()
     log.info("nodetopo %s is the agent of %s, on port %d", __version__, settings.node_name, server.port)
@@ -95,10 +95,10 @@ def run(args: argparse.Namespace) -> int:
     os._exit(0)  # there is no state to save, and gRPC's shutdown would wait for a hanging kubelet
 
 
-def _settings(args: argparse.Namespace) -> Settings:
+def _settings(args: argparse.Namespace) -> AgentSettings:
     if not args.node_name:
         raise InputError("the node's name is unknown: pass --node-name or set NODE_NAME")
-    return Settings(
+    return AgentSettings(
         node_name=args.node_name,
         options=Options(
             fingerprint=args.pods_fingerprint,
@@ -125,7 +125,7 @@ def _client(args: argparse.Namespace) -> Client | None:
         return None
 
 
-def _once(settings: Settings, readers: Sources, client: Client | None) -> int:
+def _once(settings: AgentSettings, readers: NodeSources, client: Client | None) -> int:
     agent = Agent(settings, readers, client)
     try:
         agent.list_once()

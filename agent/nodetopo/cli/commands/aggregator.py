@@ -12,7 +12,7 @@ from nodetopo.aggregator.process import Aggregator
 from nodetopo.cli import daemon, flags
 from nodetopo.cluster.agents.discovery import check_template
 from nodetopo.cluster.rollouts.node_groups import read_groups
-from nodetopo.cluster.settings import Settings, UsageSource
+from nodetopo.cluster.settings import ClusterSettings, UsageSource
 from nodetopo.files import read_file
 from nodetopo.kube.client import connect
 from nodetopo.model.base.errors import InputError, quoted
@@ -22,7 +22,7 @@ from nodetopo.model.base.yaml_documents import MAX_BYTES
 log = logging.getLogger(__name__)
 
 
-_DEFAULT = Settings()
+_DEFAULT = ClusterSettings()
 _SHORTEST_INTERVAL = 0.1
 
 
@@ -98,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _settings(args: argparse.Namespace) -> Settings:
+def _settings(args: argparse.Namespace) -> ClusterSettings:
     interval, url = args.usage_interval, args.agent_url or ""
     expiry = max(4 * interval, _DEFAULT.usage_expiry) if args.usage_expiry is None else args.usage_expiry
     if interval < _SHORTEST_INTERVAL:
@@ -111,7 +111,7 @@ def _settings(args: argparse.Namespace) -> Settings:
     if args.agent_token_file and not secure:
         raise InputError("--agent-token-file needs --agent-ca-file and HTTPS: tokens must not travel over plain HTTP")
     groups = args.node_groups
-    return Settings(
+    return ClusterSettings(
         node_selector=args.node_selector,
         namespace=args.namespace,
         node_groups=read_groups(read_file(groups, MAX_BYTES), str(groups)) if groups else (),

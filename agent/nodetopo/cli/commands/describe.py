@@ -2,7 +2,7 @@
 
 import argparse
 
-from nodetopo.api.documents import Items, Node, NodeDetail
+from nodetopo.api.documents import Items, NodeDetail, NodeDocument
 from nodetopo.cli import asking
 from nodetopo.cli.render.node_page import NodePage
 from nodetopo.cli.render.output import Screen, note, print_document
@@ -25,7 +25,10 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name a node, or else select nodes with -l; `nodetopo top` lists them")
     connection = Connection(args)
     if args.selector:
-        names = [node.name for node in connection.get("/api/v1/nodes", Items[Node], labelSelector=args.selector).items]
+        names = [
+            node.name
+            for node in connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=args.selector).items
+        ]
     nodes = [connection.get(remote.route("nodes", name), NodeDetail) for name in names]
     if args.output:
         print_document(Items(nodes) if args.selector or len(nodes) > 1 else nodes[0], args.output)

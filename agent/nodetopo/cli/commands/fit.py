@@ -13,7 +13,7 @@ from nodetopo.kube.api import PODS
 from nodetopo.model.admission.wording import listed
 from nodetopo.model.base.units import amount, counted
 from nodetopo.model.manifests.workloads import read_workloads
-from nodetopo.model.scheduling.fit_answer import FitAnswer, Group, NodeFit, WorkloadFit
+from nodetopo.model.scheduling.fit_answer import AnswerGroup, FitAnswer, NodeFit, WorkloadFit
 
 _POD = re.compile(r"(?:po|pods?)/([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)")
 _FEW_NODES = 16  # up to which every node gets its line
@@ -91,12 +91,12 @@ def _headline(workload: WorkloadFit) -> str:
     )
 
 
-def _members(workload: WorkloadFit, group: Group) -> Iterator[NodeFit]:
+def _members(workload: WorkloadFit, group: AnswerGroup) -> Iterator[NodeFit]:
     shared = group.fits, group.reason, group.message
     return (item for item in workload.items if item.shared == shared)
 
 
-def _print_group(screen: Screen, group: Group, shown: list[NodeFit]) -> None:
+def _print_group(screen: Screen, group: AnswerGroup, shown: list[NodeFit]) -> None:
     verdict = Styled(group.reason or ("Fits" if group.fits else "Unknown"), _STYLES[group.fits])
     heading = f" on {counted(group.count, 'node')}{':' if group.message else ''}"
     screen.line(verdict, heading)

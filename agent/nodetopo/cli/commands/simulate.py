@@ -12,7 +12,7 @@ from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.yaml_documents import Document, read_documents
 from nodetopo.serving.options import listen
 from nodetopo.simulate.machine import RUN, SIMULATED
-from nodetopo.simulate.publisher import Publisher
+from nodetopo.simulate.publisher import SimulatedAgents
 from nodetopo.simulate.scenario import read_scenario
 from nodetopo.simulate.server import NodeServer
 from nodetopo.simulate.simulator import Simulator
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if not scenario.machines:
         raise InputError(f"{', '.join(args.files)}: no nodes are described; they are a list under `nodes:`")
     api = connect(args.kubeconfig, args.context)
-    publisher = Publisher(api)
+    publisher = SimulatedAgents(api)
     simulator = Simulator(api, scenario, publisher.publish)
     deletions = publisher.watch_deletions(simulator.look_again)
     listener = listen(simulation.server_options(args, _USUAL_PORT))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nodetopo.api.documents import Items, Namespace, Node
+from nodetopo.api.documents import Items, Namespace, NodeDocument
 from nodetopo.cli import asking
 from nodetopo.cli.render import top_columns
 from nodetopo.cli.render.columns import Column, find_column, print_rows, sort_rows
@@ -122,11 +122,13 @@ _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {
 }
 
 
-def _selected_nodes(connection: Connection, args: argparse.Namespace) -> list[Node]:
-    return _named(connection.get("/api/v1/nodes", Items[Node], labelSelector=args.selector).items, args.name, "node")
+def _selected_nodes(connection: Connection, args: argparse.Namespace) -> list[NodeDocument]:
+    return _named(
+        connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=args.selector).items, args.name, "node"
+    )
 
 
-def _topology_remarks(nodes: Sequence[Node]) -> list[str]:
+def _topology_remarks(nodes: Sequence[NodeDocument]) -> list[str]:
     return [
         f"The topology of {counted(len(names), 'node')} is {state}: {some(names, 3)}. See `nodetopo doctor`."
         for state in ("stale", "missing")

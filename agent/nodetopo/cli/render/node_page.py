@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from nodetopo.api.documents import NodeDetail, Zone
+from nodetopo.api.documents import NodeDetail, ZoneDocument
 from nodetopo.cli.render import zone_map
 from nodetopo.cli.render.output import Screen, Style, Styled, Text
 from nodetopo.cli.render.top_columns import TOPOLOGY_STYLES, node_status
@@ -49,7 +49,7 @@ class NodePage:
             cores = "Each column of CPUs is one core." if self._node.hardware else ""
             self._screen.line(*(part for entry in legend for part in entry), Styled(cores, Style.DIM))
 
-    def _print_zone(self, zone: Zone, rows: Sequence[Row]) -> None:
+    def _print_zone(self, zone: ZoneDocument, rows: Sequence[Row]) -> None:
         screen, indent = self._screen, 2 + self._label_width
         screen.line()
         screen.line(
@@ -73,13 +73,13 @@ class NodePage:
             screen.line()
         self._print_holders([(each, self._holdings(each.container, zone)) for each in here])
 
-    def _hardware(self, zone: Zone) -> str:
+    def _hardware(self, zone: ZoneDocument) -> str:
         if not (cores := self._map.cores(zone)):
             return "no CPUs" if self._node.hardware else ""
         sockets = format_cpulist(core.socket for core in cores if core.socket >= 0)
         return f"{counted(len(cores), 'core')}{sockets and f' on socket {sockets}'}"
 
-    def _zone_remarks(self, zone: Zone) -> Iterator[str]:
+    def _zone_remarks(self, zone: ZoneDocument) -> Iterator[str]:
         for resource in zone.capacity:
             if free := [
                 each.id
@@ -94,7 +94,7 @@ class NodePage:
                 group = " and ".join(map(zone_name, memory.group))
                 yield f"Its memory goes only to containers that span {group}, until those that do have ended"
 
-    def _holdings(self, container: ContainerReport, zone: Zone) -> Text:
+    def _holdings(self, container: ContainerReport, zone: ZoneDocument) -> Text:
         here = {cpu for core in self._map.cores(zone) for cpu in core.cpus}
         details = {CPU: format_cpulist(here.intersection(container.cpus))}
         for resource, held in container.devices.items():

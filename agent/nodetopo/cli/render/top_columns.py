@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from nodetopo.api.documents import Namespace, Node, Pod, Zone
+from nodetopo.api.documents import Namespace, NodeDocument, PodDocument, ZoneDocument
 from nodetopo.cli.render.columns import Column
 from nodetopo.cli.render.output import Style, Styled, Text
 from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE, is_extended, is_memory
@@ -22,7 +22,7 @@ _FIRST, _SOON, _LATE = 1, 2, 3
 _SPARE = {"IDLE": _FIRST, "BLOCK": _SOON, "STRANDED": _LATE, "LIMIT": _LATE, "PEAK": _LATE}
 
 
-class NodeZone(Zone, frozen=True, kw_only=True):
+class NodeZone(ZoneDocument, frozen=True, kw_only=True):
     node: str
 
 
@@ -30,26 +30,26 @@ def _heading(resource: str) -> str:
     return {MEMORY: "MEM", STORAGE: "STORAGE"}.get(resource, resource.upper())
 
 
-def node_status(node: Node) -> Styled:
+def node_status(node: NodeDocument) -> Styled:
     if not node.ready:
         return Styled("NotReady", Style.RED)
     return Styled("Cordoned", Style.YELLOW) if node.cordoned else Styled("Ready")
 
 
-def of_nodes(nodes: Sequence[Node], resources: Sequence[str]) -> list[Column[Node]]:
-    def allocatable(node: Node, resource: str) -> float | None:
+def of_nodes(nodes: Sequence[NodeDocument], resources: Sequence[str]) -> list[Column[NodeDocument]]:
+    def allocatable(node: NodeDocument, resource: str) -> float | None:
         return node.allocatable.get(resource)
 
-    def free(node: Node, resource: str) -> float | None:
+    def free(node: NodeDocument, resource: str) -> float | None:
         return node.free.get(resource, 0) if resource in node.allocatable else None
 
-    reads: dict[str, Read[Node]] = {
+    reads: dict[str, Read[NodeDocument]] = {
         "ALLOC": allocatable,
         "REQ": lambda node, resource: node.requested.get(resource, 0),
         "USED": lambda node, resource: node.used.get(resource),
         "FREE": free,
     }
-    waste: dict[str, Read[Node]] = {
+    waste: dict[str, Read[NodeDocument]] = {
         "BLOCK": lambda node, resource: node.largest_block.get(resource),
         "STRANDED": lambda node, resource: node.stranded.get(resource),
     }
@@ -99,16 +99,16 @@ def of_namespaces(resources: Sequence[str]) -> list[Column[Namespace]]:
     ]
 
 
-def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod]]:
-    reads: dict[str, Read[Pod]] = {
+def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[PodDocument]]:
+    reads: dict[str, Read[PodDocument]] = {
         "REQ": lambda pod, resource: pod.requested.get(resource, 0),
         "LIMIT": lambda pod, resource: pod.limits.get(resource) or None,
         "USED": lambda pod, resource: pod.used.get(resource),
         "PEAK": lambda pod, resource: pod.peak.get(resource),
     }
-    idle: dict[str, Read[Pod]] = {"IDLE": lambda pod, _: _less(pod.requested.get(CPU), pod.used.get(CPU))}
+    idle: dict[str, Read[PodDocument]] = {"IDLE": lambda pod, _: _less(pod.requested.get(CPU), pod.used.get(CPU))}
     return [
-        *([] if one_namespace else [Column[Pod]("NAMESPACE", lambda pod: pod.namespace, names_row=True)]),
+        *([] if one_namespace else [Column[PodDocument]("NAMESPACE", lambda pod: pod.namespace, names_row=True)]),
         Column("NAME", lambda pod: pod.name, names_row=True),
         *_amounts(resources, reads, idle),
         Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), spare=_FIRST),

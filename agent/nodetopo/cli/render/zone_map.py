@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice, pairwise, product
 from typing import NamedTuple
 
-from nodetopo.api.documents import NodeDetail, Zone
+from nodetopo.api.documents import NodeDetail, ZoneDocument
 from nodetopo.cli.render.output import Style, Styled
 from nodetopo.model.base.quantity import CPU, MEMORY, is_extended, is_memory
 from nodetopo.model.base.units import resource_order
@@ -64,11 +64,11 @@ class ZoneMap:
             for device in devices
         }
 
-    def cores(self, zone: Zone) -> list[Core]:
+    def cores(self, zone: ZoneDocument) -> list[Core]:
         hardware = self._node.hardware
         return [core for core in hardware.cores if zone_name(core.zone) == zone.name] if hardware else []
 
-    def rows(self, zone: Zone) -> Iterator[Row]:
+    def rows(self, zone: ZoneDocument) -> Iterator[Row]:
         resources = {resource for resource, size in zone.capacity.items() if size}
         if cores := self.cores(zone):
             resources.discard(CPU)
@@ -106,7 +106,7 @@ class ZoneMap:
             name = "" if start else resource
             yield Row(name, self._spaced([*map(self.device_mark, devices[start : start + self._per_row])]), name)
 
-    def _bar(self, zone: Zone, resource: str) -> list[Styled]:
+    def _bar(self, zone: ZoneDocument, resource: str) -> list[Styled]:
         reserved, held, free = split(zone, resource)
         if not is_memory(resource) and reserved + held + free <= self._per_row:
             return self._spaced([RESERVED] * int(reserved) + [HELD] * int(held) + [FREE] * int(free))
@@ -133,7 +133,7 @@ class ZoneMap:
         return marks * self._mark_width + (marks - 1) // _GROUP
 
 
-def split(zone: Zone, resource: str) -> tuple[float, float, float]:
+def split(zone: ZoneDocument, resource: str) -> tuple[float, float, float]:
     """Reserved, held and free. The capacity of memory includes the hugepages, which are nobody's reservation."""
     capacity, allocatable, free = (each.get(resource, 0) for each in (zone.capacity, zone.allocatable, zone.available))
     if is_extended(resource):  # none is reserved: one beyond the allocatable is unhealthy, and listed while it is held

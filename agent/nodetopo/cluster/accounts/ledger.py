@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.accounts.sums import NO_ASKERS, NO_PODS, NOTHING, Askers, Tally, added, askers, room
+from nodetopo.cluster.accounts.sums import NO_ASKERS, NO_PODS, NOTHING, Askers, PodSums, added, askers, room
 from nodetopo.model.base.quantity import PODS, Amounts
 from nodetopo.model.base.selectors import Selector
 from nodetopo.model.base.value import Value
@@ -14,23 +14,23 @@ V = TypeVar("V")
 
 
 class NodeAccount(Value, frozen=True):
-    tally: Tally = NO_PODS
+    tally: PodSums = NO_PODS
     askers: Askers = NO_ASKERS
 
 
 class NamespaceAccount(Value, frozen=True):
-    bound: Tally = NO_PODS
-    pending: Tally = NO_PODS
+    bound: PodSums = NO_PODS
+    pending: PodSums = NO_PODS
     guess: Amounts = {}
 
 
 class Totals(Value, frozen=True):
-    pending: Tally
-    outside: Tally  # bound, but not in the pool
+    pending: PodSums
+    outside: PodSums  # bound, but not in the pool
     cordoned: int
     # Of the pool:
     ready: int
-    pooled: Tally
+    pooled: PodSums
     guess: Amounts
     allocatable: Amounts
     free: Amounts
@@ -144,7 +144,7 @@ def _moved(guess: Amounts, was: Askers, now: Askers) -> Amounts:
     return guess if before == after else added(added(guess, before, -1), after)
 
 
-def _room_gained(allocatable: Amounts, was: Tally, now: Tally, pod: PodRecord) -> Amounts:
+def _room_gained(allocatable: Amounts, was: PodSums, now: PodSums, pod: PodRecord) -> Amounts:
     """The change in `room`, of only the resources that the pod asks for."""
     most = allocatable.get(PODS, 0)
     gained = {PODS: min(was.pods, most) - min(now.pods, most)}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from nodetopo.api import documents
-from nodetopo.cluster.accounts.sums import Tally
+from nodetopo.cluster.accounts.sums import PodSums
 from nodetopo.model.base.quantity import CPU, PODS, STORAGE, Amounts, Quantity, base_unit, is_memory, parse_amount
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
@@ -55,7 +55,7 @@ def to_quota(quota: QuotaJson) -> Quota:
     return Quota(quota.metadata.namespace, quota.metadata.name, hard, used, scoped)
 
 
-def allowance(quotas: Iterable[Quota], tally: Tally) -> tuple[Amounts, Amounts]:
+def allowance(quotas: Iterable[Quota], tally: PodSums) -> tuple[Amounts, Amounts]:
     """For each resource, the least that a quota allows, and the least headroom. `tally` has all unfinished pods."""
     allowed: dict[str, int] = {}
     headroom: dict[str, int] = {}
@@ -67,14 +67,14 @@ def allowance(quotas: Iterable[Quota], tally: Tally) -> tuple[Amounts, Amounts]:
     return allowed, headroom
 
 
-def quota_answer(quota: Quota) -> documents.Quota:
+def quota_answer(quota: Quota) -> documents.QuotaDocument:
     hard, used = (
         {key: base_unit(_resource(key), each[key]) for key in sorted(each)} for each in (quota.hard, quota.used)
     )
-    return documents.Quota(quota.name, hard, used, quota.scoped)
+    return documents.QuotaDocument(quota.name, hard, used, quota.scoped)
 
 
-def _bounds(quota: Quota, tally: Tally) -> Iterator[_Bound]:
+def _bounds(quota: Quota, tally: PodSums) -> Iterator[_Bound]:
     for key, hard in quota.hard.items():
         if resource := _resource(key):
             amounts = tally.limits if key.startswith("limits.") else tally.requested

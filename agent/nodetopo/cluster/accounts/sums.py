@@ -6,13 +6,15 @@ from nodetopo.model.objects.pods import Demand
 from nodetopo.model.topology.report import BaseUnits
 
 
-class Tally(Value, frozen=True):
+class PodSums(Value, frozen=True):
     pods: int = 0
     requested: Amounts = {}
     limits: Amounts = {}
 
-    def plus(self, pods: int, requested: Amounts, limits: Amounts, sign: int) -> "Tally":
-        return Tally(self.pods + sign * pods, added(self.requested, requested, sign), added(self.limits, limits, sign))
+    def plus(self, pods: int, requested: Amounts, limits: Amounts, sign: int) -> "PodSums":
+        return PodSums(
+            self.pods + sign * pods, added(self.requested, requested, sign), added(self.limits, limits, sign)
+        )
 
 
 class Askers(Value, frozen=True):
@@ -46,7 +48,7 @@ class Askers(Value, frozen=True):
 
 
 NOTHING: Amounts = {}
-NO_PODS, NO_ASKERS = Tally(), Askers()
+NO_PODS, NO_ASKERS = PodSums(), Askers()
 
 
 def askers(demand: Demand) -> Askers:
@@ -85,7 +87,7 @@ def sums(amounts: Amounts) -> BaseUnits:
     return base_units({CPU: 0, MEMORY: 0, **amounts})
 
 
-def room(allocatable: Amounts, tally: Tally) -> Amounts:
+def room(allocatable: Amounts, tally: PodSums) -> Amounts:
     """Never below zero: an overcommitted node takes nothing from the others."""
     requested = tally.requested
     return {

@@ -15,7 +15,7 @@ import aiohttp
 
 from nodetopo import __version__
 from nodetopo.cluster.agents.discovery import AGENT_NAME
-from nodetopo.cluster.settings import Settings
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import NODES, Api, ApiError
 from nodetopo.kube.credentials import client_context, read_token
 from nodetopo.model.base.errors import InputError, UnavailableError
@@ -33,7 +33,7 @@ class Reply(NamedTuple):
 
 
 class AgentClient:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ClusterSettings) -> None:
         """Raises InputError for a file that is unusable."""
         authority, token = settings.agent_ca_file, settings.agent_token_file
         self._context = Reloaded(_read_authority, authority) if authority else None

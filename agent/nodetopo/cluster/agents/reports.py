@@ -20,7 +20,7 @@ _MOST_REMARKS, _LONGEST_REMARK = 10, 500
 _MOST_ZONES = 1024  # as in Linux
 
 
-class Reading(Value, frozen=True):
+class KeptReport(Value, frozen=True):
     read_at: float  # on the monotonic clock
     inventory: Inventory
     problems: tuple[str, ...]
@@ -35,12 +35,12 @@ class Contact(Value, frozen=True):
 
     found: bool = True  # there is an address to try
     failure: str = ""  # of the last attempt
-    reading: Reading | None = None  # the last good one, until it expires
+    reading: KeptReport | None = None  # the last good one, until it expires
     kubelet_failure: Gap | None = None  # of the last attempt to read usage through the node proxy instead
 
 
 class Decoded(NamedTuple):
-    reading: Reading
+    reading: KeptReport
     usage: Usage | None
     zones: dict[str, ZoneSample]
 
@@ -92,7 +92,7 @@ def decode_report(body: bytes, node: str, now: float) -> Decoded:
     named = {core.zone for core in cores} | {each.zone for each in report.memory}
     if not (named <= zone_ids and all(0 <= zone < _MOST_ZONES for zone in zone_ids)):
         raise InputError("its report does not agree with itself about the node's zones")
-    reading = Reading(
+    reading = KeptReport(
         read_at=now,
         inventory=Inventory(hardware, policies, cpus, report.memory, report.devices, report.containers),
         problems=_remarks(report.problems),

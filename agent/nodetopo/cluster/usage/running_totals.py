@@ -10,7 +10,7 @@ class PoolUsage(Value, frozen=True):
     oldest: float | None  # on the monotonic clock
 
 
-class UsageBook:
+class UsageTotals:
     """Not safe for threads. Its dicts change, but the values in them never do."""
 
     def __init__(self) -> None:

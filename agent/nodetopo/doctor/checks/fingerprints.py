@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from nodetopo.api.documents import Node
+from nodetopo.api.documents import NodeDocument
 from nodetopo.cluster.freshness import describes
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.doctor.checks.installation import AGENT_LOGS
@@ -36,14 +36,14 @@ def fingerprints(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _since(evidence: Evidence, node: Node) -> str:
+def _since(evidence: Evidence, node: NodeDocument) -> str:
     if not node.stale_for:
         return ""
     age = duration(node.stale_for)
     return f", last written {age} ago" if evidence.connection.no_aggregator else f", for {age}"
 
 
-def _cause(evidence: Evidence, node: Node, *, look: bool) -> str:
+def _cause(evidence: Evidence, node: NodeDocument, *, look: bool) -> str:
     """Empty if it has caught up meanwhile."""
     if differing := node.differing:
         parts = {"lacks": differing.missing, "still has": differing.extra}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
-from nodetopo.api.documents import Agent, Node
+from nodetopo.api.documents import AgentDocument, NodeDocument
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
@@ -85,7 +85,7 @@ def _crd_is_served(evidence: Evidence) -> bool:
     return True
 
 
-def _problems(node: Node, told: Agent | Probe | None, pod: PodObject | None) -> list[str]:
+def _problems(node: NodeDocument, told: AgentDocument | Probe | None, pod: PodObject | None) -> list[str]:
     problems = [*told.problems] if told else []
     if pod and pod.trouble:
         problems = [f"its pod is not running: {pod.trouble}"]
@@ -94,7 +94,7 @@ def _problems(node: Node, told: Agent | Probe | None, pod: PodObject | None) -> 
     return ["the node itself is not Ready"] if problems and not node.ready else problems
 
 
-def _unpublished(nodes: list[Node], agentless: set[str]) -> Finding:
+def _unpublished(nodes: list[NodeDocument], agentless: set[str]) -> Finding:
     return Finding(
         "AgentMissing",
         "error",
@@ -112,7 +112,7 @@ def _unpublished(nodes: list[Node], agentless: set[str]) -> Finding:
     )
 
 
-def _left_behind(agentless: list[Node], *, others_have_agents: bool) -> Iterator[Finding]:
+def _left_behind(agentless: list[NodeDocument], *, others_have_agents: bool) -> Iterator[Finding]:
     """An object outlives its agent, and looks current until the next pod comes."""
     published = [node for node in agentless if node.topology != "missing"]
     if ours := [node.name for node in published if FIELD_MANAGER in node.publishers]:

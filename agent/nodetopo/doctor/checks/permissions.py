@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nodetopo.cluster.agents.discovery import AGENT_LABELS
 from nodetopo.doctor.evidence import DEPLOYMENTS, Evidence
 from nodetopo.doctor.findings import Finding, by_remark
-from nodetopo.doctor.objects import Workload
+from nodetopo.doctor.objects import Controller
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube import reviews
 from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, ApiError, Kind
@@ -51,7 +51,7 @@ def permissions(evidence: Evidence) -> Iterator[Finding]:
         if _AGENT.matches(daemon_set.metadata.labels):
             needs = _agent_needs(evidence, daemon_set)
             yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
-    for deployment in evidence.listed(DEPLOYMENTS, Workload) if evidence.connection.aggregator_is_down else ():
+    for deployment in evidence.listed(DEPLOYMENTS, Controller) if evidence.connection.aggregator_is_down else ():
         if _AGGREGATOR.matches(deployment.metadata.labels):
             needs = _reading(NODES) if deployment.pod.says("-namespace") else _reading(NODES, PODS)
             yield from _review(evidence, "aggregator", deployment, needs, _APPLY_AGAIN.format("deploy/aggregator.yaml"))
@@ -90,7 +90,7 @@ def _is_refusal(problem: str) -> bool:
     return "(403)" in problem or "forbidden" in problem.lower()
 
 
-def _agent_needs(evidence: Evidence, agent: Workload) -> list[Need]:
+def _agent_needs(evidence: Evidence, agent: Controller) -> list[Need]:
     spared = set()
     # The kubelet takes nodes/proxy in place of nodes/configz.
     if agent.pod.says("-kubelet-config-uri[= ]file:") or _allowed(evidence, agent, Need("get", NODES, "proxy")):
@@ -100,14 +100,16 @@ def _agent_needs(evidence: Evidence, agent: Workload) -> list[Need]:
     return [need for need in AGENT_NEEDS if need not in spared]
 
 
-def _review(evidence: Evidence, who: str, workload: Workload, needs: Sequence[Need], remedy: str) -> Iterator[Finding]:
+def _review(
+    evidence: Evidence, who: str, workload: Controller, needs: Sequence[Need], remedy: str
+) -> Iterator[Finding]:
     if denied := [str(need) for need in needs if not _allowed(evidence, workload, need)]:
         account = f"{workload.metadata.namespace}/{workload.pod.service_account_name}"
         message = f"The {who}'s service account {account} may not {', '.join(denied)}."
         yield Finding("PermissionMissing", "error", message, remedy)
 
 
-def _allowed(evidence: Evidence, workload: Workload, need: Need) -> bool:
+def _allowed(evidence: Evidence, workload: Controller, need: Need) -> bool:
     namespace = workload.metadata.namespace
     account = reviews.User(
         f"system:serviceaccount:{namespace}:{workload.pod.service_account_name}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodetopo.api.documents import Node
+from nodetopo.api.documents import NodeDocument
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.model.base.errors import UnavailableError
@@ -69,11 +69,11 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
         raise UnavailableError("every node has a single zone, so there is nothing to align")
 
 
-def _pins(node: Node, resource: str, policy: str) -> bool:
+def _pins(node: NodeDocument, resource: str, policy: str) -> bool:
     """Without an agent's word for it, the zones tell: a kubelet offers in them only what it pins."""
     return policy.lower() == "static" if policy else any(zone.allocatable.get(resource) for zone in node.zones)
 
 
-def _unlisted(node: Node) -> list[str]:
+def _unlisted(node: NodeDocument) -> list[str]:
     supplies = [zone.allocatable for zone in node.zones] + ([node.node_wide.allocatable] if node.node_wide else [])
     return [each for each in (CPU, MEMORY) if not any(each in supply for supply in supplies)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
-from nodetopo.doctor.objects import PodSpec
+from nodetopo.doctor.objects import ProgramSpec
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.units import counted, duration
 
@@ -64,5 +64,5 @@ def _rival_pods(evidence: Evidence) -> Iterator[tuple[str, str]]:
                     yield pod.spec.node_name, f"the DaemonSet {daemon_set} runs beside the agent"
 
 
-def _publishes(pod: PodSpec) -> bool:
+def _publishes(pod: ProgramSpec) -> bool:
     return not pod.says(r"-no-publish(?![= ]false)")

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nodetopo.api.documents import Pod
+from nodetopo.api.documents import PodDocument
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding
 from nodetopo.doctor.objects import PodObject
@@ -44,11 +44,11 @@ def rejections(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _ago(pod: Pod) -> str:
+def _ago(pod: PodDocument) -> str:
     return f", {duration(max(time.time() - pod.since, 0))} ago" if pod.since else ""
 
 
-def _scheduler_advice(evidence: Evidence, pods: Sequence[Pod]) -> str:
+def _scheduler_advice(evidence: Evidence, pods: Sequence[PodDocument]) -> str:
     """Why a scheduler that knows the zones did not prevent it."""
     profiles = {profile.name: profile for profile in find_profiles(evidence)}
     for pod in pods[:_MOST_LOOKUPS] if profiles else ():

@@ -25,7 +25,7 @@ class Judgement(Value, frozen=True):
     watch_lags: bool = False
 
 
-class Patience:
+class Settling:
     def __init__(self) -> None:
         self._pending, self._contradictions, self._disputed = _Ages[str](), _Ages[str](), _Ages[str]()
         self._strangers = _Ages[PodName]()

@@ -13,7 +13,7 @@ from nodetopo.model.base.quantity import base_units
 from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.scheduling.candidate import Candidate
 from nodetopo.model.scheduling.constraints import Constraints
-from nodetopo.model.scheduling.fit_answer import Group, NodeFit, Replicas, WorkloadFit
+from nodetopo.model.scheduling.fit_answer import AnswerGroup, NodeFit, Replicas, WorkloadFit
 from nodetopo.model.scheduling.notes import notes, unchecked
 from nodetopo.model.topology.hardware import zone_name
 
@@ -106,12 +106,12 @@ def _refused(candidate: Candidate, decision: Decision) -> NodeFit:
     return NodeFit(candidate.node.name, decision.admitted, decision.reason, decision.message, replicas=replicas)
 
 
-def _groups(items: list[NodeFit]) -> list[Group]:
+def _groups(items: list[NodeFit]) -> list[AnswerGroup]:
     members: dict[tuple[bool | None, str, str], list[NodeFit]] = {}
     for item in items:
         members.setdefault(item.shared, []).append(item)
     groups = [
-        Group(*shared, alike[0].detail, len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
+        AnswerGroup(*shared, alike[0].detail, len(alike), tuple(i.name for i in alike[:_NAMED_NODES]))
         for shared, alike in members.items()
     ]
     return sorted(groups, key=lambda group: (_ORDER[group.fits], group.reason in _NOT_MEANT_FOR, -group.count))

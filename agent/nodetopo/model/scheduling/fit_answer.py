@@ -25,7 +25,7 @@ class NodeFit(Value, frozen=True):
         return self.message.partition("; ")[2]
 
 
-class Group(Value, frozen=True):
+class AnswerGroup(Value, frozen=True):
     """Nodes with the same answer, but for each one's own figures."""
 
     fits: bool | None
@@ -51,7 +51,7 @@ class WorkloadFit(Value, frozen=True):
     replicas: Replicas
     notes: tuple[str, ...]  # such as why it gets no exclusive CPUs
     unchecked: tuple[str, ...]  # what else may keep it off a node
-    groups: list[Group]  # those that fit, then the unknown, then the others, with selectors and taints last
+    groups: list[AnswerGroup]  # those that fit, then the unknown, then the others, with selectors and taints last
     items: list[NodeFit]
 
 

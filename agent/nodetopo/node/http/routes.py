@@ -16,7 +16,7 @@ from nodetopo.serving.access import TOKEN_HEADER, Access
 from nodetopo.serving.options import REQUEST_SECONDS, ServerOptions
 
 
-class Server:
+class AgentServer:
     def __init__(self, agent: Agent, options: ServerOptions, api: Api | None = None) -> None:
         """It listens at once, and answers after `start`. `api` checks tokens."""
         if options.auth == "kubernetes" and not api:

@@ -18,7 +18,7 @@ from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.node.agent import Agent
-from nodetopo.node.settings import Settings, Sources
+from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.serving.options import ServerOptions, listen
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.control_plane import ControlPlane
@@ -48,7 +48,7 @@ class Demo:
         self._kubelets: dict[str, StateDirectory] = {}
         listener = cleanup.enter_context(listen(ServerOptions(port=0)))
         self._reports = NodeServer(listener, self._simulator, lambda name: self._agents[name].report())
-        settings = cluster_settings.Settings(
+        settings = cluster_settings.ClusterSettings(
             agent_url=self._reports.agent_url,
             usage_interval=_USAGE_SECONDS,
             topology_grace=_GRACE_SECONDS,
@@ -77,7 +77,7 @@ class Demo:
         wait(self._is_aggregated, "the aggregator")
         self._simulator.workers.start("churn", partial(self._control_plane.churn, self._simulator.states, ended))
 
-    def write_manifest(self, workload: workloads.Workload) -> Path:
+    def write_manifest(self, workload: workloads.DemoWorkload) -> Path:
         """A file for `nodetopo fit`, which lasts as long as the demo."""
         path = self._directory / f"{workload.name}.yaml"
         path.write_text(yaml.safe_dump(workload.pod(), sort_keys=False))
@@ -100,8 +100,8 @@ class Demo:
     def _start_agent(self, name: str) -> None:
         kubelet, idle = self._kubelets[name], self._machines[name].inventory
         summary = partial(self._simulator.usage.summary, name)
-        sources = Sources(kubelet.socket, kubelet.path, lambda: idle.hardware, lambda: idle.policies, summary)
-        agent = self._agents[name] = Agent(Settings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
+        sources = NodeSources(kubelet.socket, kubelet.path, lambda: idle.hardware, lambda: idle.policies, summary)
+        agent = self._agents[name] = Agent(AgentSettings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
         self._cleanup.callback(agent.stop)
         agent.start()
 

@@ -17,7 +17,7 @@ from nodetopo.model.admission import admit
 from nodetopo.model.base.quantity import format_quantity, total
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.simulate.demo import workloads
-from nodetopo.simulate.demo.workloads import Workload
+from nodetopo.simulate.demo.workloads import DemoWorkload
 from nodetopo.simulate.kubelet import NodeState
 from nodetopo.simulate.machine import Machine
 
@@ -48,7 +48,7 @@ class ControlPlane:
             spec = {"nodeGroupName": pool, "nodeSelector": {"matchLabels": {"pool": pool}}}
             self._create(NODE_GROUPS, {"metadata": {"name": pool}, "spec": spec})
 
-    def add_pod(self, workload: Workload, name: str, node: str, **metadata: object) -> None:
+    def add_pod(self, workload: DemoWorkload, name: str, node: str, **metadata: object) -> None:
         pod = workload.pod(name)
         pod["metadata"] |= metadata
         pod["spec"]["nodeName"] = node
@@ -78,7 +78,7 @@ class ControlPlane:
                 self._api.request("DELETE", PODS.path(replicas.popleft(), workload.namespace))
             self.update_quotas()
 
-    def _choose_node(self, workload: Workload, states: Mapping[str, NodeState]) -> str | None:
+    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, NodeState]) -> str | None:
         pod = decode_pod(msgspec.json.encode(workload.pod()))
         fitting = [
             name
@@ -88,7 +88,7 @@ class ControlPlane:
         ]
         return self._random.choice(fitting) if fitting else None
 
-    def _add_unschedulable(self, workload: Workload) -> None:
+    def _add_unschedulable(self, workload: DemoWorkload) -> None:
         self._create(PODS, workload.pod())
         nodes, in_pool = len(self._pools), len(self._nodes_of(workload))
         condition = {
@@ -102,7 +102,7 @@ class ControlPlane:
         status = {"phase": "Pending", "conditions": [condition]}
         merge(self._api, f"{PODS.path(workload.name, workload.namespace)}/status", {"status": status})
 
-    def _add_daemon_set(self, workload: Workload, outdated: list[str]) -> None:
+    def _add_daemon_set(self, workload: DemoWorkload, outdated: list[str]) -> None:
         spec = {"selector": {"matchLabels": {"app": workload.name}}, "updateStrategy": {"type": "OnDelete"}}
         named = {"namespace": workload.namespace, "name": workload.name}
         uid = self._create(DAEMONSETS, {"metadata": named, "spec": spec})
@@ -119,10 +119,10 @@ class ControlPlane:
         for node in self._nodes_of(workload):
             self.add_pod(workload, self._replica_name(workload), node, **owned(1 if node in outdated else 2))
 
-    def _nodes_of(self, workload: Workload) -> list[str]:
+    def _nodes_of(self, workload: DemoWorkload) -> list[str]:
         return [name for name, pool in self._pools.items() if workload.pool in ("", pool)]
 
-    def _replica_name(self, workload: Workload) -> str:
+    def _replica_name(self, workload: DemoWorkload) -> str:
         return f"{workload.name}-{''.join(self._random.choices('bcdfghjklmnpqrstvwxz2456789', k=5))}"
 
     def _create(self, kind: Kind, manifest: dict[str, Any]) -> str:

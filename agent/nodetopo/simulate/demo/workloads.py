@@ -11,7 +11,7 @@ GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "intel.com/sriov", "hugepages-1Gi"
 
 
 @dataclass(frozen=True)
-class Workload:
+class DemoWorkload:
     namespace: str
     name: str
     pool: str
@@ -44,49 +44,51 @@ def _needs(cpu: Quantity, gibibytes: float, **devices: Quantity) -> dict[str, Qu
     return {"cpu": cpu, "memory": f"{round(gibibytes * 1024)}Mi", **{names[key]: each for key, each in devices.items()}}
 
 
-_UPF = Workload("telco", "upf", "edge", _needs(12, 16, nics=2, hugepages="8Gi"), busy=0.97)
-_ROUTER = Workload("telco", "vrouter", "edge", _needs(6, 8, nics=1, hugepages="4Gi"), busy=0.95)
+_UPF = DemoWorkload("telco", "upf", "edge", _needs(12, 16, nics=2, hugepages="8Gi"), busy=0.97)
+_ROUTER = DemoWorkload("telco", "vrouter", "edge", _needs(6, 8, nics=1, hugepages="4Gi"), busy=0.95)
 
 # Each with the nodes of its replicas. A kubelet fills the lowest zone that fits, so the order decides the zones.
-STANDING: list[tuple[Workload, list[str]]] = [
+STANDING: list[tuple[DemoWorkload, list[str]]] = [
     # These two leave gpu-0 with GPUs in one zone and CPUs in the other.
-    (Workload("ml", "preprocess", "gpu", _needs(26, 96, gpus=1), busy=0.85), ["gpu-0"]),
-    (Workload("ml", "render", "gpu", _needs(8, 128, gpus=4)), ["gpu-0"]),
-    (Workload("ml", "train-vision", "gpu", _needs(24, 192, gpus=4), busy=0.95), ["gpu-1"]),
-    (Workload("ml", "train-speech", "gpu", _needs(20, 128, gpus=2)), ["gpu-1", "gpu-2"]),
-    (Workload("ml", "notebook", "gpu", _needs(18, 64, gpus=1), busy=0.02), ["gpu-2"]),
-    (Workload("ml", "evaluate", "gpu", _needs(12, 32, gpus=1)), ["gpu-0"]),  # bound blindly, and rejected
+    (DemoWorkload("ml", "preprocess", "gpu", _needs(26, 96, gpus=1), busy=0.85), ["gpu-0"]),
+    (DemoWorkload("ml", "render", "gpu", _needs(8, 128, gpus=4)), ["gpu-0"]),
+    (DemoWorkload("ml", "train-vision", "gpu", _needs(24, 192, gpus=4), busy=0.95), ["gpu-1"]),
+    (DemoWorkload("ml", "train-speech", "gpu", _needs(20, 128, gpus=2)), ["gpu-1", "gpu-2"]),
+    (DemoWorkload("ml", "notebook", "gpu", _needs(18, 64, gpus=1), busy=0.02), ["gpu-2"]),
+    (DemoWorkload("ml", "evaluate", "gpu", _needs(12, 32, gpus=1)), ["gpu-0"]),  # bound blindly, and rejected
     (_UPF, ["edge-0", "edge-0", "edge-1", "edge-2"]),
     (_ROUTER, ["edge-0", "edge-1"]),
-    (Workload("data", "postgres", "db", _needs(24, 160), busy=0.8), ["db-0"]),
-    (Workload("data", "postgres-standby", "db", _needs(24, 160), busy=0.55), ["db-1"]),
-    (Workload("data", "kafka", "db", _needs(12, 64), busy=0.75), ["db-0", "db-1"]),
-    (Workload("data", "redis", "db", _needs(4, 48), busy=0.6), ["db-0"]),
-    (Workload("research", "weather", "hpc", _needs(12, 40), busy=0.98), ["hpc-0", "hpc-0", "hpc-0", "hpc-1"]),
-    (Workload("shop", "search", "web", _needs(18, 24), busy=0.7), ["web-0"]),  # wider than a zone
-    (Workload("shop", "gateway", "web", _needs(4, 4), busy=0.65), ["web-0", "web-1"]),
-    (Workload("shop", "storefront", "web", _needs("2500m", 6), 0.6, guaranteed=False), ["web-0", "web-1", "web-1"]),
+    (DemoWorkload("data", "postgres", "db", _needs(24, 160), busy=0.8), ["db-0"]),
+    (DemoWorkload("data", "postgres-standby", "db", _needs(24, 160), busy=0.55), ["db-1"]),
+    (DemoWorkload("data", "kafka", "db", _needs(12, 64), busy=0.75), ["db-0", "db-1"]),
+    (DemoWorkload("data", "redis", "db", _needs(4, 48), busy=0.6), ["db-0"]),
+    (DemoWorkload("research", "weather", "hpc", _needs(12, 40), busy=0.98), ["hpc-0", "hpc-0", "hpc-0", "hpc-1"]),
+    (DemoWorkload("shop", "search", "web", _needs(18, 24), busy=0.7), ["web-0"]),  # wider than a zone
+    (DemoWorkload("shop", "gateway", "web", _needs(4, 4), busy=0.65), ["web-0", "web-1"]),
+    (DemoWorkload("shop", "storefront", "web", _needs("2500m", 6), 0.6, guaranteed=False), ["web-0", "web-1", "web-1"]),
 ]
-UNSCHEDULABLE = Workload("ml", "finetune", "gpu", _needs(16, 96, gpus=2))  # gpu-0 and gpu-2 have that, but in no zone
-INFERENCE = Workload("ml", "inference", "gpu", _needs(4, 16, gpus=1), busy=0.7)
+UNSCHEDULABLE = DemoWorkload(
+    "ml", "finetune", "gpu", _needs(16, 96, gpus=2)
+)  # gpu-0 and gpu-2 have that, but in no zone
+INFERENCE = DemoWorkload("ml", "inference", "gpu", _needs(4, 16, gpus=1), busy=0.7)
 PASSING = [
     INFERENCE,
-    Workload("telco", "packet-probe", "edge", _needs(4, 4, nics=1, hugepages="2Gi")),
-    Workload("data", "etl", "db", _needs(6, 24), busy=0.85),
-    Workload("research", "monte-carlo", "hpc", _needs(8, 16), busy=0.98),
-    Workload("research", "genome", "hpc", _needs(4, 32), busy=0.92),
-    Workload("shop", "checkout", "web", _needs("1500m", 2), 0.5, guaranteed=False),
+    DemoWorkload("telco", "packet-probe", "edge", _needs(4, 4, nics=1, hugepages="2Gi")),
+    DemoWorkload("data", "etl", "db", _needs(6, 24), busy=0.85),
+    DemoWorkload("research", "monte-carlo", "hpc", _needs(8, 16), busy=0.98),
+    DemoWorkload("research", "genome", "hpc", _needs(4, 32), busy=0.92),
+    DemoWorkload("shop", "checkout", "web", _needs("1500m", 2), 0.5, guaranteed=False),
 ]
 
 FRAGMENTED_NODE = "gpu-0"
 STALE_NODE = "edge-2"
-UNNOTICED = Workload("telco", "firewall", "edge", _needs(8, 8, nics=1, hugepages="4Gi"))  # by STALE_NODE's agent
+UNNOTICED = DemoWorkload("telco", "firewall", "edge", _needs(8, 8, nics=1, hugepages="4Gi"))  # by STALE_NODE's agent
 
 # Each with the nodes on which its pod is of the previous revision.
-DAEMONS: list[tuple[Workload, list[str]]] = [
-    (Workload("nodetopo", "nodetopo-agent", "", _needs("10m", 0.0625), 0.2, guaranteed=False), []),
-    (Workload("kube-system", "gpu-driver", "gpu", _needs("100m", 0.25), 0.1, guaranteed=False), ["gpu-1"]),
-    (Workload("kube-system", "sriov-plugin", "edge", _needs("50m", 0.125), 0.1, guaranteed=False), ["edge-1"]),
+DAEMONS: list[tuple[DemoWorkload, list[str]]] = [
+    (DemoWorkload("nodetopo", "nodetopo-agent", "", _needs("10m", 0.0625), 0.2, guaranteed=False), []),
+    (DemoWorkload("kube-system", "gpu-driver", "gpu", _needs("100m", 0.25), 0.1, guaranteed=False), ["gpu-1"]),
+    (DemoWorkload("kube-system", "sriov-plugin", "edge", _needs("50m", 0.125), 0.1, guaranteed=False), ["edge-1"]),
 ]
 
 QUOTAS: dict[str, dict[str, str]] = {

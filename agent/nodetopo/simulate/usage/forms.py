@@ -9,11 +9,11 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE
-from nodetopo.simulate.usage.meter import Level, PodReading, Reading
+from nodetopo.simulate.usage.meter import Level, MeterReading, PodReading
 from nodetopo.simulate.usage.values import NANO
 
 
-def summary(node: str, started_at: float, reading: Reading) -> bytes:
+def summary(node: str, started_at: float, reading: MeterReading) -> bytes:
     now = timestamp(reading.at)
 
     def stats(level: Level, started_at: float, disk: str) -> dict[str, object]:
@@ -40,13 +40,13 @@ def summary(node: str, started_at: float, reading: Reading) -> bytes:
     return msgspec.json.encode({"node": whole, "pods": [pod(each) for each in reading.pods.values()]})
 
 
-def resource_metrics(reading: Reading) -> bytes:
+def resource_metrics(reading: MeterReading) -> bytes:
     return generate_latest(_Collector(reading))
 
 
 @dataclass(frozen=True)
 class _Collector:
-    reading: Reading
+    reading: MeterReading
 
     def collect(self) -> Iterator[Metric]:
         pods = self.reading.pods.values()

@@ -29,7 +29,7 @@ class PodReading(Value, frozen=True):
     containers: Mapping[str, Level]
 
 
-class Reading(Value, frozen=True):
+class MeterReading(Value, frozen=True):
     at: float  # Unix time
     node: Level  # its totals keep what departed pods used, so that they never fall
     pods: Mapping[str, PodReading]  # by UID
@@ -60,14 +60,14 @@ class Meter:
             self._departed = total([self._departed, *gone])
             self._rates, self._since = rates, now
 
-    def read(self) -> Reading:
+    def read(self) -> MeterReading:
         with self._lock:
             integrals, rates, departed = self._integrate(time.monotonic_ns()), self._rates, self._departed
         pods = {}
         for ref, containers in rates.items():
             levels = {name: Level(rate, _seconds(integrals[ref, name])) for name, rate in containers.items()}
             pods[ref.uid] = PodReading(ref, _sum(levels.values()), levels)
-        return Reading(time.time(), _sum([Level({}, departed), *(pod.level for pod in pods.values())]), pods)
+        return MeterReading(time.time(), _sum([Level({}, departed), *(pod.level for pod in pods.values())]), pods)
 
     def _integrate(self, now: int) -> dict[tuple[PodRef, str], Amounts]:
         elapsed = now - self._since

@@ -16,7 +16,7 @@ from nodetopo.simulate.objects import SeenPod
 from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage import forms
 from nodetopo.simulate.usage.expressions import Functions, Scope
-from nodetopo.simulate.usage.meter import Level, Meter, PodRef, Reading
+from nodetopo.simulate.usage.meter import Level, Meter, MeterReading, PodRef
 from nodetopo.simulate.usage.rounds import go_round
 from nodetopo.simulate.usage.rules import Rate, Rules
 from nodetopo.simulate.usage.sources import RuleSources
@@ -95,7 +95,7 @@ class Sampler:
                 sample = _Sample(inputs, _evaluate(rates, node, seen, functions), varies)
             yield ref, sample
 
-    def _functions(self, previous: Callable[[], Reading]) -> Functions:
+    def _functions(self, previous: Callable[[], MeterReading]) -> Functions:
         """They see the previous sample, so an expression may refer to its own result."""
 
         def level(owner: Struct, container: str) -> Level:
