@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from nodetopo.api import documents
+from nodetopo.model.topology.currency import TopologyCounts
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Inventory, ZoneMemory
 from nodetopo.model.topology.policies import Policies
@@ -57,7 +58,7 @@ class Canned(HTTPServer):
 
 def cluster(*missing):
     counts = documents.NodeCounts(0, 0, 0), documents.PodCounts(0, 0)
-    rest = documents.Coverage(0, None), documents.TopologyCounts(0, 0, 0), [], [*missing], 0, True, "0"
+    rest = documents.Coverage(0, None), TopologyCounts(0, 0, 0), [], [*missing], 0, True, "0"
     return documents.Cluster(*counts, *[{}] * 8, *rest)
 
 

@@ -1,6 +1,7 @@
 """What `doctor` prints, on answers that the lab cannot give."""
 
-from nodetopo.api.documents import AgentDocument, Difference, Items, PodPage, ZoneDocument
+from nodetopo.api.documents import AgentDocument, Items, PodPage, ZoneDocument
+from nodetopo.model.topology.currency import Difference
 from tests.cli.canned import GI, node
 
 SUPPLY = {"cpu": 8, "memory": GI}

@@ -1,7 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.api.documents import Gap, Items, Namespace, PodCounts, PodPage, ZoneDocument
+from nodetopo.api.documents import Items, Namespace, PodCounts, PodPage, ZoneDocument
+from nodetopo.model.objects.gaps import Gap
 from tests.cli.canned import GI, cluster, node, pod
 
 GPU = "nvidia.com/gpu"

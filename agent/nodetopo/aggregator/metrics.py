@@ -12,6 +12,7 @@ from nodetopo.aggregator.exposition import by_resource, label, series, single
 from nodetopo.aggregator.routes import Routes
 from nodetopo.api import documents
 from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.topology.currency import TopologyState
 
 _AMOUNTS = {
     "allocatable": "What pods may be given",
@@ -76,7 +77,7 @@ def _nodes(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
     yield from series("node_ready", "1 if the node is Ready.", ((at, int(node.ready)) for at, node in rows))
     yield from series("node_cordoned", "1 if the node is cordoned.", ((at, int(node.cordoned)) for at, node in rows))
     yield from series("node_pods", "Unfinished pods on the node.", ((at, node.pods) for at, node in rows))
-    states = [(state, label("state", state)) for state in get_args(documents.TopologyState)]
+    states = [(state, label("state", state)) for state in get_args(TopologyState)]
     topology = ((f"{at},{named}", int(node.topology == state)) for at, node in rows for state, named in states)
     yield from series("node_topology", "1 for the state that the node's topology object is in.", topology)
     agents = ((at, int(node.agent.answers)) for at, node in rows if node.agent)

@@ -15,20 +15,20 @@ Any other status than 200 comes with a Failure.
 """
 
 from collections.abc import Mapping
-from typing import Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 
 from nodetopo.model.base.value import Value
+from nodetopo.model.objects.gaps import Gap
+from nodetopo.model.objects.pods import Restarting
+from nodetopo.model.topology.currency import Difference, TopologyCounts, TopologyState
 from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.inventory import Device, ZoneMemory
 from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.report import BaseUnits, ContainerReport, Overwrite, SupplyReport
 
 T = TypeVar("T")
-
-TopologyState = Literal["current", "stale", "missing"]
-GapReason = Literal["NotInstalled", "Forbidden", "Unavailable", "Restricted"]
 
 
 class Failure(Value, frozen=True):
@@ -54,23 +54,9 @@ class PodCounts(Value, frozen=True):
     pending: int
 
 
-class TopologyCounts(Value, frozen=True):
-    current: int
-    stale: int
-    missing: int
-
-
 class Coverage(Value, frozen=True):
     nodes: int  # of the pool, that `used` covers
     age: float | None  # of the oldest sample
-
-
-class Gap(Value, frozen=True):
-    """Something that the aggregator cannot see, and so leaves out."""
-
-    resource: str  # a plural such as "noderesourcetopologies", or "agents"
-    reason: GapReason
-    message: str
 
 
 class Cluster(Answer, frozen=True):
@@ -110,13 +96,6 @@ class AgentDocument(Value, frozen=True, omit_defaults=True):
     problems: tuple[str, ...] = ()  # why it does not answer, or is not ready
     warnings: tuple[str, ...] = ()
     overwritten: Overwrite | None = None
-
-
-class Difference(Value, frozen=True):
-    """Between a stale fingerprint and the node's pods, as namespace/name."""
-
-    missing: list[str]  # on the node, but not in the fingerprint
-    extra: list[str]
 
 
 class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
@@ -181,13 +160,6 @@ class Namespace(Answer, frozen=True):
     quota: BaseUnits  # the least that a quota allows of each resource
     free: BaseUnits
     quotas: list[QuotaDocument]
-
-
-class Restarting(Value, frozen=True):
-    container: str
-    restarts: int
-    state: str  # such as "waiting: CrashLoopBackOff"
-    last_reason: str  # such as "OOMKilled"
 
 
 class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):

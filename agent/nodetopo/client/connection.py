@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
 
-from nodetopo.api.documents import Cluster, Gap, PodDocument, PodPage
+from nodetopo.api.documents import Cluster, PodDocument, PodPage
 from nodetopo.client import remote
 from nodetopo.kube.api import ApiError, Query
 from nodetopo.kube.client import Client, connect
 from nodetopo.kube.credentials import NoCredentialsError, read_token
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.units import duration
+from nodetopo.model.objects.gaps import Gap
 
 if TYPE_CHECKING:
     from nodetopo.aggregator.routes import Routes

@@ -8,7 +8,6 @@ import zlib
 
 import aiohttp
 
-from nodetopo.api.documents import Gap
 from nodetopo.cluster.agents.fetching import AgentClient, read_summary
 from nodetopo.cluster.agents.lanes import Lanes
 from nodetopo.cluster.agents.reports import Contact, KeptReport, decode_report
@@ -17,6 +16,7 @@ from nodetopo.cluster.usage.samples import take_sample
 from nodetopo.kube.api import Api, ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import InputError, UnavailableError, printable
+from nodetopo.model.objects.gaps import Gap
 from nodetopo.model.usage.amounts import PEAK_SECONDS
 from nodetopo.model.usage.stats_summary import SummaryReader
 

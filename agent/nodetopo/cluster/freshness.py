@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from nodetopo.api.documents import Difference
 from nodetopo.cluster.topology import Topology
 from nodetopo.model.base.quantity import is_extended
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.pods import PENDING, Pod
+from nodetopo.model.topology.currency import Difference
 from nodetopo.model.topology.fingerprint import fingerprint, method_covers
 
 

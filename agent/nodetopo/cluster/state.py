@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from nodetopo.api.documents import TopologyCounts
 from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import Ledger
 from nodetopo.cluster.accounts.pod_failures import Rejections, log_restarts
@@ -22,6 +21,7 @@ from nodetopo.cluster.usage.running_totals import UsageTotals
 from nodetopo.cluster.usage.samples import Sample
 from nodetopo.cluster.view import Summary, View
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.topology.currency import TopologyCounts
 
 Named = TypeVar("Named", Node, Topology)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from nodetopo.api.documents import Gap, TopologyCounts, TopologyState
 from nodetopo.cluster.accounts.ledger import NamespaceAccount, NodeAccount, Totals
 from nodetopo.cluster.agents.reports import Contact
 from nodetopo.cluster.freshness import Match
@@ -11,7 +10,9 @@ from nodetopo.cluster.usage.running_totals import PoolUsage
 from nodetopo.cluster.usage.samples import Sample, UsedSum
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.value import Value
+from nodetopo.model.objects.gaps import Gap
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.topology.currency import TopologyCounts, TopologyState
 
 
 class Moment(Value, frozen=True):

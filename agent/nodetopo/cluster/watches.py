@@ -5,7 +5,6 @@ import time
 from functools import partial
 from typing import Any
 
-from nodetopo.api.documents import Gap, GapReason
 from nodetopo.cluster.accounts import quotas
 from nodetopo.cluster.accounts.pod_records import PodRecordJson, to_record
 from nodetopo.cluster.agents import discovery
@@ -15,6 +14,7 @@ from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
 from nodetopo.kube.api import Api, Kind
 from nodetopo.kube.watch import Watch
+from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import NodeJson, to_node
 from nodetopo.model.topology.nrt import TopologyJson

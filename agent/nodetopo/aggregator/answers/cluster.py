@@ -8,6 +8,7 @@ from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import Summary
 from nodetopo.cluster.watches import Watches
+from nodetopo.model.objects.gaps import Gap
 
 
 def cluster_answer(summary: Summary, sources: Watches, *, simulated: bool) -> documents.Cluster:
@@ -34,7 +35,7 @@ def cluster_answer(summary: Summary, sources: Watches, *, simulated: bool) -> do
     )
 
 
-def _one_for_each_reason(failures: list[documents.Gap]) -> list[documents.Gap]:
+def _one_for_each_reason(failures: list[Gap]) -> list[Gap]:
     alike = [
         [each for each in failures if each.reason == reason] for reason in sorted({each.reason for each in failures})
     ]

@@ -14,6 +14,7 @@ from nodetopo.cluster.usage.samples import Sample, used_units
 from nodetopo.cluster.view import View
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.currency import Difference
 from nodetopo.model.topology.inventory import Holding, Inventory
 from nodetopo.model.topology.placement import place
 from nodetopo.model.topology.report import ContainerReport, container_report
@@ -98,7 +99,7 @@ def _agent(view: View, contact: Contact) -> documents.AgentDocument:
     )
 
 
-def _differing(view: View, name: str, pods_on: PodsOn) -> documents.Difference | None:
+def _differing(view: View, name: str, pods_on: PodsOn) -> Difference | None:
     topology, match, contact = view.topologies[name], view.matches.get(name), view.contacts.get(name)
     if match and match.fingerprint == topology.fingerprint:
         published = [f"{pod.namespace}/{pod.name}" for pod in match.pods]

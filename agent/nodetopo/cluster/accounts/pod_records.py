@@ -6,12 +6,11 @@ from functools import lru_cache
 
 import msgspec
 
-from nodetopo.api.documents import Restarting
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import OwnerReference
 from nodetopo.model.objects.pod_json import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
-from nodetopo.model.objects.pods import FAILED, Pod
+from nodetopo.model.objects.pods import FAILED, Pod, Restarting
 
 _LONGEST_MESSAGE = 2000
 # Kubelets begin the message of every rejection alike; the reasons are for those of other makes.

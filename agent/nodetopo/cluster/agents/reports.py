@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from nodetopo.api.documents import Gap
 from nodetopo.cluster.usage.samples import ZoneSample, zone_sample
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.value import Value
+from nodetopo.model.objects.gaps import Gap
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device, Holding, Inventory, ZoneMemory
 from nodetopo.model.topology.policies import Policies

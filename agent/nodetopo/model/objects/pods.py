@@ -52,3 +52,10 @@ class Pod(Value, frozen=True):
     @property
     def finished(self) -> bool:
         return self.phase in (SUCCEEDED, FAILED)
+
+
+class Restarting(Value, frozen=True):
+    container: str
+    restarts: int
+    state: str  # such as "waiting: CrashLoopBackOff"
+    last_reason: str  # such as "OOMKilled"

@@ -1,0 +1,20 @@
+"""Whether topology objects describe the pods that are on their nodes now."""
+
+from typing import Literal
+
+from nodetopo.model.base.value import Value
+
+TopologyState = Literal["current", "stale", "missing"]
+
+
+class TopologyCounts(Value, frozen=True):
+    current: int
+    stale: int
+    missing: int
+
+
+class Difference(Value, frozen=True):
+    """Between a stale fingerprint and the node's pods, as namespace/name."""
+
+    missing: list[str]  # on the node, but not in the fingerprint
+    extra: list[str]
