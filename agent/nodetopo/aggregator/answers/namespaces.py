@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from nodetopo.api import documents
 from nodetopo.cluster.accounts.ledger import EMPTY_NAMESPACE
-from nodetopo.cluster.accounts.quotas import Quota, allowance, quota_answer
+from nodetopo.cluster.accounts.quotas import Quota, allowance, limited_resource
 from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import NO_USE, used_units
 from nodetopo.cluster.view import View
-from nodetopo.model.base.quantity import base_units
+from nodetopo.model.base.quantity import base_unit, base_units
 
 
 def namespace_answers(view: View, quotas: Iterable[Quota]) -> list[documents.Namespace]:
@@ -35,5 +35,12 @@ def namespace_answer(view: View, name: str, quotas: list[Quota]) -> documents.Na
         used=used_units(view.namespace_usage.get(name, NO_USE).figures()),
         quota=base_units(allowed),
         free=sums({resource: min(amount, headroom.get(resource, amount)) for resource, amount in free.items()}),
-        quotas=[quota_answer(quota) for quota in sorted(quotas, key=lambda quota: quota.name)],
+        quotas=[_quota(quota) for quota in sorted(quotas, key=lambda quota: quota.name)],
     )
+
+
+def _quota(quota: Quota) -> documents.QuotaDocument:
+    hard, used = (
+        {key: base_unit(limited_resource(key), each[key]) for key in sorted(each)} for each in (quota.hard, quota.used)
+    )
+    return documents.QuotaDocument(quota.name, hard, used, quota.scoped)

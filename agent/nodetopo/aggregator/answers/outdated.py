@@ -7,23 +7,23 @@ import msgspec
 
 from nodetopo.api.documents import DaemonPod, Outdated, OutdatedNode
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
+from nodetopo.cluster.rollouts.revisions import LaggingPod
 from nodetopo.cluster.view import View
 from nodetopo.model.base.errors import InputError, quoted
 
 
 def outdated_answer(
-    view: View, pods: Iterable[tuple[str, DaemonPod]], groups: Sequence[NodeGroup], query: Mapping[str, str], age: float
+    view: View, pods: Iterable[LaggingPod], groups: Sequence[NodeGroup], query: Mapping[str, str], age: float
 ) -> Outdated:
-    """`pods` are those of `revisions.not_current`."""
     group = query.get("group")
     if group and all(each.name != group for each in groups):
         known = ", ".join(sorted({each.name for each in groups})) or "none"
         raise InputError(f"there is no node group {quoted(group)}; known groups: {known}")
     names = view.selected(query.get("labelSelector", ""))
     outdated, unknown = defaultdict[str, list[DaemonPod]](list), defaultdict[str, list[DaemonPod]](list)
-    for node, pod in pods:
-        if query.get("namespace", "") in ("", pod.namespace):
-            (outdated if pod.has and pod.wants else unknown)[node].append(pod)
+    for lagging in pods:
+        if query.get("namespace", "") in ("", lagging.pod.namespace):
+            (outdated if lagging.outdated else unknown)[lagging.pod.node].append(_daemon_pod(lagging))
 
     def by_node(found: Mapping[str, list[DaemonPod]]) -> Iterator[OutdatedNode]:
         for name in filter(found.get, names):
@@ -32,3 +32,9 @@ def outdated_answer(
                 yield OutdatedNode(name, member_of, sorted(found[name], key=msgspec.structs.astuple))
 
     return Outdated(list(by_node(outdated)), list(by_node(unknown)), age=age)
+
+
+def _daemon_pod(lagging: LaggingPod) -> DaemonPod:
+    pod, newest = lagging.pod, lagging.newest
+    wants, number = (newest.hash, newest.number) if newest else ("", None)
+    return DaemonPod(pod.namespace, pod.name, lagging.owner.name, lagging.hash, wants, number)

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nodetopo.api import documents
 from nodetopo.cluster.accounts.sums import PodSums
-from nodetopo.model.base.quantity import CPU, PODS, STORAGE, Amounts, Quantity, base_unit, is_memory, parse_amount
+from nodetopo.model.base.quantity import CPU, PODS, STORAGE, Amounts, Quantity, is_memory, parse_amount
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
 
@@ -48,42 +47,35 @@ class _Bound(NamedTuple):
 
 def to_quota(quota: QuotaJson) -> Quota:
     hard, used = (
-        {key: parse_amount(_resource(key), quantity) for key, quantity in each.items()}
+        {key: parse_amount(limited_resource(key), quantity) for key, quantity in each.items()}
         for each in (quota.spec.hard, quota.status.used)
     )
     scoped = bool(quota.spec.scopes or quota.spec.scope_selector.match_expressions)
     return Quota(quota.metadata.namespace, quota.metadata.name, hard, used, scoped)
 
 
-def allowance(quotas: Iterable[Quota], tally: PodSums) -> tuple[Amounts, Amounts]:
-    """For each resource, the least that a quota allows, and the least headroom. `tally` has all unfinished pods."""
+def allowance(quotas: Iterable[Quota], pod_sums: PodSums) -> tuple[Amounts, Amounts]:
+    """For each resource, the least that a quota allows, and the least headroom. `pod_sums` counts pending pods too."""
     allowed: dict[str, int] = {}
     headroom: dict[str, int] = {}
     for quota in quotas:
-        for resource, hard, used in () if quota.scoped else _bounds(quota, tally):
+        for resource, hard, used in () if quota.scoped else _bounds(quota, pod_sums):
             left = max(hard - used, 0)
             allowed[resource] = min(allowed.get(resource, hard), hard)
             headroom[resource] = min(headroom.get(resource, left), left)
     return allowed, headroom
 
 
-def quota_answer(quota: Quota) -> documents.QuotaDocument:
-    hard, used = (
-        {key: base_unit(_resource(key), each[key]) for key in sorted(each)} for each in (quota.hard, quota.used)
-    )
-    return documents.QuotaDocument(quota.name, hard, used, quota.scoped)
-
-
-def _bounds(quota: Quota, tally: PodSums) -> Iterator[_Bound]:
+def _bounds(quota: Quota, pod_sums: PodSums) -> Iterator[_Bound]:
     for key, hard in quota.hard.items():
-        if resource := _resource(key):
-            amounts = tally.limits if key.startswith("limits.") else tally.requested
-            counted = tally.pods if resource == PODS else amounts.get(resource, 0)
+        if resource := limited_resource(key):
+            amounts = pod_sums.limits if key.startswith("limits.") else pod_sums.requested
+            counted = pod_sums.pods if resource == PODS else amounts.get(resource, 0)
             # The quota's own figure is what admission goes by, but it is absent or zero until its controller has run.
             yield _Bound(resource, hard, quota.used.get(key) or counted)
 
 
-def _resource(key: str) -> str:
+def limited_resource(key: str) -> str:
     """The resource of pods that a quota's key limits; empty for the other keys, such as those of volumes."""
     kind, _, name = key.partition(".")
     if kind in ("requests", "limits"):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from nodetopo.api.documents import DaemonPod
 from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta, OwnerReference
@@ -25,6 +24,20 @@ class Revision(Value, frozen=True):
     owner: str  # its controller's UID
     number: int
     hash: str
+
+
+class LaggingPod(Value, frozen=True):
+    """A DaemonSet's pod that is not known to be of the newest revision."""
+
+    pod: PodRecord
+    owner: DaemonSet
+    hash: str  # empty if the pod has none
+    newest: Revision | None
+
+    @property
+    def outdated(self) -> bool:
+        """Without both hashes it is unknown."""
+        return bool(self.hash and self.newest and self.newest.hash)
 
 
 class _Annotations(Value, frozen=True):
@@ -73,8 +86,8 @@ def to_revision(revision: RevisionJson) -> Revision:
 
 def not_current(
     pods: Iterable[PodRecord], daemon_sets: Iterable[DaemonSet], revisions: Iterable[Revision]
-) -> Iterator[tuple[str, DaemonPod]]:
-    """Node and pod, for those that are out of date, and for those with an empty hash, of which it is unknown."""
+) -> Iterator[LaggingPod]:
+    """The running pods of OnDelete DaemonSets that are out of date, or whose revision is unknown."""
     owners = {each.uid: each for each in daemon_sets if each.on_delete}
     newest = {each.owner: each for each in sorted(revisions, key=lambda each: (each.number, each.hash))}
     for pod in pods if owners else ():
@@ -86,7 +99,4 @@ def not_current(
         # The DaemonSet controller takes either as proof.
         if has and wants and (has == wants or labels.get(_GENERATION, "-") == owner.template_generation):
             continue
-        yield (
-            pod.node,
-            DaemonPod(pod.namespace, pod.name, owner.name, has, wants, revision.number if revision else None),
-        )
+        yield LaggingPod(pod, owner, has, revision)
