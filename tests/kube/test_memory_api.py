@@ -105,3 +105,19 @@ def test_a_version_beyond_the_history_has_expired():
         apply(api, NODES.path("a"), node("a", step=str(step)))
     assert status_of(api.stream, NODES.path(), {"resourceVersion": version}, silence=0) == 410
     assert len(list(api.stream(NODES.path(), {"resourceVersion": str(int(version) + 1)}, silence=0))) == 1000
+
+
+def test_a_binding_assigns_a_pod_once(api):
+    path = PODS.path("waiting", "default")
+    uid = call(api, "POST", PODS.path(namespace="default"), pod("waiting", {"cpu": 1}))["metadata"]["uid"]
+
+    def binding(uid):
+        metadata = {"name": "waiting", "uid": uid, "annotations": {"by": "us"}}
+        return {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": "a"}}
+
+    assert status_of(call, api, "POST", f"{path}/binding", binding("another")) == 409
+    call(api, "POST", f"{path}/binding", binding(uid))
+    bound = call(api, "GET", path)
+    assert (bound["spec"]["nodeName"], bound["metadata"]["annotations"]) == ("a", {"by": "us"})
+    assert [(each["type"], each["status"]) for each in bound["status"]["conditions"]] == [("PodScheduled", "True")]
+    assert status_of(call, api, "POST", f"{path}/binding", binding(uid)) == 409

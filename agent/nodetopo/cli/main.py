@@ -15,10 +15,12 @@ COMMANDS = {
     "top": "show what is allocatable, requested, used and free",
     "describe": "draw a node's zones",
     "fit": "say where a pod would be admitted, or why not",
+    "plan": "say which moves make room, and what a drain or a new policy would do",
     "doctor": "find why topology-aware scheduling is not working",
     "outdated": "list the nodes whose DaemonSet pods are out of date",
     "agent": "publish this node's NUMA zones",
     "aggregator": "serve accounting and topology for the whole cluster",
+    "extender": "let kube-scheduler place only pods that the kubelet will admit",
     "simulate": "add simulated NUMA nodes to a cluster",
 }
 

@@ -63,6 +63,10 @@ class Connection:
         """Empty parameters are left out."""
         return self._ask(path, kind, query, None)
 
+    def post(self, path: str, body: bytes, kind: type[T], **query: str) -> T:
+        """Empty parameters are left out."""
+        return self._ask(path, kind, query, body)
+
     def fit(self, manifest: bytes, kind: type[T], **query: str) -> T:
         return self._ask("/api/v1/fit", kind, query, manifest)
 

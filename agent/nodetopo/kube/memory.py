@@ -63,7 +63,9 @@ class MemoryApi:
         except ValueError as error:
             raise _refusal(400, f"the body is unreadable: {error}") from None
         with self._lock:
-            if method == "GET":
+            if target.subresource == "binding":
+                answer = self._bind(method, target, sent)
+            elif method == "GET":
                 answer = self._get(target) if target.name else self._list(target, query or {})
             elif method == "POST" and not target.name:
                 answer = self._create(target, sent)
@@ -96,7 +98,7 @@ class MemoryApi:
             root = kind.path().removesuffix(kind.plural)
             steps = [unquote(step) for step in path.removeprefix(root).split("/")]
             namespace, steps = (steps[1], steps[2:]) if steps[0] == "namespaces" and len(steps) > 2 else ("", steps)
-            if steps[0] == kind.plural and steps[2:] in ([], ["status"]):
+            if steps[0] == kind.plural and steps[2:] in ([], ["status"], ["binding"] if kind == PODS else []):
                 return _Target(kind, namespace, *steps[1:])
         raise _refusal(404, "the server could not find the requested resource")
 
@@ -135,6 +137,28 @@ class MemoryApi:
         kept = {key: value for key, value in before.items() if not applied or key == "metadata" or key not in sent}
         after = _merged(kept, sent)
         return before if after == before else self._store(target, before, after)
+
+    def _bind(self, method: str, target: _Target, binding: Object) -> Object:
+        if method != "POST":
+            raise _refusal(405, "a binding can only be created")
+        pod, metadata = self._get(target), binding.get("metadata", {})
+        _check_preconditions(pod, metadata)
+        if not (node := _field(binding, "target.name")):
+            raise _refusal(422, "target.name is required")
+        if _field(pod, "metadata.deletionTimestamp"):
+            raise _refusal(409, f"pod {target.name} is being deleted, cannot be assigned to a host")
+        if assigned := _field(pod, "spec.nodeName"):
+            raise _refusal(409, f'pod {target.name} is already assigned to node "{assigned}"')
+        if _field(pod, "spec.schedulingGates") not in ("", "[]"):
+            raise _refusal(409, f"pod {target.name} has non-empty .spec.schedulingGates")
+        conditions = [each for each in pod.get("status", {}).get("conditions", ()) if each["type"] != "PodScheduled"]
+        bound = {
+            "metadata": {"annotations": metadata["annotations"]} if metadata.get("annotations") else {},
+            "spec": {"nodeName": node},
+            "status": {"conditions": [*conditions, {"type": "PodScheduled", "status": "True"}]},
+        }
+        self._store(target, pod, _merged(pod, bound))
+        return {"kind": "Status", "status": "Success", "code": 201}
 
     def _delete(self, target: _Target, options: Object) -> Object:
         before = self._get(target)
