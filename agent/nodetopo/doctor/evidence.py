@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
 from nodetopo.api.documents import AgentDocument, Cluster, Items, NodeDocument
 from nodetopo.client.connection import Connection
 from nodetopo.cluster.accounts.pod_records import PodRecordJson
@@ -182,8 +183,8 @@ def _without_pods(name: str, topology: Topology | None) -> NodeDocument:
         free={},
         used={},
         topology="current" if topology else "missing",
-        zones=[*topology.zones] if topology else [],
-        node_wide=topology.node_wide if topology else None,
+        zones=zone_documents(topology) if topology else [],
+        node_wide=node_wide_report(topology) if topology else None,
         topology_manager_policy=topology.policy if topology else "",
         publishers=topology.publishers if topology else (),
     )
