@@ -27,7 +27,7 @@ class Life(Value, frozen=True):
     message: str = ""
 
 
-class NodeState(Value, frozen=True):
+class KubeletState(Value, frozen=True):
     seen: SeenNode
     inventory: Inventory
     lives: Mapping[str, tuple[SeenPod, Life]] = {}  # by UID
@@ -43,7 +43,7 @@ class NodeState(Value, frozen=True):
         return [(seen, life) for seen, life in self.lives.values() if life.phase == RUNNING]
 
 
-def advance(state: NodeState, node: SeenNode, pods: Collection[SeenPod], now: float) -> NodeState:
+def advance(state: KubeletState, node: SeenNode, pods: Collection[SeenPod], now: float) -> KubeletState:
     """End what is due to end, and then admit or reject the newcomers."""
     inventory, started = state.inventory, state.started_containers
     lives = {
@@ -61,7 +61,7 @@ def advance(state: NodeState, node: SeenNode, pods: Collection[SeenPod], now: fl
             life, inventory = _admit(inventory, node, neighbours, seen, now)
             started += len(seen.pod.demand.containers) if life.phase == RUNNING else 0
         lives[seen.pod.uid] = seen, life
-    return NodeState(node, inventory, lives, started)
+    return KubeletState(node, inventory, lives, started)
 
 
 def _aged(life: Life, seen: SeenPod, now: float) -> Life:

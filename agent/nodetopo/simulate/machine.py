@@ -17,6 +17,7 @@ class Machine(Value, frozen=True):
     inventory: Inventory  # idle
     reserved: Amounts  # for the system
     max_pods: int
+    tainted: bool = True  # so that a real cluster's own pods stay off it
 
     def capacity(self) -> dict[str, int]:
         hardware = self.inventory.hardware

@@ -29,7 +29,7 @@ def node(machine: Machine, run: str) -> dict[str, object]:
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": machine.name, "labels": {**usual, **machine.labels, SIMULATED: "true", RUN: run}},
-        "spec": {"taints": [{"key": SIMULATED, "value": "true", "effect": "NoSchedule"}]},
+        "spec": {"taints": [{"key": SIMULATED, "value": "true", "effect": "NoSchedule"}] if machine.tainted else []},
         "status": node_status(machine),
     }
 

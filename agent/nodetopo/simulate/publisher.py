@@ -13,7 +13,7 @@ from nodetopo.model.topology.snapshot import Options, Snapshot, build_snapshot
 from nodetopo.model.usage.amounts import PEAK_SECONDS
 from nodetopo.model.usage.stats_summary import SummaryReader
 from nodetopo.simulate.cluster_view import ByNode
-from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.kubelet import KubeletState
 
 
 class SimulatedAgents:
@@ -42,7 +42,7 @@ class SimulatedAgents:
             remedy = "kubectl apply -f deploy/crd.yaml"
             raise UnavailableError(f"the NodeResourceTopology CRD is not installed: {remedy}") from None
 
-    def publish(self, state: NodeState) -> None:
+    def publish(self, state: KubeletState) -> None:
         node = state.seen.node
         snapshot = build_snapshot(node.name, state.inventory, state.pods(), node, Options())
         self._snapshots[node.name] = snapshot

@@ -12,7 +12,7 @@ from nodetopo.model.objects.pods import RUNNING
 from nodetopo.serving.workers import Workers
 from nodetopo.simulate import manifests
 from nodetopo.simulate.cluster_view import ClusterView
-from nodetopo.simulate.kubelet import Life, NodeState, advance
+from nodetopo.simulate.kubelet import KubeletState, Life, advance
 from nodetopo.simulate.objects import SeenPod
 from nodetopo.simulate.registry import Registry, delete
 from nodetopo.simulate.scenario import Scenario
@@ -28,9 +28,9 @@ _COMPLAINT_SECONDS = 30
 
 
 class Simulator:
-    def __init__(self, api: Api, scenario: Scenario, on_state: Callable[[NodeState], None]) -> None:
+    def __init__(self, api: Api, scenario: Scenario, on_state: Callable[[KubeletState], None]) -> None:
         """`on_state` hears of a node before its pods' status is written. If it raises ApiError, it hears again."""
-        self.states: dict[str, NodeState] = {}  # only the thread that has taken a name from `_changes` writes it
+        self.states: dict[str, KubeletState] = {}  # only the thread that has taken a name from `_changes` writes it
         self.workers = Workers()
         self.usage = Sampler(api, scenario, self.states.get)
         self._api, self._machines, self._on_state = api, scenario.machines, on_state
@@ -101,7 +101,7 @@ class Simulator:
         if not seen:
             return None
         machine = self._machines[name]
-        state = advance(before or NodeState(seen, machine.inventory), seen, self._view.pods.of(name), time.time())
+        state = advance(before or KubeletState(seen, machine.inventory), seen, self._view.pods.of(name), time.time())
         self.states[name] = state
         self.usage.look_again(name)
 

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 
 from nodetopo.aggregator.process import Aggregator
 from nodetopo.cluster import settings as cluster_settings
@@ -24,8 +25,8 @@ from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.control_plane import ControlPlane
 from nodetopo.simulate.demo.state_directory import StateDirectory
 from nodetopo.simulate.demo.workloads import STALE_NODE, UNNOTICED
-from nodetopo.simulate.kubelet import NodeState
-from nodetopo.simulate.scenario import read_scenario
+from nodetopo.simulate.kubelet import KubeletState
+from nodetopo.simulate.scenario import Scenario, read_scenario
 from nodetopo.simulate.server import NodeServer
 from nodetopo.simulate.simulator import Simulator
 
@@ -41,9 +42,9 @@ class Demo:
         """Everything that it starts or writes is undone by `cleanup`."""
         self._cleanup, self._api = cleanup, MemoryApi(_KINDS)
         scenario = read_scenario(read_documents((files(__package__) / "cluster.yaml").read_bytes(), "the demo"))
-        self._machines = scenario.machines
+        self._machines = {name: replace(machine, tainted=False) for name, machine in scenario.machines.items()}
         self._control_plane = ControlPlane(self._api, self._machines)
-        self._simulator = Simulator(self._api, scenario, self._show_to_agent)
+        self._simulator = Simulator(self._api, Scenario(self._machines, scenario.usages), self._show_to_agent)
         self._agents: dict[str, Agent] = {}
         self._kubelets: dict[str, StateDirectory] = {}
         listener = cleanup.enter_context(listen(ServerOptions(port=0)))
@@ -105,7 +106,7 @@ class Demo:
         self._cleanup.callback(agent.stop)
         agent.start()
 
-    def _show_to_agent(self, state: NodeState) -> None:
+    def _show_to_agent(self, state: KubeletState) -> None:
         self._kubelets[state.seen.node.name].update(state)
 
     def _usage_is_sampled(self) -> bool:

@@ -18,7 +18,7 @@ from nodetopo.model.base.quantity import format_quantity, total
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.workloads import DemoWorkload
-from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.kubelet import KubeletState
 from nodetopo.simulate.machine import Machine
 
 _STEP_SECONDS = 1
@@ -50,7 +50,8 @@ class ControlPlane:
 
     def add_pod(self, workload: DemoWorkload, name: str, node: str, **metadata: object) -> None:
         pod = workload.pod(name)
-        pod["metadata"] |= metadata
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": workload.name, "uid": workload.name}
+        pod["metadata"] |= {"ownerReferences": [{**owner, "controller": True}], **metadata}
         pod["spec"]["nodeName"] = node
         self._create(PODS, pod)
 
@@ -64,8 +65,8 @@ class ControlPlane:
             quota = {"spec": {"hard": hard}, "status": {"hard": hard, "used": used}}
             apply(self._api, QUOTAS.path("compute", namespace), quota)
 
-    def churn(self, states: Mapping[str, NodeState], stopped: threading.Event) -> None:
-        """Pods come and go, but not on the two nodes whose state is there to be looked at."""
+    def churn(self, states: Mapping[str, KubeletState], stopped: threading.Event) -> None:
+        """Pods come and go, but not on the nodes whose state is there to be looked at."""
         alive = {workload.name: deque[str]() for workload in workloads.PASSING}
         while not stopped.wait(_STEP_SECONDS):
             workload = self._random.choice(workloads.PASSING)
@@ -78,13 +79,12 @@ class ControlPlane:
                 self._api.request("DELETE", PODS.path(replicas.popleft(), workload.namespace))
             self.update_quotas()
 
-    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, NodeState]) -> str | None:
+    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, KubeletState]) -> str | None:
         pod = decode_pod(msgspec.json.encode(workload.pod()))
         fitting = [
             name
             for name in self._nodes_of(workload)
-            if name not in (workloads.FRAGMENTED_NODE, workloads.STALE_NODE)
-            and admit(states[name].inventory, pod).admitted
+            if name not in workloads.STILL_NODES and admit(states[name].inventory, pod).admitted
         ]
         return self._random.choice(fitting) if fitting else None
 

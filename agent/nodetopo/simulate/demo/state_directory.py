@@ -13,7 +13,7 @@ from nodetopo.model.base.cpuset import format_cpulist
 from nodetopo.model.topology.inventory import Device, Holding, Inventory, MemoryBlock
 from nodetopo.node.sources import podresources_pb2 as pb
 from nodetopo.node.sources.checkpoints import FILES
-from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.kubelet import KubeletState
 
 
 class StateDirectory:
@@ -32,7 +32,7 @@ class StateDirectory:
         self._server.add_insecure_port(f"unix:{self.socket}")
         self._server.start()
 
-    def update(self, state: NodeState) -> None:
+    def update(self, state: KubeletState) -> None:
         inventory = state.inventory
         self._replies = {
             "List": _listing(state).SerializeToString(),
@@ -55,7 +55,7 @@ class StateDirectory:
         return self._replies[method]
 
 
-def _listing(state: NodeState) -> pb.ListPodResourcesResponse:
+def _listing(state: KubeletState) -> pb.ListPodResourcesResponse:
     holdings = {(each.uid, each.container): each for each in state.inventory.holdings}
 
     def container(uid: str, name: str) -> pb.ContainerResources:

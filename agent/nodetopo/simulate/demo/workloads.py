@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodetopo.model.base.quantity import Quantity
-from nodetopo.simulate.machine import SIMULATED
 
 GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "intel.com/sriov", "hugepages-1Gi"
 
@@ -33,7 +32,6 @@ class DemoWorkload:
             },
             "spec": {
                 "nodeSelector": {"pool": self.pool} if self.pool else {},
-                "tolerations": [{"key": SIMULATED, "operator": "Exists"}],
                 "containers": [{"name": "main", "image": f"example.com/{self.name}:1", "resources": resources}],
             },
         }
@@ -53,7 +51,10 @@ STANDING: list[tuple[DemoWorkload, list[str]]] = [
     (DemoWorkload("ml", "preprocess", "gpu", _needs(26, 96, gpus=1), busy=0.85), ["gpu-0"]),
     (DemoWorkload("ml", "render", "gpu", _needs(8, 128, gpus=4)), ["gpu-0"]),
     (DemoWorkload("ml", "train-vision", "gpu", _needs(24, 192, gpus=4), busy=0.95), ["gpu-1"]),
-    (DemoWorkload("ml", "train-speech", "gpu", _needs(20, 128, gpus=2)), ["gpu-1", "gpu-2"]),
+    (DemoWorkload("ml", "train-speech", "gpu", _needs(20, 128, gpus=2)), ["gpu-1"]),
+    # Moving tokenize to gpu-0's stranded CPUs makes room for UNSCHEDULABLE.
+    (DemoWorkload("ml", "embed", "gpu", _needs(12, 96, gpus=2)), ["gpu-2"]),
+    (DemoWorkload("ml", "tokenize", "gpu", _needs(8, 32)), ["gpu-2"]),
     (DemoWorkload("ml", "notebook", "gpu", _needs(18, 64, gpus=1), busy=0.02), ["gpu-2"]),
     (DemoWorkload("ml", "evaluate", "gpu", _needs(12, 32, gpus=1)), ["gpu-0"]),  # bound blindly, and rejected
     (_UPF, ["edge-0", "edge-0", "edge-1", "edge-2"]),
@@ -67,9 +68,8 @@ STANDING: list[tuple[DemoWorkload, list[str]]] = [
     (DemoWorkload("shop", "gateway", "web", _needs(4, 4), busy=0.65), ["web-0", "web-1"]),
     (DemoWorkload("shop", "storefront", "web", _needs("2500m", 6), 0.6, guaranteed=False), ["web-0", "web-1", "web-1"]),
 ]
-UNSCHEDULABLE = DemoWorkload(
-    "ml", "finetune", "gpu", _needs(16, 96, gpus=2)
-)  # gpu-0 and gpu-2 have that, but in no zone
+# gpu-0 and gpu-2 have this much free, but in no zone.
+UNSCHEDULABLE = DemoWorkload("ml", "finetune", "gpu", _needs(16, 96, gpus=2))
 INFERENCE = DemoWorkload("ml", "inference", "gpu", _needs(4, 16, gpus=1), busy=0.7)
 PASSING = [
     INFERENCE,
@@ -82,6 +82,7 @@ PASSING = [
 
 FRAGMENTED_NODE = "gpu-0"
 STALE_NODE = "edge-2"
+STILL_NODES = (FRAGMENTED_NODE, "gpu-2", STALE_NODE)  # no pod comes or goes there, so that what they show lasts
 UNNOTICED = DemoWorkload("telco", "firewall", "edge", _needs(8, 8, nics=1, hugepages="4Gi"))  # by STALE_NODE's agent
 
 # Each with the nodes on which its pod is of the previous revision.

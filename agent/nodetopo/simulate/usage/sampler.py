@@ -11,7 +11,7 @@ from celpy import celtypes
 from nodetopo.kube.api import Api
 from nodetopo.model.base.quantity import STORAGE, Amounts, is_memory
 from nodetopo.serving.workers import Workers
-from nodetopo.simulate.kubelet import NodeState
+from nodetopo.simulate.kubelet import KubeletState
 from nodetopo.simulate.objects import SeenPod
 from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage import forms
@@ -33,7 +33,7 @@ class _Sample(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, api: Api, scenario: Scenario, state_of: Callable[[str], NodeState | None]) -> None:
+    def __init__(self, api: Api, scenario: Scenario, state_of: Callable[[str], KubeletState | None]) -> None:
         self._state_of = state_of
         self._meters = {name: Meter() for name in scenario.machines}
         self._samples: dict[str, dict[PodRef, _Sample]] = {}
@@ -80,7 +80,7 @@ class Sampler:
             samples = self._samples[name] = dict(self._sample_pods(state, rules, due=due)) if state else {}
             self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
 
-    def _sample_pods(self, state: NodeState, rules: Rules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
+    def _sample_pods(self, state: KubeletState, rules: Rules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
         name = state.seen.node.name
         earlier, functions = self._samples.get(name, {}), self._functions(cache(self._meters[name].read))
         node = to_struct(msgspec.json.decode(state.seen.raw))
