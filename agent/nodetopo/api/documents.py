@@ -3,7 +3,7 @@
 What is unknown is absent: `used` is empty without a sample. A field that has its default is left out.
 
     GET /api/v1/cluster                                      Cluster
-    GET /api/v1/nodes?labelSelector=                         Items[Node]
+    GET /api/v1/nodes?labelSelector=                         Items[NodeDocument]
     GET /api/v1/nodes/NAME                                   NodeDetail
     GET /api/v1/namespaces                                   Items[Namespace]
     GET /api/v1/namespaces/NAME                              Namespace
@@ -81,6 +81,33 @@ class Cluster(Answer, frozen=True):
     version: str
 
 
+class DraCount(Value, frozen=True):
+    """One DRA driver's devices in one place."""
+
+    total: int
+    free: int  # that no claim holds
+
+
+class DraDeviceDocument(Value, frozen=True, omit_defaults=True):
+    driver: str
+    pool: str
+    name: str
+    free: bool
+    zone: str = ""  # empty where it is not known
+    claims: tuple[str, ...] = ()  # namespace/name of those that it is allocated to
+    pods: tuple[str, ...] = ()  # namespace/name of those that the claims are reserved for
+
+
+class MisalignedContainer(Value, frozen=True):
+    """A container that holds DRA devices, and to which no one zone is local."""
+
+    namespace: str
+    pod: str
+    container: str
+    zones: tuple[str, ...]  # of its CPUs, memory and device plugins' devices
+    device_zones: tuple[str, ...]  # of its DRA devices
+
+
 class ZoneDocument(Value, frozen=True, omit_defaults=True):
     name: str
     capacity: BaseUnits
@@ -88,6 +115,7 @@ class ZoneDocument(Value, frozen=True, omit_defaults=True):
     available: BaseUnits
     used: BaseUnits = {}  # by the containers pinned here
     idle_cpus: float | None = None  # held exclusively, and not in use
+    dra: Mapping[str, DraCount] = {}  # by driver
 
 
 class AgentDocument(Value, frozen=True, omit_defaults=True):
@@ -124,6 +152,17 @@ class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     memory_manager_policy: str = ""
     publishers: tuple[str, ...] = ()  # the field managers that own its zones or attributes
     agent: AgentDocument | None = None  # absent where no agent's address is known
+    dra_without_zone: Mapping[str, DraCount] = {}  # by driver, the devices that are in none of `zones`
+    misaligned: tuple[MisalignedContainer, ...] = ()
+
+
+class Advice(Value, frozen=True):
+    """One of `doctor`'s findings."""
+
+    reason: str
+    message: str
+    remedy: str
+    details: tuple[str, ...] = ()
 
 
 class NodeDetail(NodeDocument, frozen=True, kw_only=True):
@@ -131,6 +170,8 @@ class NodeDetail(NodeDocument, frozen=True, kw_only=True):
     labels: Mapping[str, str]
     fingerprint: str = ""
     machine_used: BaseUnits = {}  # system daemons included
+    advice: tuple[Advice, ...] = ()
+    dra_devices: tuple[DraDeviceDocument, ...] = ()
     # The rest is from the agent's report.
     policies: Policies | None = None
     hardware: Hardware | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from nodetopo.aggregator.answers.advice import node_advice
 from nodetopo.api import documents
 from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import EMPTY_NODE
@@ -62,8 +63,10 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocumen
 
 def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents.NodeDetail:
     topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
+    node = node_answer(view, name, pods_on)
     detail = documents.NodeDetail(
-        **msgspec.structs.asdict(node_answer(view, name, pods_on)),
+        **msgspec.structs.asdict(node),
+        advice=tuple(node_advice(node)),
         age=age,
         labels=dict(sorted(view.nodes[name].labels.items())),
         fingerprint=topology.fingerprint if topology else "",
