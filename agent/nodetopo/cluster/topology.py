@@ -3,26 +3,28 @@
 import re
 import sys
 
-from nodetopo.api.documents import ZoneDocument
 from nodetopo.kube.times import unix_time
-from nodetopo.model.base.quantity import Amounts, base_units, greatest, parse_amount, total
+from nodetopo.model.base.quantity import Amounts, greatest, parse_amount, total
 from nodetopo.model.base.value import Value
 from nodetopo.model.topology import nrt
-from nodetopo.model.topology.report import BaseUnits, SupplyReport
+from nodetopo.model.topology.snapshot import Supply
 
 _LEGACY_POLICY = re.compile(r"(SingleNUMANode|Restricted|BestEffort|None)(?:(Pod|Container)Level)?")
 _POLICIES = {"SingleNUMANode": "single-numa-node", "BestEffort": "best-effort"}
 
-_Supply = tuple[Amounts, Amounts, Amounts]  # capacity, allocatable, available
+
+class PublishedZone(Value, frozen=True):
+    name: str
+    supply: Supply  # with its resources sorted by name
 
 
 class Topology(Value, frozen=True):
     uid: str
     name: str
-    zones: tuple[ZoneDocument, ...]
+    zones: tuple[PublishedZone, ...]
     available: Amounts  # over all zones
     largest: Amounts  # in any one zone
-    node_wide: SupplyReport | None
+    node_wide: Supply | None
     policy: str
     scope: str
     fingerprint: str
@@ -47,11 +49,11 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
         uid=meta.uid,
         name=sys.intern(meta.name),
         zones=tuple(
-            ZoneDocument(sys.intern(zone.name), *_units(supply)) for zone, supply in zip(zones, supplies, strict=True)
+            PublishedZone(sys.intern(zone.name), supply) for zone, supply in zip(zones, supplies, strict=True)
         ),
-        available=total(available for _, _, available in supplies),
-        largest=greatest(available for _, _, available in supplies),
-        node_wide=SupplyReport(*_units(node_wide)) if node_wide[0] else None,
+        available=total(supply.available for supply in supplies),
+        largest=greatest(supply.available for supply in supplies),
+        node_wide=node_wide if node_wide.capacity else None,
         policy=sys.intern(attributes.get(nrt.POLICY, policy)),
         scope=sys.intern(attributes.get(nrt.SCOPE, scope)),
         fingerprint=attributes.get(nrt.FINGERPRINT) or meta.annotations.get(nrt.FINGERPRINT_ANNOTATION, ""),
@@ -76,17 +78,13 @@ def blocks(topology: Topology, room: Amounts) -> tuple[Amounts, Amounts]:
     return largest, stranded
 
 
-def _supply(resources: list[nrt.ZoneResource]) -> _Supply:
-    named = {sys.intern(each.name): each for each in resources}.items()
-    return (
+def _supply(resources: list[nrt.ZoneResource]) -> Supply:
+    named = sorted({sys.intern(each.name): each for each in resources}.items())
+    return Supply(
         {name: parse_amount(name, each.capacity) for name, each in named},
         {name: parse_amount(name, each.allocatable) for name, each in named},
         {name: parse_amount(name, each.available) for name, each in named},
     )
-
-
-def _units(supply: _Supply) -> tuple[BaseUnits, BaseUnits, BaseUnits]:
-    return base_units(supply[0]), base_units(supply[1]), base_units(supply[2])
 
 
 def _legacy_policy(policies: tuple[str, ...]) -> tuple[str, str]:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from nodetopo.aggregator.answers.advice import node_advice
+from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
 from nodetopo.api import documents
 from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import EMPTY_NODE
 from nodetopo.cluster.accounts.sums import added, room, sums
 from nodetopo.cluster.agents.reports import Contact
 from nodetopo.cluster.topology import blocks
-from nodetopo.cluster.usage.samples import Sample, used_units
+from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import View
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.objects.pods import Pod
@@ -48,10 +49,10 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocumen
         topology=view.topology_state(name),
         stale_for=None if since is None else view.age(since),
         differing=None if since is None else _differing(view, name, pods_on),
-        zones=[_zone(zone, sample) for zone in topology.zones] if topology else [],
+        zones=zone_documents(topology, sample) if topology else [],
         largest_block=base_units(largest),
         stranded=base_units(stranded),
-        node_wide=topology.node_wide if topology else None,
+        node_wide=node_wide_report(topology) if topology else None,
         topology_manager_policy=policy or (policies.topology_manager_policy if policies else ""),
         topology_manager_scope=scope or (policies.topology_manager_scope if policies else ""),
         cpu_manager_policy=policies.cpu_manager_policy if policies else "",
@@ -84,12 +85,6 @@ def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents
         devices=inventory.devices,
         containers=_containers(inventory, pods_on(name)),
     )
-
-
-def _zone(zone: documents.ZoneDocument, sample: Sample | None) -> documents.ZoneDocument:
-    if not (sample and (usage := sample.zones.get(zone.name))):
-        return zone
-    return msgspec.structs.replace(zone, used=usage.used, idle_cpus=usage.idle_cpus)
 
 
 def _agent(view: View, contact: Contact) -> documents.AgentDocument:

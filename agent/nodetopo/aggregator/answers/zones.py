@@ -2,12 +2,30 @@
 
 from nodetopo.api.documents import ZoneDocument
 from nodetopo.cluster.topology import Topology
-from nodetopo.model.topology.report import SupplyReport
+from nodetopo.cluster.usage.samples import Sample, ZoneSample
+from nodetopo.model.base.quantity import CPU, Amounts, base_unit
+from nodetopo.model.topology.report import BaseUnits, SupplyReport
+from nodetopo.model.topology.snapshot import Supply
+
+_NOT_SAMPLED = ZoneSample({}, None)
 
 
-def zone_documents(topology: Topology) -> list[ZoneDocument]:
-    return [*topology.zones]
+def zone_documents(topology: Topology, sample: Sample | None = None) -> list[ZoneDocument]:
+    documents = []
+    for zone in topology.zones:
+        usage = sample.zones.get(zone.name, _NOT_SAMPLED) if sample else _NOT_SAMPLED
+        documents.append(ZoneDocument(zone.name, *_supply(zone.supply), usage.used, usage.idle_cpus))
+    return documents
 
 
 def node_wide_report(topology: Topology) -> SupplyReport | None:
-    return topology.node_wide
+    return SupplyReport(*_supply(topology.node_wide)) if topology.node_wide else None
+
+
+def _supply(supply: Supply) -> tuple[BaseUnits, BaseUnits, BaseUnits]:
+    return _in_cores(supply.capacity), _in_cores(supply.allocatable), _in_cores(supply.available)
+
+
+def _in_cores(amounts: Amounts) -> BaseUnits:
+    """As `base_units`, but several times as fast, for amounts that are sorted already."""
+    return {**amounts, CPU: base_unit(CPU, amounts[CPU])} if CPU in amounts else amounts
