@@ -153,6 +153,7 @@ class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     publishers: tuple[str, ...] = ()  # the field managers that own its zones or attributes
     agent: AgentDocument | None = None  # absent where no agent's address is known
     dra_without_zone: Mapping[str, DraCount] = {}  # by driver, the devices that are in none of `zones`
+    slow_admission: str = ""  # why the kubelet may take very long to merge a pod's hints
     misaligned: tuple[MisalignedContainer, ...] = ()
 
 
@@ -216,6 +217,7 @@ class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     peak: BaseUnits
     cumulative: BaseUnits  # CPU in core-seconds
     usage_age: float | None = None
+    dra: Mapping[str, int] = {}  # by driver, the devices that its claims hold
     restarts: int
     restarting: tuple[Restarting, ...] = ()
     reason: str = ""  # the scheduler's for a pending pod, the kubelet's for a rejected one

@@ -48,9 +48,7 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
     return Topology(
         uid=meta.uid,
         name=sys.intern(meta.name),
-        zones=tuple(
-            PublishedZone(sys.intern(zone.name), supply) for zone, supply in zip(zones, supplies, strict=True)
-        ),
+        zones=tuple(PublishedZone(sys.intern(zone.name), supply) for zone, supply in zip(zones, supplies, strict=True)),
         available=total(supply.available for supply in supplies),
         largest=greatest(supply.available for supply in supplies),
         node_wide=node_wide if node_wide.capacity else None,
