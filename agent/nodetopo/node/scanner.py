@@ -44,7 +44,9 @@ class Scanner:
         policies, hardware = self._read_policies(), self._read_hardware()
         podresources = self._podresources.read()
         checkpoints, fallbacks = self._checkpoints.read()
-        found = reconcile(Readings(pods or (), hardware, policies, podresources, checkpoints), settings.namespace)
+        found = reconcile(
+            Readings(pods or (), hardware, policies, podresources, checkpoints), settings.options.namespace
+        )
         judgement = self._patience.judge(pods, found, time.monotonic())
 
         inventory = found.inventory

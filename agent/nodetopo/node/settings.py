@@ -16,7 +16,6 @@ class AgentSettings:
     options: Options = field(default_factory=Options)
     publish: bool = True
     interval: float = 60  # between scans that no event asks for; 0 for none
-    namespace: str = ""  # count only this namespace's pods
     usage_interval: float = 15  # 0 for no usage
     usage_window: float = PEAK_SECONDS
 

@@ -11,8 +11,9 @@ from prometheus_client import ProcessCollector, disable_created_metrics
 
 from nodetopo import __version__
 from nodetopo.cli import daemon, flags
+from nodetopo.cli.agent_connection import connect
 from nodetopo.cli.agent_sources import add_source_arguments, excluded, sources
-from nodetopo.kube.client import Client, connect
+from nodetopo.kube.client import Client
 from nodetopo.kube.credentials import NoCredentialsError
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.topology import nrt
@@ -106,10 +107,10 @@ def _settings(args: argparse.Namespace) -> AgentSettings:
             informer=args.scheduler_informer,
             node_wide=args.node_wide_resources,
             excluded=excluded(args),
+            namespace="" if args.watch_namespace == "*" else args.watch_namespace,
         ),
         publish=not args.no_publish,
         interval=args.sleep_interval,
-        namespace="" if args.watch_namespace == "*" else args.watch_namespace,
         usage_interval=args.usage_interval,
         usage_window=args.usage_window,
     )
@@ -117,7 +118,7 @@ def _settings(args: argparse.Namespace) -> AgentSettings:
 
 def _client(args: argparse.Namespace) -> Client | None:
     try:
-        return connect(args.kubeconfig, args.context)
+        return connect(args)
     except NoCredentialsError:
         if not args.no_publish:
             raise

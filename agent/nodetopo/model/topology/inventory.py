@@ -10,10 +10,13 @@ from nodetopo.model.topology.policies import Policies
 
 
 class Device(Value, frozen=True):
+    """A device plugin's device, or a bundle of interchangeable ones, which a container holds whole or not at all."""
+
     resource: str
     id: str
     zones: tuple[int, ...] = ()
     healthy: bool = True
+    count: int = 1  # above 1 for a bundle, whose id is made up
 
 
 class MemoryBlock(Value, frozen=True, order=True):
@@ -23,7 +26,7 @@ class MemoryBlock(Value, frozen=True, order=True):
 
 
 class Claim(Value, frozen=True):
-    """A DRA claim. It has no zone, and counts towards no amount."""
+    """A DRA claim. The kubelet does not align it, so it counts towards no amount."""
 
     namespace: str
     name: str
@@ -58,12 +61,13 @@ class Inventory(Value, frozen=True):
     memory: tuple[ZoneMemory, ...] = ()  # empty unless the memory manager pins
     devices: tuple[Device, ...] = ()  # the kubelet tells of an unhealthy one only while a container holds it
     holdings: tuple[Holding, ...] = ()  # of unfinished pods; a container that holds nothing has none
+    dra_zones: Mapping[str, int] = {}  # by driver/pool/device, where known; admission takes no notice of them
 
     def free_cpus(self) -> set[int]:
         return set(self.allocatable_cpus).difference(*(holding.cpus for holding in self.holdings))
 
     def held_devices(self) -> set[tuple[str, str]]:
-        """Resource and id."""
+        """The resource and id of each device or bundle that some container holds."""
         return {
             (resource, device)
             for holding in self.holdings

@@ -20,6 +20,7 @@ FINGERPRINT = "nodeTopologyPodsFingerprint"
 FINGERPRINT_METHOD = "nodeTopologyPodsFingerprintMethod"
 FINGERPRINT_INFORMER = "nodeTopologyPodsFingerprintInformer"
 FINGERPRINT_ANNOTATION = "topology.node.k8s.io/fingerprint"  # other publishers' older form
+AGENT_READY = "agentReady"  # "false" while the agent cannot vouch for the zones; absent otherwise
 NODE_WIDE = "nodeWideResources"
 MEMORY_GROUP = "memoryGroup"
 PLACEMENT_METADATA = "topology.node.k8s.io/numaplacement-metadata"

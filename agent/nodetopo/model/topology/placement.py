@@ -10,7 +10,9 @@ from nodetopo.model.topology.inventory import Holding, Inventory, MemoryBlock
 class Placement(Value, frozen=True):
     holding: Holding
     zones: Mapping[int, Amounts]  # a device that is attached to several zones counts in each
-    aligned: bool  # one zone is local to everything that it holds
+    aligned: bool  # one zone is known to be local to everything that it holds, DRA devices included
+    alignment_unknown: bool = False  # `aligned` is false only because the zone of a DRA device is unknown
+    dra_zones: Mapping[str, int | None] = {}  # by driver/pool/device
 
 
 def counted_blocks(holdings: Iterable[Holding]) -> list[MemoryBlock]:
@@ -40,7 +42,7 @@ def take(block: MemoryBlock, room: Mapping[int, dict[str, int]]) -> dict[int, in
 def place(inventory: Inventory) -> tuple[Placement, ...]:
     zone_of_cpu = inventory.hardware.zone_of_cpus()
     existing = {zone.id for zone in inventory.hardware.zones}
-    zones_of_device = {(each.resource, each.id): existing.intersection(each.zones) for each in inventory.devices}
+    devices = {(each.resource, each.id): each for each in inventory.devices}
     # The kubelet records a zone's total only, so blocks that span zones share that out in turn.
     pods_room, containers_room = (
         {
@@ -64,13 +66,18 @@ def place(inventory: Inventory) -> tuple[Placement, ...]:
                 room = containers_room if holding.container else pods_room
                 shares += [(zone, block.resource, size) for zone, size in take(block, room).items()]
             local.append(set(block.zones) if len(block.zones) == 1 else set())
-        for resource, devices in holding.devices.items():
-            for attached in filter(None, (zones_of_device.get((resource, device)) for device in devices)):
-                shares += [(zone, resource, 1) for zone in attached]
-                local.append(attached)
+        for resource, names in holding.devices.items():
+            for device in filter(None, (devices.get((resource, name)) for name in names)):
+                if attached := existing.intersection(device.zones):
+                    shares += [(zone, resource, device.count) for zone in attached]
+                    local.append(attached)
+        dra_zones = {name: inventory.dra_zones.get(name) for claim in holding.claims for name in claim.devices}
+        local += [{zone} for zone in dra_zones.values() if zone is not None]
         zones: dict[int, dict[str, int]] = {}
         for zone, resource, amount in sorted(share for share in shares if share[0] in existing):
             amounts = zones.setdefault(zone, {})
             amounts[resource] = amounts.get(resource, 0) + amount
-        placements.append(Placement(holding, zones, aligned=not local or bool(set.intersection(*local))))
+        together = not local or bool(set.intersection(*local))
+        unknown = together and None in dra_zones.values() and len(existing) > 1
+        placements.append(Placement(holding, zones, together and not unknown, unknown, dra_zones))
     return tuple(placements)

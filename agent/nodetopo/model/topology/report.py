@@ -16,6 +16,9 @@ from nodetopo.model.usage.amounts import Usage, Used
 
 BaseUnits = Mapping[str, int | float]
 
+# An aggregator sends this header to say that it sums `Device.count`. One that does not is sent single devices.
+BUNDLES_HEADER = "X-Nodetopo-Bundles"
+
 
 class SupplyReport(Value, frozen=True):
     capacity: BaseUnits
@@ -35,6 +38,8 @@ class ZoneReport(SupplyReport, frozen=True, omit_defaults=True):
 class ContainerReport(Holding, frozen=True, kw_only=True):
     zones: Mapping[str, BaseUnits]
     aligned: bool
+    alignment_unknown: bool = False  # `aligned` is false only because the zone of a DRA device is unknown
+    dra_zones: Mapping[str, str | None] = {}  # the zone's name by driver/pool/device
 
 
 class Overwrite(Value, frozen=True):
@@ -61,10 +66,16 @@ class Report(Value, frozen=True, kw_only=True):
     memory: tuple[ZoneMemory, ...]
     devices: tuple[Device, ...]
     usage: Usage | None = None
+    # The API server's UIDs of the pods whose admission is over and whose holdings, if any, are all in `containers`.
+    # What any other pod holds there may be a part only. None from an agent that does not tell.
+    accounted_pods: tuple[str, ...] | None = None
+    namespace: str = ""  # if set, what the pods of other namespaces hold is missing, and looks free
+    dra_zones: Mapping[str, int] = {}  # of the node's DRA devices by driver/pool/device, where known
 
     def inventory(self) -> Inventory:
         holdings = (Holding(*(getattr(each, name) for name in Holding.__struct_fields__)) for each in self.containers)
-        return Inventory(self.hardware, self.policies, self.allocatable_cpus, self.memory, self.devices, (*holdings,))
+        offer = self.allocatable_cpus, self.memory, self.devices
+        return Inventory(self.hardware, self.policies, *offer, tuple(holdings), self.dra_zones)
 
 
 def build_report(
@@ -105,12 +116,20 @@ def build_report(
         memory=inventory.memory,
         devices=inventory.devices,
         usage=usage,
+        accounted_pods=snapshot.accounted,
+        namespace=snapshot.namespace,
+        dra_zones=inventory.dra_zones,
     )
 
 
 def container_report(placement: Placement) -> ContainerReport:
-    zones = {zone_name(zone): base_units(amounts) for zone, amounts in placement.zones.items()}
-    return ContainerReport(*msgspec.structs.astuple(placement.holding), zones=zones, aligned=placement.aligned)
+    return ContainerReport(
+        *msgspec.structs.astuple(placement.holding),
+        zones={zone_name(zone): base_units(amounts) for zone, amounts in placement.zones.items()},
+        aligned=placement.aligned,
+        alignment_unknown=placement.alignment_unknown,
+        dra_zones={name: None if zone is None else zone_name(zone) for name, zone in placement.dra_zones.items()},
+    )
 
 
 def _supply(supply: Supply) -> tuple[BaseUnits, BaseUnits, BaseUnits]:

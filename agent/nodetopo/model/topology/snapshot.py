@@ -20,6 +20,7 @@ class Options(Value, frozen=True):
     informer: Informer = "dedicated"
     node_wide: bool = True
     excluded: frozenset[str] = frozenset()
+    namespace: str = ""  # only its pods take anything from the zones
 
 
 class Supply(Value, frozen=True):
@@ -52,6 +53,8 @@ class Snapshot(Value, frozen=True):
     placements: tuple[Placement, ...]
     fingerprint: Fingerprint | None
     lacking: frozenset[str] = frozenset()  # namespace/name of the pods whose holdings the zones may lack
+    accounted: tuple[str, ...] | None = None  # as in the report
+    namespace: str = ""
 
 
 class Unsettled(Value, frozen=True):
@@ -84,6 +87,22 @@ def build_snapshot(
         placements=place(inventory),
         fingerprint=_fingerprint(inventory, pods, options, unsettled) if options.fingerprint else None,
         lacking=frozenset(map("/".join, [*unsettled.strangers, *missing])),
+        accounted=_accounted(inventory, pods, options, unsettled) if node else None,
+        namespace=options.namespace,
+    )
+
+
+def _accounted(inventory: Inventory, pods: Collection[Pod], options: Options, unsettled: Unsettled) -> tuple[str, ...]:
+    """A pod that holds all that it asks for is admitted, even before the kubelet tells the API server."""
+    holders = {holding.uid for holding in inventory.holdings if holding.cpus or holding.memory or holding.devices}
+    return tuple(
+        sorted(
+            pod.uid
+            for pod in pods
+            if (pod.acknowledged or pod.kubelet_uid in holders)
+            and pod.uid not in unsettled.missing
+            and options.namespace in ("", pod.namespace)
+        )
     )
 
 
@@ -161,9 +180,10 @@ def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:
     held = inventory.held_devices()
     for device in inventory.devices:
         for zone in sizes.keys() & device.zones:
-            capacity[zone, device.resource] += 1
-            allocatable[zone, device.resource] += device.healthy
-            available[zone, device.resource] += device.healthy and (device.resource, device.id) not in held
+            capacity[zone, device.resource] += device.count
+            if device.healthy:
+                allocatable[zone, device.resource] += device.count
+                available[zone, device.resource] += 0 if (device.resource, device.id) in held else device.count
 
     resources = sorted({resource for _, resource in capacity} - excluded)
     groups = {memory.zone: memory.group for memory in inventory.memory}
