@@ -31,8 +31,9 @@ from nodetopo.model.topology.report import BaseUnits, ContainerReport, Overwrite
 T = TypeVar("T")
 
 
-class Failure(Value, frozen=True):
+class Failure(Value, frozen=True, omit_defaults=True):
     message: str
+    line: int | None = None  # of the request's body, from 1, where the fault is there
 
 
 class Answer(Value, frozen=True, kw_only=True, omit_defaults=True):

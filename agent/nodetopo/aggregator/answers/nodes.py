@@ -32,6 +32,8 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocumen
     policies = contact.reading.inventory.policies if contact and contact.reading else None
     tally, since = account.tally, view.stale_since.get(name)
     left = room(node.allocatable, tally)
+    if node.cordoned or not node.ready:
+        left = dict.fromkeys(left, 0)
     largest, stranded = blocks(topology, left) if topology else ({}, {})
     policy, scope = (topology.policy, topology.scope) if topology else ("", "")
     return documents.NodeDocument(
@@ -43,7 +45,7 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocumen
         requested=sums(tally.requested),
         limits=sums(tally.limits),
         estimated=sums(added(tally.requested, account.askers.guess())),
-        free=base_units(left if node.ready and not node.cordoned else dict.fromkeys(left, 0)),
+        free=base_units(left),
         used=used_units(sample.used) if sample else {},
         usage_age=view.age(sample.taken_at) if sample else None,
         topology=view.topology_state(name),
