@@ -8,12 +8,19 @@ import subprocess
 import sys
 import threading
 
+import msgspec
 import pytest
 import requests
 
-from nodetopo.aggregator import connections, server
+from nodetopo.aggregator import server
+from nodetopo.aggregator.answers import pods
+from nodetopo.aggregator.questions import SUMMARIES, Route
+from nodetopo.aggregator.single_listing import list_once
+from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import ApiError
+from nodetopo.serving import connections
 from nodetopo.serving.access import TOKEN_HEADER
+from nodetopo.serving.errors import NotFoundError
 from nodetopo.serving.options import MAX_HEADER_BYTES, ServerOptions
 from tests.cluster.agents import Agents, report
 from tests.cluster.objects import Objects, agent_pod, node, pod
@@ -135,6 +142,17 @@ def test_wrong_requests_get_their_status_and_cause(serve):
         assert cause in reply.json()["message"]
 
 
+def test_the_server_and_a_single_listing_take_the_same_paths(serve):
+    api = Objects(node("a"), pod("p", "a"))
+    served, listed = serve(api), list_once(api, ClusterSettings())
+    for path in (f"/api/v1/{route}{slashes}" for route in DATA for slashes in ("", "/", "//")):
+        assert served.ask(path).json().keys() == msgspec.to_builtins(listed.get(path)).keys(), path
+    for path in ("/api/v1/", "/api/v1/nodes/a/b", "/api/v1/cluster/a", "/nodes"):
+        assert served.ask(path).status_code == 404
+        with pytest.raises(NotFoundError):
+            listed.get(path)
+
+
 def test_the_page_has_a_strict_policy_and_answers_may_be_compressed(serve):
     served = serve(Objects(node("a")))
     page, script = served.ask("/?node=a"), served.ask("/main.js", "HEAD")
@@ -171,7 +189,7 @@ def test_slow_requests_are_ended(serve, tmp_path, monkeypatch):
 
 def test_idle_connections_are_bounded_and_keep_no_probe_out(serve, monkeypatch):
     monkeypatch.setattr(connections, "REQUEST_SECONDS", 60)
-    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 10)
+    monkeypatch.setattr(server, "_MOST_CONNECTIONS", 10)
     served = serve(Objects())
     idle = [connect(served) for _ in range(30)]
     assert served.ask("/healthz").ok
@@ -181,8 +199,9 @@ def test_idle_connections_are_bounded_and_keep_no_probe_out(serve, monkeypatch):
 
 
 def test_a_slow_answer_holds_up_no_other_kind_and_its_queue_is_bounded(serve, monkeypatch):
-    served, release = serve(Objects()), threading.Event()
-    monkeypatch.setattr(served.aggregator.routes, "pods", lambda _: release.wait(20))
+    release = threading.Event()
+    monkeypatch.setattr(pods, "ROUTES", [Route("GET", "pods", lambda _: release.wait(20))], raising=False)
+    served = serve(Objects())
     waiting = [connect(served, b"GET /api/v1/pods HTTP/1.1\r\nHost: a\r\n\r\n") for _ in range(40)]
     assert waiting[-1].recv(12) == b"HTTP/1.1 429"
     assert all(served.ask(path).ok for path in ("/healthz", "/metrics", "/api/v1/cluster"))
@@ -193,12 +212,18 @@ def test_a_slow_answer_holds_up_no_other_kind_and_its_queue_is_bounded(serve, mo
 
 
 def test_answers_that_nobody_reads_cannot_fill_the_memory(serve, monkeypatch):
-    served = serve(Objects())
+    large = [
+        Route("GET", "pods", lambda _: "x" * (40 << 20)),
+        Route("GET", "big", lambda _: "x" * 10**6, (), SUMMARIES),
+    ]
+    monkeypatch.setattr(pods, "ROUTES", large, raising=False)
     monkeypatch.setattr(server, "_MOST_UNSENT_BYTES", 1 << 20)
-    monkeypatch.setattr(served.aggregator.routes, "pods", lambda _: "x" * (40 << 20))
+    served = serve(Objects())
     with connect(served, b"GET /api/v1/pods HTTP/1.1\r\nHost: a\r\n\r\n") as stalled:
         assert stalled.recv(12) == b"HTTP/1.1 200"
-        assert [served.ask(f"/api/v1/{route}").status_code for route in ("nodes", "cluster")] == [429, 200]
+        wanted = {"nodes": 429, "nodes/": 429, "nodes//": 429, "big": 429, "cluster": 200, "clusters": 404}
+        plain = {"Accept-Encoding": "identity"}
+        assert {route: served.ask(f"/api/v1/{route}", headers=plain).status_code for route in wanted} == wanted
     served.until("nodes", lambda nodes: nodes == {"items": []})
 
 

@@ -1,11 +1,8 @@
 """The aggregator's threads: one for each watch, the reviews, the collector and the server."""
 
-import asyncio
 import logging
 import threading
 import time
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 
 from nodetopo.aggregator.routes import Routes
 from nodetopo.aggregator.server import AggregatorServer
@@ -14,6 +11,7 @@ from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Api
+from nodetopo.serving.loops import StoppableLoop
 from nodetopo.serving.options import ServerOptions
 from nodetopo.serving.workers import Workers
 
@@ -30,30 +28,28 @@ class Aggregator:
         self._sources = Watches(api, self._state)
         if not settings.agent_url:
             self._sources.find_agents()
-        self._collector = Collector(api, self._state)
+        self._collecting = StoppableLoop(Collector(api, self._state).run)
         self._workers = Workers()
-        self._stopped, self._server_ended = threading.Event(), threading.Event()
-        self._stop: Future[None] = Future()  # `_stopped`, for event loops
-        self._stop.set_running_or_notify_cancel()
+        self._stopped = threading.Event()
         self._reviewed_at = time.monotonic()
         self.routes = Routes(self._state, self._sources)
-        self._server = AggregatorServer(self.routes, options, api, self._failures)
-        self.port = self._server.port
+        server = AggregatorServer(self.routes, options, api, self._failures)
+        self._serving, self.port = StoppableLoop(server.run), server.port
 
     def start(self) -> None:
         for name, watch in self._sources.watches.items():
             self._workers.start(f"{name} watch", watch.run)
         self._workers.start("review", self._review)
-        self._workers.start("HTTP server", self._serve)
+        self._workers.start("HTTP server", self._serving.run)
 
     def stop(self) -> None:
         """The port is free when it returns. A thread that is waiting for the API server ends when that answers."""
         if not self._stopped.is_set():
             self._stopped.set()
-            self._stop.set_result(None)
+            self._collecting.stop()
             for watch in self._sources.watches.values():
                 watch.stop()
-            self._server_ended.wait(1)
+            self._serving.stop(wait=1)
 
     def _failures(self) -> tuple[str, ...]:
         waited = time.monotonic() - self._reviewed_at
@@ -66,22 +62,7 @@ class Aggregator:
                 return
         self._state.review()
         log.info("synced: %d nodes and %d pods", len(self._state.nodes.values()), len(self._state.pods.values()))
-        self._workers.start("collector", lambda: self._until_stopped(self._collector.run))
+        self._workers.start("collector", self._collecting.run)
         while not self._stopped.wait(_REVIEW_SECONDS):
             self._state.review()
             self._reviewed_at = time.monotonic()
-
-    def _serve(self) -> None:
-        try:
-            self._until_stopped(self._server.run)
-        finally:
-            self._server_ended.set()
-
-    def _until_stopped(self, work: Callable[[], Coroutine[None, None, None]]) -> None:
-        async def run() -> None:
-            async with asyncio.TaskGroup() as tasks:
-                task = tasks.create_task(work())
-                await asyncio.wrap_future(self._stop)
-                task.cancel()
-
-        asyncio.run(run())

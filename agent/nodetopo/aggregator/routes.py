@@ -1,9 +1,12 @@
 """From a path and a query to an answer, for the server and for a command that has listed the cluster itself."""
 
-from collections.abc import Callable
+import importlib
+import pkgutil
+from collections.abc import Iterator
 
 import msgspec
 
+from nodetopo.aggregator import answers
 from nodetopo.aggregator.answers import fit
 from nodetopo.aggregator.answers.cluster import cluster_answer
 from nodetopo.aggregator.answers.namespaces import namespace_answer, namespace_answers
@@ -12,6 +15,7 @@ from nodetopo.aggregator.answers.outdated import outdated_answer
 from nodetopo.aggregator.answers.pods import PARAMETERS as POD_PARAMETERS
 from nodetopo.aggregator.answers.pods import pod_page
 from nodetopo.aggregator.parameters import refuse_unknown
+from nodetopo.aggregator.questions import SUMMARIES, Method, Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.rollouts.revisions import not_current
 from nodetopo.cluster.state import ClusterState
@@ -19,12 +23,9 @@ from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import DAEMONSETS, REVISIONS, Query
 from nodetopo.model.base.errors import UnavailableError, quoted
 from nodetopo.model.scheduling.fit_answer import FitAnswer
+from nodetopo.serving.errors import NotFoundError
 
 PREFIX = "/api/v1/"
-
-
-class NotFoundError(UnavailableError):
-    """There is no such route, node or namespace."""
 
 
 class Routes:
@@ -33,25 +34,44 @@ class Routes:
     def __init__(self, state: ClusterState, sources: Watches) -> None:
         self.state, self.sources = state, sources
         self.unready = sources.unready
+        unmoved = (
+            Route("GET", "cluster", lambda _: self.cluster(), queue=SUMMARIES),
+            Route("GET", "nodes", lambda asked: self.nodes(asked.query), ("labelSelector",)),
+            Route("GET", "nodes/{name}", lambda asked: self.node(asked.name), queue=SUMMARIES),
+            Route("GET", "namespaces", lambda _: self.namespaces()),
+            Route("GET", "namespaces/{name}", lambda asked: self.namespace(asked.name)),
+            Route("GET", "pods", lambda asked: self.pods(asked.query), POD_PARAMETERS),
+            Route("GET", "outdated", lambda asked: self.outdated(asked.query), ("labelSelector", "namespace", "group")),
+            Route(
+                "POST",
+                "fit",
+                lambda asked: self.fit(asked.body, asked.query),
+                ("labelSelector", "namespace", "source"),
+                "fit",
+            ),
+        )
+        self._by_path = {(route.method, PREFIX + route.path): route for route in (*unmoved, *_declared())}
+        self.table = tuple(self._by_path.values())
 
     def get(self, path: str, query: Query | None = None) -> msgspec.Struct:
-        """See `answers` for the paths."""
-        query = query or {}
-        collection, _, name = path.removeprefix(PREFIX).rstrip("/").partition("/")
-        routes: dict[tuple[str, bool], tuple[Callable[[], msgspec.Struct], tuple[str, ...]]] = {
-            ("cluster", False): (self.cluster, ()),
-            ("nodes", False): (lambda: self.nodes(query), ("labelSelector",)),
-            ("nodes", True): (lambda: self.node(name), ()),
-            ("namespaces", False): (self.namespaces, ()),
-            ("namespaces", True): (lambda: self.namespace(name), ()),
-            ("pods", False): (lambda: self.pods(query), POD_PARAMETERS),
-            ("outdated", False): (lambda: self.outdated(query), ("labelSelector", "namespace", "group")),
-        }
-        if not path.startswith(PREFIX) or (collection, bool(name)) not in routes:
-            raise NotFoundError(f"there is no route {quoted(path)}")
-        route, known = routes[collection, bool(name)]
-        refuse_unknown(query, known)
-        return route()
+        return self._ask("GET", path, query or {}, b"")
+
+    def post(self, path: str, body: bytes, query: Query | None = None) -> msgspec.Struct:
+        return self._ask("POST", path, query or {}, body)
+
+    def answer(self, route: Route, query: Query, name: str, body: bytes) -> msgspec.Struct:
+        refuse_unknown(query, route.parameters)
+        return route.answer(Question(self._synced(), self.sources, query, name, body))
+
+    def _ask(self, method: Method, path: str, query: Query, body: bytes) -> msgspec.Struct:
+        """What aiohttp's router does for the server."""
+        whole = path.rstrip("/")
+        collection, _, name = whole.rpartition("/")
+        if route := self._by_path.get((method, f"{collection}/{{name}}")):
+            return self.answer(route, query, name, body)
+        if route := self._by_path.get((method, whole)):
+            return self.answer(route, query, "", body)
+        raise NotFoundError(f"there is no route {quoted(path)}")
 
     def cluster(self) -> documents.Cluster:
         return cluster_answer(self._synced().summary(), self.sources, simulated=self.state.settings.simulated)
@@ -107,3 +127,8 @@ class Routes:
         if reason := self.unready():
             raise UnavailableError(reason)
         return self.state
+
+
+def _declared() -> Iterator[Route]:
+    for module in pkgutil.iter_modules(answers.__path__, f"{answers.__name__}."):
+        yield from getattr(importlib.import_module(module.name), "ROUTES", ())

@@ -1,1 +1,1 @@
-"""What the two HTTP servers share: options, TLS and access checks."""
+"""What the HTTP servers share. The agent imports only the modules that need no aiohttp."""

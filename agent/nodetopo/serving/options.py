@@ -1,5 +1,6 @@
-"""How a server listens, and the limits that both servers keep."""
+"""How a server listens, and the limits that every server keeps."""
 
+import os
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ class ServerOptions:
     certificate: Path | None = None
     key: Path | None = None
     auth: Literal["none", "kubernetes"] = "none"
+    client_authority: Path | None = None  # a client's certificate, if it sends one, must be signed by it
 
 
 def listen(options: ServerOptions) -> socket.socket:
@@ -30,5 +32,5 @@ def listen(options: ServerOptions) -> socket.socket:
         )
     except OSError as error:
         where = f"{options.address or 'every address'}, port {options.port}"
-        cause = str(error.strerror).partition(" (while")[0]
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "it is no address of this machine"
         raise UnavailableError(f"cannot listen on {where}: {cause}; see --bind-address and --port") from None

@@ -1,11 +1,10 @@
-"""The bounds on what clients can hold: connections, header bytes and time. Each connection carries one request."""
+"""The bounds on what clients can hold: connections, header bytes and time."""
 
 import asyncio
 import contextlib
 import logging
 import socket
 import ssl
-from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 from aiohttp import web
@@ -14,14 +13,12 @@ from nodetopo.serving.options import MAX_HEADER_BYTES, REQUEST_SECONDS
 
 log = logging.getLogger(__name__)
 
-MAX_CONNECTIONS = 256
 _ANSWER_SECONDS = 60
+_IDLE_SECONDS = 120  # longer than Go's clients keep a connection, so that none is closed under a new request
 _LINGER_SECONDS = 1  # closing on unread bytes resets the connection, and the client may lose the refusal
 
 # aiohttp would log a malformed request with its bytes, which may be a token.
 _SILENT = logging.Logger("silent", logging.CRITICAL + 1)
-
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class BoundedConnection(web.RequestHandler):
@@ -37,20 +34,31 @@ class BoundedConnection(web.RequestHandler):
             auto_decompress=False,
         )
         self.closed = asyncio.Event()
-        self.deadline: asyncio.Timeout | None = None  # while it has not sent its whole request
+        self.deadline: asyncio.Timeout | None = None  # until its handshake and request, or else its answer, are over
+        self.dawdling = True  # it has not sent a whole request
+        self._idle = False  # between two requests
         self._head: bytes | None = b""
         self._refused = False
 
     def request_arrived(self) -> None:
-        self._allow(_ANSWER_SECONDS)
+        if self.dawdling:
+            self.dawdling = False
+            self._allow(_ANSWER_SECONDS)
+
+    def await_next_request(self) -> None:
+        self.dawdling, self._idle, self._head = True, True, b""
+        self._allow(_IDLE_SECONDS)
 
     def refuse(self, status: HTTPStatus) -> None:
-        if self.transport and not self._refused:
+        if self.transport and not (self._refused or self._idle):
             self._refused = True
             head = f"HTTP/1.1 {status.value} {status.phrase}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
             self.transport.write(head.encode())
 
     def data_received(self, data: bytes) -> None:
+        if self._idle:
+            self._idle = False
+            self._allow(REQUEST_SECONDS)
         if self._head is not None:
             head, ended, _ = (self._head + data).partition(b"\r\n\r\n")
             self._head = None if ended or len(head) > MAX_HEADER_BYTES else head
@@ -67,12 +75,11 @@ class BoundedConnection(web.RequestHandler):
     def _allow(self, seconds: float) -> None:
         if self.deadline and not self.deadline.expired():
             self.deadline.reschedule(asyncio.get_running_loop().time() + seconds)
-        self.deadline = None
 
 
-async def serve(listener: socket.socket, context: ssl.SSLContext | None, handler: Handler) -> None:
+async def serve(listener: socket.socket, context: ssl.SSLContext | None, server: web.Server, most: int) -> None:
     """Until it is cancelled. It accepts by itself so that connections count from before their TLS handshake."""
-    loop, server = asyncio.get_running_loop(), web.Server(handler, handler_cancellation=True)
+    loop = asyncio.get_running_loop()
     opened: dict[asyncio.Task[None], BoundedConnection] = {}  # oldest first
     listener.setblocking(False)
     while True:
@@ -82,9 +89,9 @@ async def serve(listener: socket.socket, context: ssl.SSLContext | None, handler
             log.warning("cannot accept a connection: %s", error.strerror)
             await asyncio.sleep(0.1)
             continue
-        if len(opened) >= MAX_CONNECTIONS:
+        if len(opened) >= most:
             # Idle clients must not lock out a probe, so the one that has dawdled longest makes room.
-            idle = next((task for task, each in opened.items() if each.deadline), None)
+            idle = next((task for task, each in opened.items() if each.dawdling), None)
             if idle is None:
                 client.close()
                 continue
@@ -105,7 +112,7 @@ async def _converse(connection: BoundedConnection, client: socket.socket, contex
                 loop = asyncio.get_running_loop()
                 transport, _ = await loop.connect_accepted_socket(lambda: connection, client, ssl=context)
                 await connection.closed.wait()
-        if connection.deadline:
+        if connection.dawdling:
             connection.refuse(HTTPStatus.REQUEST_TIMEOUT)
     finally:
         connection.deadline = None
