@@ -131,6 +131,12 @@ def test_documents_in_any_encoding(encoding):
     assert [each.data for each in documents] == [{"a": "\u00e9", "at": "2026-01-01", "1": "1:30"}, [1]]
 
 
+def test_on_request_the_last_of_a_repeated_key_counts_with_a_warning():
+    [document] = read_documents(b"a:\n  b: 1\n  b: 2\n", "file", last_key_wins=True)
+    assert document.data == {"a": {"b": 2}}
+    assert document.warnings == ["file:3: the key 'b' appears twice; the last one counts"]
+
+
 def test_a_stream_of_json_values():
     raw = b'{\n\t"a": "\\ud83d\\ude00\\/"\n}\n{"b": true}'
     first, second = read_documents(raw, "file")
@@ -146,7 +152,10 @@ def test_a_stream_of_json_values():
         (b"a: 1\nb: {{ .Values.b }}", "file:2: .*unrendered template"),
         (b"a: 1\nb: \xe9\n", "file:2: not UTF-8"),
         (b"a: 1\nb: \x01\n", "file:2: not text"),
-        (b"[" * 100_000, "nested deeper"),
+        (b"[" * 100, "nested deeper"),
+        (b"[" * 100_000, "nested deeper|nesting depth"),  # the scanner reads ahead, and may meet its own limit first
+        (b"a: &a " + b"x" * 10_000 + b"\nb: [" + b"*a," * 150 + b"]", "file:2: larger than .* with aliases expanded"),
+        (b"\xef\xbb\xbfa: 1\n\xe9: 2", "file:2: not UTF-8"),
         (b"a: &a [*a]", "its own parent"),
         (b"a: &a 1\nb: [" + b"*a," * 201 + b"]", "aliases"),
         (b"a0: &a0 [1]\n" + b"".join(b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(40)), "values"),
@@ -155,7 +164,7 @@ def test_a_stream_of_json_values():
         (b"```yaml\na: 1\n```", "file:1: .*Markdown fence"),
         (b"a:\n  *: [b]", "file:2: .*in quotes"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_wrong_documents_name_the_line_and_the_cause(raw, message):
     with pytest.raises(InputError, match=message):

@@ -142,7 +142,7 @@ affinity:
         (with_resources("limits: {hugepages-2Mi: 2Mi}"), 5, "need cpu or memory"),
         (json.dumps([POD] * 51), 1, "limit of 50 workloads"),
         (pod_with(f"containers: {[{'name': f'c{i}'} for i in range(101)]}"), 3, "limit of 100 containers"),
-        ("a: " + "[" * 1000, 1, "nested deeper"),
+        ("a: " + "[" * 100 + "]" * 100, 1, "nested deeper"),
     ],
     ids=lambda value: str(value)[-30:],
 )

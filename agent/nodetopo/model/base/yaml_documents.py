@@ -1,10 +1,11 @@
 """YAML and JSON as people save them, with errors that name the file, the line and the cause."""
 
-import codecs
+import io
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 import yaml
@@ -13,19 +14,11 @@ from nodetopo.model.base.errors import InputError, printable, quoted
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 64
-MAX_ALIASES = 200
-MAX_VALUES = 200_000  # with aliases expanded
 
 T = TypeVar("T")
 Path = tuple[str | int, ...]
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_MOST_JSON_VALUES = 200  # in one stream
 _MERGE = "tag:yaml.org,2002:merge"
 _BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -49,11 +42,32 @@ for _tag in ("int", "float"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 
 
+class SizeLimits(NamedTuple):
+    """The most that one file may hold. Values and their text are counted with aliases expanded."""
+
+    mebibytes: int = MAX_BYTES >> 20
+    aliases: int = 200
+    values: int = 200_000
+
+
+_USUAL_LIMITS = SizeLimits()
+
+
+class RepeatedKey(NamedTuple):
+    path: Path  # ends in the key
+    message: str  # with the file and the line
+
+
 @dataclass(frozen=True)
 class Document:
     source: str
     data: Any
     node: yaml.Node
+    repeated: tuple[RepeatedKey, ...] = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{key.message}; the last one counts" for key in self.repeated]
 
     def error(self, path: Path, cause: str) -> InputError:
         """An error at the deepest part of `path` that the document has."""
@@ -66,17 +80,19 @@ class Document:
                 line = node.start_mark.line
             else:
                 break
-        where = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-        return _error(self.source, line, f"{where}: {cause}" if where else cause)
+        return _error(self.source, line, f"{path_text(path)}: {cause}" if path else cause)
 
-    def convert(self, kind: type[T], path: Path = ()) -> T:
-        """The part of the document at `path`, checked against `kind`."""
+    def at(self, path: Path) -> Any:
         data = self.data
         for step in path:
             data = data[step]
+        return data
+
+    def convert(self, kind: type[T], path: Path = ()) -> T:
+        """The part of the document at `path`, checked against `kind`."""
         try:
-            return msgspec.convert(data, kind)
-        except msgspec.ValidationError as error:
+            return msgspec.convert(self.at(path), kind)
+        except msgspec.ValidationError as error:  # it has no fields: the place is only in its text
             cause, _, where = str(error).partition(" - at `")
             steps = [int(index) if index else key for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", where)]
             if unknown := re.search(r"unknown field `(.*)`", cause):
@@ -84,13 +100,30 @@ class Document:
             raise self.error((*path, *steps), cause[:1].lower() + cause[1:]) from None
 
 
-def read_documents(raw: bytes, source: str) -> list[Document]:
-    """Each document that is not empty. `source` names the input in errors."""
-    if len(raw) > MAX_BYTES:
-        raise InputError(f"{printable(source)}: larger than the limit of {MAX_BYTES >> 20} MiB")
-    text = _decode(raw, source)
+def path_text(path: Path) -> str:
+    """Such as spec.containers[0].name."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def read_documents(
+    raw: bytes, source: str, *, last_key_wins: bool = False, limits: SizeLimits = _USUAL_LIMITS
+) -> list[Document]:
+    """Each document that is not empty. `source` names the input in errors.
+
+    A repeated key often hides a missing `---`, so it is an error. With `last_key_wins` it is among the `warnings`.
+    """
+    if len(raw) > limits.mebibytes << 20:
+        raise InputError(f"{printable(source)}: larger than the limit of {limits.mebibytes} MiB")
     try:
-        return [document for part in _parts(text) for document in _load(part, source) if document.data is not None]
+        text = io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start)
+        raise _error(source, line, f"not {error.encoding.upper()} text; save it as UTF-8") from None
+    text = text.replace("\ufeff", "")  # files joined with `cat` keep a byte order mark each
+    try:
+        parts = _parts(text)
+        _check_limits(parts, source, limits)
+        documents = [document for part in parts for document in _load(part, source) if document.data is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
@@ -98,6 +131,9 @@ def read_documents(raw: bytes, source: str) -> list[Document]:
     except yaml.reader.ReaderError as error:
         line = text[: max(text.find(chr(max(error.character, 0))), 0)].count("\n")
         raise _error(source, line, f"not text: {error.reason}") from None
+    if not last_key_wins and (repeated := [key for document in documents for key in document.repeated]):
+        raise InputError(repeated[0].message)
+    return documents
 
 
 def _error(source: str, line: int, cause: str) -> InputError:
@@ -107,8 +143,6 @@ def _error(source: str, line: int, cause: str) -> InputError:
 def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
     if "\t" in line[: len(line) - len(line.lstrip())]:
         return "indented with a tab; YAML needs spaces"
-    if "nesting depth" in str(error.problem):  # the scanner reads ahead, so its own limit may come before ours
-        return _TOO_DEEP
     if line.lstrip().startswith("```"):
         return "not valid YAML or JSON: remove the Markdown fence"
     if line.lstrip().startswith("*:"):
@@ -118,26 +152,13 @@ def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
     return f"not valid YAML or JSON: {' '.join(filter(None, (error.problem, error.context)))}"
 
 
-def _decode(raw: bytes, source: str) -> str:
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), "utf-8")
-    if encoding == "utf-8" and b"\0" in raw[:2]:
-        encoding = "utf-16-le" if raw[0] else "utf-16-be"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw[: error.start].count(b"\n")
-        raise _error(source, line, f"not {encoding.upper()} text; save it as UTF-8") from None
-    # Files joined with `cat` keep a byte order mark each.
-    return re.sub("(?m)^\ufeff+", "", text.replace("\r\n", "\n").replace("\r", "\n"))
-
-
 def _parts(text: str) -> list[str]:
     """Make JSON palatable to the YAML parser, keeping line numbers: one part for each value of a stream."""
     parts: list[str] = []
     start, decoder, blank = 0, json.JSONDecoder(), re.compile(r"\s*")
     try:
         while (start := blank.match(text, start).end()) < len(text):  # type: ignore[union-attr]
-            if text[start] not in "{[" or len(parts) >= MAX_ALIASES:
+            if text[start] not in "{[" or len(parts) >= _MOST_JSON_VALUES:
                 return [text]
             end = decoder.raw_decode(text, start)[1]
             value = re.sub(r"\\\\|\\ud[89ab]..\\ud[c-f]..", _join_surrogates, text[start:end], flags=re.IGNORECASE)
@@ -152,58 +173,63 @@ def _join_surrogates(match: re.Match[str]) -> str:
     return match[0] if match[0] == "\\\\" else str(json.loads(f'"{match[0]}"'))
 
 
-def _load(text: str, source: str) -> list[Document]:
-    _check_limits(text, source)
-    loader, documents = _Loader(text), []
+def _load(text: str, source: str) -> Iterator[Document]:
+    loader = _Loader(text)
     while loader.check_node():
         node = loader.get_node()
-        _check_keys(node, source)
+        repeated = tuple(_repeated_keys(node, (), source, set()))
         try:
-            documents.append(Document(source, loader.construct_document(node), node))
+            yield Document(source, loader.construct_document(node), node, repeated)
         except (ValueError, LookupError, TypeError) as error:  # a scalar that does not suit its tag
             raise _error(source, node.start_mark.line, f"a value cannot be read: {quoted(str(error))}") from None
-    return documents
 
 
-def _check_limits(text: str, source: str) -> None:
+def _check_limits(parts: list[str], source: str, limits: SizeLimits) -> None:
     """Walk the parser's events, which takes no recursion and expands no alias."""
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    aliases = values = 0
-    for event in yaml.parse(text, _Loader):
+    opened: list[tuple[str | None, int, int]] = []
+    sizes: dict[str | None, tuple[int, int]] = {}  # the values and characters under each anchor
+    aliases = values = characters = 0
+    for event in (event for part in parts for event in yaml.parse(part, _Loader)):
         line = event.start_mark.line if event.start_mark else 0
         values += 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values))
+        if isinstance(event, yaml.ScalarEvent):
+            characters += len(event.value)
+            sizes[event.anchor] = 0, len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, values, characters))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = opened.pop()
-            sizes[anchor] = values - before
+            anchor, values_before, characters_before = opened.pop()
+            sizes[anchor] = values - values_before, characters - characters_before
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _ in opened):
+            if any(anchor == event.anchor for anchor, _, _ in opened):
                 raise _error(source, line, "an alias refers to its own parent")
-            aliases += 1
-            values += sizes.get(event.anchor, 0)
+            more_values, more_characters = sizes.get(event.anchor, (0, 0))
+            aliases, values, characters = aliases + 1, values + more_values, characters + more_characters
         if len(opened) > MAX_DEPTH:
-            raise _error(source, line, _TOO_DEEP)
-        if aliases > MAX_ALIASES:
-            raise _error(source, line, f"more than the limit of {MAX_ALIASES} aliases")
-        if values > MAX_VALUES:
-            raise _error(source, line, f"more than the limit of {MAX_VALUES} values, with aliases expanded")
+            raise _error(source, line, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if aliases > limits.aliases:
+            raise _error(source, line, f"more than the limit of {limits.aliases} aliases")
+        if values > limits.values:
+            raise _error(source, line, f"more than the limit of {limits.values} values, with aliases expanded")
+        if characters > limits.mebibytes << 20:
+            raise _error(source, line, f"larger than the limit of {limits.mebibytes} MiB, with aliases expanded")
 
 
-def _check_keys(root: yaml.Node, source: str) -> None:
-    """YAML parsers let a repeated key win silently, which hides a missing `---`."""
-    waiting = [root]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, yaml.SequenceNode):
-            waiting += node.value
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if not isinstance(key, yaml.ScalarNode):
-                    raise _error(source, key.start_mark.line, "a key is not text; is this an unrendered template?")
-                if key.value in seen and key.tag != _MERGE:
-                    raise _error(source, key.start_mark.line, f"the key {quoted(key.value)} appears twice")
-                seen.add(key.value)
-                waiting.append(value)
+def _repeated_keys(node: yaml.Node, path: Path, source: str, visited: set[yaml.Node]) -> Iterator[RepeatedKey]:
+    """The parser lets the last one win silently. What an alias names again is visited once."""
+    if isinstance(node, yaml.ScalarNode) or node in visited:
+        return
+    visited.add(node)
+    if isinstance(node, yaml.SequenceNode):
+        for index, item in enumerate(node.value):
+            yield from _repeated_keys(item, (*path, index), source, visited)
+        return
+    seen = set()
+    for key, value in node.value:
+        if not isinstance(key, yaml.ScalarNode):
+            raise _error(source, key.start_mark.line, "a key is not text; is this an unrendered template?")
+        if key.value in seen and key.tag != _MERGE:
+            error = _error(source, key.start_mark.line, f"the key {quoted(key.value)} appears twice")
+            yield RepeatedKey((*path, key.value), str(error))
+        seen.add(key.value)
+        yield from _repeated_keys(value, (*path, key.value), source, visited)
