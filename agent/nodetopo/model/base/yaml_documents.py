@@ -42,6 +42,14 @@ for _tag in ("int", "float"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_number)
 
 
+class DocumentError(InputError):
+    """A mistake at a known line, counted from 1."""
+
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
+
+
 class SizeLimits(NamedTuple):
     """The most that one file may hold. Values and their text are counted with aliases expanded."""
 
@@ -55,7 +63,7 @@ _USUAL_LIMITS = SizeLimits()
 
 class RepeatedKey(NamedTuple):
     path: Path  # ends in the key
-    message: str  # with the file and the line
+    error: DocumentError
 
 
 @dataclass(frozen=True)
@@ -67,9 +75,9 @@ class Document:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{key.message}; the last one counts" for key in self.repeated]
+        return [f"{key.error}; the last one counts" for key in self.repeated]
 
-    def error(self, path: Path, cause: str) -> InputError:
+    def error(self, path: Path, cause: str) -> DocumentError:
         """An error at the deepest part of `path` that the document has."""
         node, line = self.node, self.node.start_mark.line
         for step in path:
@@ -132,12 +140,12 @@ def read_documents(
         line = text[: max(text.find(chr(max(error.character, 0))), 0)].count("\n")
         raise _error(source, line, f"not text: {error.reason}") from None
     if not last_key_wins and (repeated := [key for document in documents for key in document.repeated]):
-        raise InputError(repeated[0].message)
+        raise repeated[0].error
     return documents
 
 
-def _error(source: str, line: int, cause: str) -> InputError:
-    return InputError(printable(f"{source}:{line + 1}: {cause}"))
+def _error(source: str, line: int, cause: str) -> DocumentError:
+    return DocumentError(printable(f"{source}:{line + 1}: {cause}"), line + 1)
 
 
 def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:
@@ -230,6 +238,6 @@ def _repeated_keys(node: yaml.Node, path: Path, source: str, visited: set[yaml.N
             raise _error(source, key.start_mark.line, "a key is not text; is this an unrendered template?")
         if key.value in seen and key.tag != _MERGE:
             error = _error(source, key.start_mark.line, f"the key {quoted(key.value)} appears twice")
-            yield RepeatedKey((*path, key.value), str(error))
+            yield RepeatedKey((*path, key.value), error)
         seen.add(key.value)
         yield from _repeated_keys(value, (*path, key.value), source, visited)
