@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 
 from nodetopo.kube.api import JSON
 from nodetopo.model.base.errors import InputError, UnavailableError, printable, quoted
+from nodetopo.model.base.yaml_documents import DocumentError
 from nodetopo.serving.connections import BoundedConnection, serve
 from nodetopo.serving.errors import StatusError
 from nodetopo.serving.options import ServerOptions, listen
@@ -94,6 +95,8 @@ class HttpServer:
             return _failure(HTTPStatus.BAD_REQUEST, "the request's body is cut short or wrongly chunked")
         except StatusError as error:
             return _failure(error.status, str(error), error.headers)
+        except DocumentError as error:
+            return _failure(HTTPStatus.BAD_REQUEST, str(error), line=error.line)
         except InputError as error:
             return _failure(HTTPStatus.BAD_REQUEST, str(error))
         except UnavailableError as error:
@@ -132,6 +135,7 @@ def _probe(reasons: Callable[[], Sequence[str]]) -> Handler:
     return answer
 
 
-def _failure(status: int, message: str, headers: Mapping[str, str] | None = None) -> web.Response:
+def _failure(status: int, message: str, headers: Mapping[str, str] | None = None, **more: int) -> web.Response:
     text = message.encode(errors="backslashreplace").decode()  # a query may hold bytes that are no UTF-8
-    return web.Response(status=status, body=msgspec.json.encode({"message": text}), content_type=JSON, headers=headers)
+    body = msgspec.json.encode({"message": text, **more})
+    return web.Response(status=status, body=body, content_type=JSON, headers=headers)
