@@ -6,8 +6,9 @@ resources:
   - deploy/aggregator.yaml
   - deploy/admission-policy.yaml
   - deploy/network-policies.yaml
-# For TLS and token checks on both servers; see docs/security.md first.
+# Optional, and in this order: the scheduler (docs/extender.md), and TLS with token checks (docs/security.md).
 # components:
+#   - deploy/scheduler
 #   - deploy/secure
 
 # The image is named in daemonset.yaml, and the aggregator takes it from there.

@@ -7,7 +7,7 @@ scrape_configs:
     <<: &common
       # The series' own namespace, pod and container labels name the workload, not the target.
       honor_labels: true
-      kubernetes_sd_configs:
+      kubernetes_sd_configs: &pods
         - role: pod
           namespaces:
             names: [nodetopo]
@@ -34,3 +34,9 @@ scrape_configs:
       - action: keep
         source_labels: *target
         regex: nodetopo;aggregator;http;Running
+  - job_name: nodetopo-extender
+    kubernetes_sd_configs: *pods
+    relabel_configs:
+      - action: keep
+        source_labels: *target
+        regex: nodetopo;scheduler;http;Running

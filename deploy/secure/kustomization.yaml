@@ -1,4 +1,5 @@
-# TLS and --auth=kubernetes for both servers. It needs the Secrets that docs/security.md describes.
+# TLS and --auth=kubernetes for the agents and the aggregator. It needs the Secrets that docs/security.md describes.
+# A test keeps the result equal to the chart's with tls.enabled.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
@@ -7,7 +8,7 @@ patches:
   - path: serving.yaml
     target:
       kind: DaemonSet|Deployment
-      name: nodetopo-.*
+      name: nodetopo-(agent|aggregator)
   - path: agent.yaml
   - path: aggregator.yaml
   - target:
@@ -16,3 +17,8 @@ patches:
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --agent-ca-file=/tls/ca.crt}
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --agent-token-file=/agent-token/token}
+  # Where deploy/scheduler is listed before this component.
+  - path: extender.yaml
+    target:
+      kind: Deployment
+      name: nodetopo-scheduler

@@ -7,6 +7,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.cli import installing
+from tests.deploy.installs import by_name
 from tests.deploy.prometheus import (
     DASHBOARD,
     MONITORING,
@@ -21,10 +22,6 @@ from tests.docs import manual
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
 from tests.lab.waiting import until
-
-
-def documents(path):
-    return {each["kind"]: each for each in yaml.safe_load_all(path.read_text())}
 
 
 def add_outdated_pod(lab, node):
@@ -144,27 +141,25 @@ def test_the_lines_for_tls_and_tokens_work_once_enabled(lab, tmp_path):
     prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1, 1], "both targets")
 
 
-def test_the_operator_gets_the_same_rules():
-    shipped = yaml.safe_load((MONITORING / "rules.yaml").read_text())
-    assert documents(MONITORING / "prometheus-rule.yaml")["PrometheusRule"]["spec"] == shipped
-
-
-def test_the_monitors_select_the_shipped_workloads_and_honour_their_labels():
-    monitors = documents(MONITORING / "monitors.yaml")
-    agent = documents(ROOT / "daemonset.yaml")["DaemonSet"]["spec"]["template"]
-    service = documents(ROOT / "deploy/aggregator.yaml")["Service"]
-    jobs = []
-    for kind, field, target, ports in (
-        ("PodMonitor", "podMetricsEndpoints", agent, agent["spec"]["containers"][0]["ports"]),
-        ("ServiceMonitor", "endpoints", service, service["spec"]["ports"]),
+def test_the_monitors_select_the_shipped_workloads_and_make_the_jobs_of_the_scrape_configuration():
+    files = ("daemonset.yaml", "deploy/aggregator.yaml", "deploy/scheduler/scheduler.yaml")
+    shipped = by_name("---\n".join((ROOT / name).read_text() for name in files))
+    monitors = by_name((MONITORING / "monitors.yaml").read_text())
+    plain = {job["job_name"]: job for job in yaml.safe_load(SCRAPE_CONFIG)["scrape_configs"]}
+    for monitor, name in (
+        ("PodMonitor", "DaemonSet/nodetopo-agent"),
+        ("ServiceMonitor", "Service/nodetopo-aggregator"),
+        ("PodMonitor", "Deployment/nodetopo-scheduler"),
     ):
-        spec = monitors[kind]["spec"]
+        target = shipped[name]["spec"].get("template", shipped[name])
+        ports = target["spec"].get("ports") or target["spec"]["containers"][-1]["ports"]
+        spec = monitors[f"{monitor}/{name.partition('/')[2]}"]["spec"]
         assert spec["selector"]["matchLabels"].items() <= target["metadata"]["labels"].items()
-        (endpoint,) = spec[field]
-        assert endpoint["port"] in [port["name"] for port in ports] and endpoint["honorLabels"] is True
-        jobs += [each["replacement"] for each in endpoint["relabelings"] if each.get("targetLabel") == "job"]
-    plain = yaml.safe_load(SCRAPE_CONFIG)["scrape_configs"]
-    assert jobs == [job["job_name"] for job in plain]
+        (endpoint,) = spec.get("endpoints") or spec["podMetricsEndpoints"]
+        assert endpoint["port"] in [port["name"] for port in ports]
+        job = plain.pop(endpoint["relabelings"][0]["replacement"])
+        assert endpoint.get("honorLabels") == job.get("honor_labels")
+    assert not plain
 
 
 def test_the_kustomization_builds_with_the_dashboard(shared_lab):

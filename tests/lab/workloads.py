@@ -1,12 +1,14 @@
-"""Runs a DaemonSet's or Deployment's container as a process, with what its pod would have."""
+"""Runs the containers of a DaemonSet or Deployment as processes, with what their pod would have."""
 
 import base64
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 import requests
 
+from tests.lab import programs
 from tests.lab.node import Node
 from tests.lab.processes import Server, free_port, host_port
 
@@ -19,55 +21,97 @@ shift; exec setpriv --bounding-set=-all --inh-caps=-all "$@"
 
 
 def run_workload(node: Node, workload: dict, *flags: object, port: int | None = None, bound: bool = False) -> Server:
-    """`workload` is the object as the API server has it. With `bound`, the token names a pod on `node`.
+    """Run the agent or the aggregator, by default on a free port. The server's `account` holds its token."""
+    port = port or free_port()
+    replica = Replica(node, workload, bound=bound)
+    (name,) = replica.containers
+    return replica.start(name, f"--bind-address={node.ip}", f"--port={port}", *flags, port=port)
 
-    The server's `account` is the directory that holds its token.
-    """
-    lab, template = node.cluster, workload["spec"]["template"]
-    namespace, spec = workload["metadata"]["namespace"], template["spec"]
-    (container,) = spec["containers"]
-    root = Path(tempfile.mkdtemp(dir=lab.dir))
-    request = {"expirationSeconds": 86400}
-    if bound:
-        bare = {"serviceAccountName": spec["serviceAccountName"], "automountServiceAccountToken": False}
-        bare["containers"] = [{"name": "hollow", "image": "hollow:1", "ports": container["ports"]}]
-        metadata = {"generateName": "workload-", "namespace": namespace, "labels": template["metadata"]["labels"]}
-        name = node.bind({"metadata": metadata, "spec": bare})["metadata"]["name"]
-        request["boundObjectRef"] = {"apiVersion": "v1", "kind": "Pod", "name": name}
 
-    def token(**more: object) -> str:
-        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{spec['serviceAccountName']}/token"
-        return lab.create(path, {"spec": request | more})["status"]["token"]
+def run_scheduler(node: Node, deployment: dict) -> tuple[Server, Server]:
+    """Run one replica's kube-scheduler and extender. All replicas share one loopback here, so each gets free ports."""
+    replica, verbs, probes, secure = Replica(node, deployment), free_port(), free_port(), free_port()
+    (usual,) = re.findall(r"--port=(\d+)", " ".join(replica.containers["extender"]["args"]))
+    config = replica.volumes["config"] / "config.yaml"
+    config.write_text(config.read_text().replace(f"127.0.0.1:{usual}", f"127.0.0.1:{verbs}"))
+    extender = replica.start("extender", f"--port={verbs}", f"--probe-port={probes}", port=probes)
+    extender.verbs_port = verbs
+    scheduler = replica.start("kube-scheduler", f"--secure-port={secure}", port=secure)
+    scheduler.url = scheduler.url.replace("http", "https")
+    scheduler.http.verify = False  # it makes its own certificate, and a kubelet's probe verifies none
+    return scheduler, extender
 
-    def directory(files: dict[str, str]) -> Path:
-        made = Path(tempfile.mkdtemp(dir=root))
+
+class Replica:
+    """One pod of `workload`, as the API server has that. With `bound`, its tokens name a hollow pod on `node`."""
+
+    def __init__(self, node: Node, workload: dict, *, bound: bool = False) -> None:
+        template = workload["spec"]["template"]
+        self._node, self._lab, self._namespace = node, node.cluster, workload["metadata"]["namespace"]
+        self._account_name = template["spec"]["serviceAccountName"]
+        self._root = Path(tempfile.mkdtemp(dir=self._lab.dir))
+        self.containers = {each["name"]: each for each in template["spec"]["containers"]}
+        self._token_request = {"expirationSeconds": 86400}
+        if bound:
+            self._token_request["boundObjectRef"] = {"apiVersion": "v1", "kind": "Pod", "name": self._bind(template)}
+        self.volumes = {volume["name"]: self._source(volume) for volume in template["spec"].get("volumes", ())}
+        files = {"token": self._token(), "namespace": self._namespace, "ca.crt": self._lab.cert.read_text()}
+        self._account = self._directory(files)
+
+    def start(self, name: str, *flags: object, port: int) -> Server:
+        """Start the container `name`. `flags` follow its arguments, and must make it listen on `port`."""
+        container, node, lab = self.containers[name], self._node, self._lab
+        fields = {"spec.nodeName": node.name, "status.hostIP": node.ip, "metadata.namespace": self._namespace}
+        env = {
+            each["name"]: each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
+            for each in container.get("env", ())
+        }
+        arguments = [re.sub(r"\$\((\w+)\)", lambda found: env[found[1]], each) for each in container["args"]]
+        for mount in container.get("volumeMounts", ()):
+            source = self.volumes[mount["name"]]
+            arguments = [each.replace(f"={mount['mountPath']}", f"={source}") for each in arguments]
+        env |= {"KUBERNETES_SERVICE_HOST": lab.ip, "KUBERNETES_SERVICE_PORT": "6443"}
+        env |= {"KUBECONFIG": "", "HOME": str(self._root)}
+        program = (
+            [programs.path(*container["command"])] if "command" in container else [sys.executable, "-m", "nodetopo"]
+        )
+        command = ["unshare", "-m", "sh", "-c", _AS_A_POD, "sh", self._account, *program, *arguments, *flags]
+        http = requests.Session()
+        http.trust_env = False
+        server = lab.adopt(Server(name, command, lab.dir, f"http://{host_port(node.ip, port)}", http, env))
+        server.account, server.user = self._account, f"system:serviceaccount:{self._namespace}:{self._account_name}"
+        return server
+
+    def _bind(self, template: dict) -> str:
+        spec = {"serviceAccountName": self._account_name, "automountServiceAccountToken": False}
+        spec["containers"] = [
+            {"name": name, "image": "hollow:1", "ports": each["ports"]} for name, each in self.containers.items()
+        ]
+        metadata = {"generateName": "workload-", "namespace": self._namespace, "labels": template["metadata"]["labels"]}
+        return self._node.bind({"metadata": metadata, "spec": spec})["metadata"]["name"]
+
+    def _token(self, **more: object) -> str:
+        path = f"/api/v1/namespaces/{self._namespace}/serviceaccounts/{self._account_name}/token"
+        return self._lab.create(path, {"spec": self._token_request | more})["status"]["token"]
+
+    def _directory(self, files: dict[str, str]) -> Path:
+        made = Path(tempfile.mkdtemp(dir=self._root))
         for name, content in files.items():
             (made / name).write_text(content)
         return made
 
-    def source(volume: dict) -> Path:
+    def _source(self, volume: dict) -> Path:
+        namespace = f"/api/v1/namespaces/{self._namespace}"
         if "hostPath" in volume:
-            return {"/var/lib/kubelet": node.state, "/sys": node.sysfs}[volume["hostPath"]["path"]]
+            path = Path(volume["hostPath"]["path"])
+            return self._node.sysfs if path == Path("/sys") else self._node.state / path.relative_to("/var/lib/kubelet")
+        if "configMap" in volume:
+            return self._directory(self._lab.get(f"{namespace}/configmaps/{volume['configMap']['name']}")["data"])
         if "secret" in volume:
-            data = lab.get(f"/api/v1/namespaces/{namespace}/secrets/{volume['secret']['secretName']}")["data"]
-            return directory({name: base64.b64decode(content).decode() for name, content in data.items()})
+            data = self._lab.get(f"{namespace}/secrets/{volume['secret']['secretName']}")["data"]
+            keys = {each["path"]: each["key"] for each in volume["secret"].get("items", ())} or {
+                key: key for key in data
+            }
+            return self._directory({path: base64.b64decode(data[key]).decode() for path, key in keys.items()})
         tokens = [each["serviceAccountToken"] for each in volume.get("projected", {}).get("sources", ())]
-        return directory({each["path"]: token(audiences=[each["audience"]]) for each in tokens})
-
-    sources = {volume["name"]: source(volume) for volume in spec.get("volumes", ())}
-    arguments = container["args"]
-    for mount in container.get("volumeMounts", ()):
-        arguments = [each.replace(f"={mount['mountPath']}", f"={sources[mount['name']]}") for each in arguments]
-    fields = {"spec.nodeName": node.name, "status.hostIP": node.ip}
-    env = {
-        e["name"]: e.get("value") or fields[e["valueFrom"]["fieldRef"]["fieldPath"]] for e in container.get("env", ())
-    }
-    env |= {"KUBERNETES_SERVICE_HOST": lab.ip, "KUBERNETES_SERVICE_PORT": "6443", "KUBECONFIG": "", "HOME": str(root)}
-    account = directory({"token": token(), "namespace": namespace, "ca.crt": lab.cert.read_text()})
-    port = port or free_port()
-    program = [sys.executable, "-m", "nodetopo", *arguments, f"--bind-address={node.ip}", f"--port={port}", *flags]
-    command = ["unshare", "-m", "sh", "-c", _AS_A_POD, "sh", account, *program]
-    url = f"http://{host_port(node.ip, port)}"
-    server = lab.adopt(Server(container["name"], command, lab.dir, url, requests.Session(), env))
-    server.account, server.user = account, f"system:serviceaccount:{namespace}:{spec['serviceAccountName']}"
-    return server
+        return self._directory({each["path"]: self._token(audiences=[each["audience"]]) for each in tokens})

@@ -1,0 +1,9 @@
+apiVersion: v2
+name: nodetopo
+description: Exact, current NUMA topology for Kubernetes, and a scheduler that places only what the kubelet will admit
+type: application
+keywords: [numa, topology, scheduling]
+kubeVersion: ">=1.32.0-0"
+# `make manifests` copies both from agent/nodetopo/__init__.py.
+version: 0.2.0
+appVersion: 0.2.0

@@ -1,0 +1,96 @@
+{{- if .Values.aggregator.enabled }}
+{{- $aggregator := list . "aggregator" }}
+{{- $name := print (include "nodetopo.prefix" .) "-aggregator" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ include "nodetopo.namespace" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+rules:
+  # Not nodes/proxy, which would also allow exec. Only --usage-source=kubelet needs it.
+  - apiGroups: [""]
+    resources: [namespaces, nodes, pods, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  - apiGroups: [atlassian.com]
+    resources: [nodegroups]
+    verbs: [list, watch]
+  # The reports of agents that check tokens.
+  - nonResourceURLs: [/nodetopo]
+    verbs: [get]
+---
+{{ include "nodetopo.binding" (list . "aggregator" $name $name) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "nodetopo.metadata" $aggregator | nindent 2 }}
+spec:
+  selector:
+    {{- include "nodetopo.selector" "aggregator" | nindent 4 }}
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "nodetopo.metadata" $aggregator | nindent 2 }}
+spec:
+  replicas: {{ .Values.aggregator.replicas }} # it only reads and keeps no state, so they need no leader
+  selector:
+    matchLabels:
+      {{- include "nodetopo.selector" "aggregator" | nindent 6 }}
+  template:
+    metadata:
+      {{- include "nodetopo.podMetadata" $aggregator | nindent 6 }}
+    spec:
+      {{- include "nodetopo.replicaSettings" $aggregator | nindent 6 }}
+      terminationGracePeriodSeconds: 10
+      containers:
+        - name: aggregator
+          {{- include "nodetopo.ownImage" . | nindent 10 }}
+          args:
+            - aggregator
+            - --port={{ .Values.aggregator.port }}
+            {{- if .Values.tls.enabled }}
+            {{- include "nodetopo.servingArgs" . | nindent 12 }}
+            {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
+            {{- end }}
+            {{- with .Values.aggregator.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: http
+              containerPort: {{ .Values.aggregator.port }}
+          {{- include "nodetopo.probes" (list .Values.tls.enabled 5) | nindent 10 }}
+          {{- include "nodetopo.confinement" .Values.aggregator | nindent 10 }}
+          {{- if .Values.tls.enabled }}
+          volumeMounts:
+            {{- include "nodetopo.agentClientMounts" . | nindent 12 }}
+      volumes:
+        - name: tls
+          secret:
+            secretName: {{ include "nodetopo.tlsSecret" $aggregator }}
+        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
+          {{- end }}
+---
+{{ include "nodetopo.disruptionBudget" $aggregator }}
+{{- end }}

@@ -1,0 +1,53 @@
+{{- if .Values.scheduler.enabled }}
+{{- $name := print (include "nodetopo.prefix" .) "-scheduler" }}
+{{- $namespace := include "nodetopo.namespace" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ $namespace }}
+---
+# What the extender needs beyond a scheduler's own rights.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+rules:
+  - apiGroups: [resource.k8s.io]
+    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  # The reports of agents that check tokens.
+  - nonResourceURLs: [/nodetopo]
+    verbs: [get]
+---
+{{ include "nodetopo.binding" (list . "scheduler" $name $name) }}
+---
+# The cluster's own two roles for a scheduler, as what kube-scheduler needs changes with each release.
+{{ include "nodetopo.binding" (list . "scheduler" (print $name "-pods") "system:kube-scheduler") }}
+---
+{{ include "nodetopo.binding" (list . "scheduler" (print $name "-volumes") "system:volume-scheduler") }}
+---
+# Leader election. system:kube-scheduler may create any lease, but hold only the default scheduler's.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ $namespace }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ $namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $namespace }}}
+{{- end }}

@@ -1,0 +1,116 @@
+{{- define "nodetopo.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+leaderElection:
+  leaderElect: true
+  resourceName: {{ include "nodetopo.prefix" . }}-scheduler
+# From 100 nodes on, the extender would otherwise see a sample, which may lack the one free zone.
+percentageOfNodesToScore: 100
+profiles:
+  - schedulerName: {{ toYaml .Values.scheduler.name }}
+extenders:
+  - urlPrefix: http://127.0.0.1:8080
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    bindVerb: bind
+    preemptVerb: preempt
+    weight: 10
+    nodeCacheCapable: true
+    httpTimeout: 30s
+{{- end }}
+{{- if .Values.scheduler.enabled }}
+{{- $scheduler := list . "scheduler" }}
+{{- $values := .Values.scheduler }}
+{{- $config := include "nodetopo.schedulerConfig" . }}
+{{- /* Without a vendor's suffix, as in v1.34.1-eks-113cf36, which the official image lacks. */}}
+{{- $clusterVersion := print "v" (regexFind "[0-9]+[.][0-9]+[.][0-9]+" .Capabilities.KubeVersion.Version) -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "nodetopo.metadata" $scheduler | nindent 2 }}
+data:
+  config.yaml: |
+    {{- $config | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "nodetopo.metadata" $scheduler | nindent 2 }}
+spec:
+  replicas: {{ $values.replicas }} # one leads, and the extenders of the others keep watching
+  selector:
+    matchLabels:
+      {{- include "nodetopo.selector" "scheduler" | nindent 6 }}
+  template:
+    metadata:
+      {{- include "nodetopo.podMetadata" $scheduler | nindent 6 }}
+      {{- if not $values.podAnnotations }}
+      annotations:
+      {{- end }}
+        checksum/config: {{ sha256sum $config | trunc 16 | quote }} # kube-scheduler reads it only at its start
+    spec:
+      {{- include "nodetopo.replicaSettings" $scheduler | nindent 6 }}
+      containers:
+        - name: kube-scheduler
+          image: {{ include "nodetopo.image" (list $values.image $clusterVersion) }}
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/nodetopo/config.yaml
+            - --leader-elect-resource-namespace=$(POD_NAMESPACE)
+            - --authentication-skip-lookup # which would need a role in kube-system
+            {{- with $values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: https
+              containerPort: 10259
+          livenessProbe:
+            httpGet: {path: /livez, port: https, scheme: HTTPS}
+            initialDelaySeconds: 10
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+          {{- include "nodetopo.confinement" $values | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/nodetopo, readOnly: true}
+        - name: extender
+          {{- include "nodetopo.ownImage" . | nindent 10 }}
+          args:
+            - extender
+            - --port=8080 # on loopback, as whoever reaches it can bind pods
+            - --probe-port={{ $values.extender.port }}
+            {{- if .Values.tls.enabled }}
+            {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
+            {{- end }}
+            {{- with $values.extender.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: http
+              containerPort: {{ $values.extender.port }}
+          {{- include "nodetopo.probes" (list false 5) | nindent 10 }}
+          {{- include "nodetopo.confinement" $values.extender | nindent 10 }}
+          {{- if .Values.tls.enabled }}
+          volumeMounts:
+            {{- include "nodetopo.agentClientMounts" . | nindent 12 }}
+          {{- end }}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "nodetopo.prefix" . }}-scheduler
+        {{- if .Values.tls.enabled }}
+        - name: tls
+          secret:
+            secretName: {{ include "nodetopo.tlsSecret" (list . "agent") }}
+            items: [{key: ca.crt, path: ca.crt}]
+        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
+        {{- end }}
+---
+{{ include "nodetopo.disruptionBudget" $scheduler }}
+{{- end }}

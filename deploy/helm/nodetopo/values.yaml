@@ -1,0 +1,104 @@
+# docs/install.md says which of these a platform needs. A misspelt key is refused.
+
+image:
+  repository: nodetopo # none is published: build and push your own
+  tag: "" # default: the chart's version
+  pullPolicy: "" # default: Kubernetes' own
+imagePullSecrets: [] # such as [{name: registry}]
+
+crd:
+  # False leaves the NodeResourceTopology CRD to another owner. Uninstalling never removes it.
+  install: true
+
+kubelet:
+  rootDir: /var/lib/kubelet # its --root-dir
+  devicePluginsDir: /var/lib/kubelet/device-plugins # --root-dir does not move this one
+
+agent:
+  port: 8080
+  extraArgs: []
+  # No CPU limit: throttling would delay the object, and a Burstable pod takes no pinned memory.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 128Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+aggregator:
+  enabled: true
+  replicas: 2
+  port: 8080 # the pods'; 10250 passes the firewalls of EKS and private GKE. The Service's stays 8080
+  extraArgs: []
+  # The requests suit some hundreds of nodes; the limit leaves room for 5,000.
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  priorityClassName: ""
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+# The official kube-scheduler with the extender beside it, for the pods that set this schedulerName.
+scheduler:
+  enabled: false
+  name: nodetopo
+  replicas: 2
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    tag: "" # default: the cluster's version at each install or upgrade
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  extender:
+    port: 8081 # for probes and metrics; pods are placed over loopback
+    extraArgs: []
+    resources:
+      requests: {cpu: 100m, memory: 128Mi}
+      limits: {memory: 1Gi}
+  priorityClassName: system-cluster-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  affinity: {}
+  podLabels: {}
+  podAnnotations: {}
+
+# HTTPS and token checks on the agents and the aggregator; see docs/security.md.
+tls:
+  enabled: false
+  # Secrets with tls.crt, tls.key and ca.crt. Default: the workload's name and -tls.
+  agentSecret: ""
+  aggregatorSecret: ""
+  certManager:
+    enabled: false # cert-manager makes those Secrets
+    issuerRef: {} # such as {kind: ClusterIssuer, name: ours}. Default: a CA of the release's own
+
+# Keeps each agent to its own node's object.
+admissionPolicy:
+  enabled: true
+
+networkPolicies:
+  enabled: true
+  apiServerPorts: [443, 6443, 8443, 16443]
+
+monitoring:
+  enabled: false # monitors and alerts for the Prometheus operator, and a dashboard for Grafana's sidecar
+  labels: {} # kube-prometheus-stack wants {release: ITS-RELEASE}
+  # Prometheus may find the targets, and the NetworkPolicies let its namespace in.
+  prometheus:
+    namespace: monitoring
+    serviceAccount: prometheus-k8s
+  tokenSecret: nodetopo-scrape-token # with TLS: its key `token` is Prometheus' token for the audience nodetopo
+
+# SecurityContextConstraints for the agent, and no fixed user for the rest.
+openshift:
+  enabled: false
+
+# GKE admits the system-*-critical priority classes only in a namespace that has a quota for them.
+criticalPodsQuota:
+  enabled: false
