@@ -90,7 +90,7 @@ def measure(page: Page, url: str, nodes: int) -> None:
         shows(nodes)
 
     def refresh(_: int) -> None:
-        page.evaluate("import('./map.js').then((map) => map.nodes.load())")
+        page.evaluate("import('./map/map.js').then((map) => map.nodes.load())")
 
     def refresh_changed(turn: int) -> None:
         documents.reverse()

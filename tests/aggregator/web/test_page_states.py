@@ -248,5 +248,5 @@ def test_amounts_are_written_for_people(page, serve):
     visit(page, serve(Objects()))
     expect(page.locator("#map-note")).to_have_text("There are no nodes.")
     calls = ", ".join(f"units.{call}" for call in expected)
-    written = page.evaluate(f"import('./units.js').then((units) => [{calls}])")
+    written = page.evaluate(f"import('./shared/units.js').then((units) => [{calls}])")
     assert dict(zip(expected, (text.replace("\xa0", " ") for text in written), strict=True)) == expected

@@ -1,18 +1,18 @@
 // Joins the sections to one another, and to the clock.
 
-import { change } from "./address.js";
-import { byId } from "./dom.js";
-import { Feed } from "./feed.js";
-import { watchFit } from "./fit.js";
-import { markChosen, nodes, offerResources, watchMap } from "./map.js";
-import { namespaces } from "./namespaces.js";
-import { node, nodePods, watchNode } from "./node.js";
-import { outdated } from "./outdated.js";
-import { pending, rejected } from "./pods.js";
-import { Refresher } from "./refresh.js";
-import { drawStatus } from "./status.js";
-import { drawToken, watchToken } from "./token.js";
-import { drawTotals } from "./totals.js";
+import { change } from "./data/address.js";
+import { Feed } from "./data/feed.js";
+import { Refresher } from "./data/refresh.js";
+import { watchFit } from "./fit/form.js";
+import { drawStatus } from "./frame/status.js";
+import { drawToken, watchToken } from "./frame/token.js";
+import { drawTotals } from "./frame/totals.js";
+import { namespaces } from "./lists/namespaces.js";
+import { outdated } from "./lists/outdated.js";
+import { pending, rejected } from "./lists/pods.js";
+import { markChosen, nodes, offerResources, watchMap } from "./map/map.js";
+import { node, nodePods, watchNode } from "./node/panel.js";
+import { byId } from "./shared/dom.js";
 
 const cluster = new Feed(() => "cluster", drawCluster);
 const refresher = new Refresher(async () => {

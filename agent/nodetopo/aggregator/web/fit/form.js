@@ -1,9 +1,9 @@
 // The box that asks whether a manifest would fit, and the answer.
 
-import { request, withQuery } from "./api.js";
-import { byId, h, render } from "./dom.js";
-import { amountList, empty, nodeLink, note, podName, tag } from "./parts.js";
-import { count, number } from "./units.js";
+import { request, withQuery } from "../data/api.js";
+import { byId, h, render } from "../shared/dom.js";
+import { amountList, empty, nodeLink, note, podName, tag } from "../shared/parts.js";
+import { count, number } from "../shared/units.js";
 
 const MOST_GROUPS = 50;
 const EXAMPLE = `apiVersion: v1

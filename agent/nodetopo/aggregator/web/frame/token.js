@@ -1,7 +1,7 @@
 // The prompt for a bearer token, under --auth=kubernetes.
 
-import { maySendToken, useToken } from "./api.js";
-import { byId, render } from "./dom.js";
+import { maySendToken, useToken } from "../data/api.js";
+import { byId, render } from "../shared/dom.js";
 
 export const needsToken = (failure) => failure?.status === 401 || failure?.status === 403;
 

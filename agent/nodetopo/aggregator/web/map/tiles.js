@@ -1,8 +1,8 @@
 // A node on the map: a card with figures while there are few, and a bare tile when there are many.
 
-import { h } from "./dom.js";
+import { h } from "../shared/dom.js";
+import { count, quantity, resourceName, shortQuantity } from "../shared/units.js";
 import { SHADES, shade } from "./heat.js";
-import { count, quantity, resourceName, shortQuantity } from "./units.js";
 
 const SIZES = [
   [12, "cards roomy"],

@@ -1,13 +1,13 @@
 // The chosen node: its state, its zones, who holds what, and its totals.
 
-import { view } from "./address.js";
-import { withQuery } from "./api.js";
-import { byId, h, render } from "./dom.js";
-import { Feed } from "./feed.js";
-import { troubles } from "./heat.js";
-import { holderTable, holdersOf, watchHolders } from "./holders.js";
-import { amount, empty, feedNote, note, table, tag } from "./parts.js";
-import { amountOf, count, duration, resourceName, resourcesIn, timeSince } from "./units.js";
+import { view } from "../data/address.js";
+import { withQuery } from "../data/api.js";
+import { Feed } from "../data/feed.js";
+import { troubles } from "../map/heat.js";
+import { byId, h, render } from "../shared/dom.js";
+import { amount, empty, feedNote, note, table, tag } from "../shared/parts.js";
+import { amountOf, count, duration, resourceName, resourcesIn, timeSince } from "../shared/units.js";
+import { holdersOf, holderTable, watchHolders } from "./holders.js";
 import { zones } from "./zones.js";
 
 const MOST_NAMED = 5;

@@ -1,8 +1,8 @@
 // The cluster's counts, each resource's totals with the pending demand, and what the aggregator cannot see.
 
-import { byId, h, render } from "./dom.js";
-import { amount, meter, note, tag } from "./parts.js";
-import { amountOf, count, duration, number, quantity, resourceName, resourcesIn } from "./units.js";
+import { byId, h, render } from "../shared/dom.js";
+import { amount, meter, note, tag } from "../shared/parts.js";
+import { amountOf, count, duration, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
 
 const OLD_SAMPLE_SECONDS = 120;
 

@@ -1,9 +1,9 @@
 // A node's zones, each with its cores, memory and devices.
 
-import { h } from "./dom.js";
+import { h } from "../shared/dom.js";
+import { meter } from "../shared/parts.js";
+import { amountOf, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
 import { byPrecedence, held, holderName } from "./holders.js";
-import { meter } from "./parts.js";
-import { amountOf, number, quantity, resourceName, resourcesIn } from "./units.js";
 
 const MOST_DEVICES_DRAWN = 32; // some plugins offer a thousand
 

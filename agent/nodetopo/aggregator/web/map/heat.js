@@ -1,6 +1,6 @@
 // What the map says of a node: a figure and a shade for each zone, and what is wrong with it.
 
-import { amountOf, duration } from "./units.js";
+import { amountOf, duration } from "../shared/units.js";
 
 export const SHADES = 5;
 

@@ -1,8 +1,8 @@
 // Whether what the page shows can be trusted: the mark in the top bar, and the alarm beneath it.
 
-import { byId, h, render } from "./dom.js";
+import { byId, h, render } from "../shared/dom.js";
+import { duration } from "../shared/units.js";
 import { needsToken } from "./token.js";
-import { duration } from "./units.js";
 
 const GRACE_SECONDS = 15;
 const FAILURES = new Map([

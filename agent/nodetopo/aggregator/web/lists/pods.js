@@ -1,10 +1,10 @@
 // The pods behind the pending demand, and those that a kubelet turned away.
 
-import { withQuery } from "./api.js";
-import { byId, h, render } from "./dom.js";
-import { Feed } from "./feed.js";
-import { Limit, amountList, empty, feedNote, nodeLink, podName, table, tag } from "./parts.js";
-import { timeSince } from "./units.js";
+import { withQuery } from "../data/api.js";
+import { Feed } from "../data/feed.js";
+import { byId, h, render } from "../shared/dom.js";
+import { amountList, empty, feedNote, Limit, nodeLink, podName, table, tag } from "../shared/parts.js";
+import { timeSince } from "../shared/units.js";
 
 const LARGEST_PAGE = 5000;
 

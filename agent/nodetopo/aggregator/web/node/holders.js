@@ -1,8 +1,8 @@
 // The containers that hold a node's CPUs, memory and devices. Each has a letter, so that colour is never the only cue.
 
-import { h } from "./dom.js";
-import { amount, amountList, empty, podName, table, tag } from "./parts.js";
-import { amountOf, cpuList } from "./units.js";
+import { h } from "../shared/dom.js";
+import { amount, amountList, empty, podName, table, tag } from "../shared/parts.js";
+import { amountOf, cpuList } from "../shared/units.js";
 
 const HUES = 6;
 

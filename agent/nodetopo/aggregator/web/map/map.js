@@ -1,14 +1,14 @@
 // The map of nodes: which are shown, in what order, and which is chosen.
 
-import { change, view } from "./address.js";
-import { withQuery } from "./api.js";
-import { byId, h, render } from "./dom.js";
-import { Feed } from "./feed.js";
+import { change, view } from "../data/address.js";
+import { withQuery } from "../data/api.js";
+import { Feed } from "../data/feed.js";
+import { byId, h, render } from "../shared/dom.js";
+import { empty, feedNote } from "../shared/parts.js";
+import { count, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
 import { cells, idleOn, strandedOn, sum, troubles } from "./heat.js";
 import { watchGridKeys } from "./keys.js";
-import { empty, feedNote } from "./parts.js";
 import { legend, sizeFor, tile } from "./tiles.js";
-import { count, number, quantity, resourceName, resourcesIn } from "./units.js";
 
 const TYPING_MILLISECONDS = 150;
 

@@ -1,9 +1,9 @@
 // Namespaces against their quotas, the tightest first.
 
-import { byId, h, render } from "./dom.js";
-import { Feed } from "./feed.js";
-import { Limit, amount, empty, feedNote, meter, table, tag } from "./parts.js";
-import { amountOf, number, quantity } from "./units.js";
+import { Feed } from "../data/feed.js";
+import { byId, h, render } from "../shared/dom.js";
+import { amount, empty, feedNote, Limit, meter, table, tag } from "../shared/parts.js";
+import { amountOf, number, quantity } from "../shared/units.js";
 
 const TIGHT = 0.9;
 const HEADINGS = ["Namespace", ">Pods", ">CPU requested", ">Used", ">Memory requested", ">Used", "Quotas"];

@@ -1,8 +1,8 @@
 // Nodes that run an old revision of a DaemonSet.
 
-import { byId, h, render } from "./dom.js";
-import { Feed } from "./feed.js";
-import { Limit, empty, feedNote, nodeLink, podName, table, tag } from "./parts.js";
+import { Feed } from "../data/feed.js";
+import { byId, h, render } from "../shared/dom.js";
+import { empty, feedNote, Limit, nodeLink, podName, table, tag } from "../shared/parts.js";
 
 const list = byId("outdated-list");
 const limit = new Limit(list, 10, drawOutdated);
