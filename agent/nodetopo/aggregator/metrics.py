@@ -8,9 +8,16 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from nodetopo import __version__
+from nodetopo.aggregator.answers.cluster import get_cluster
+from nodetopo.aggregator.answers.namespaces import list_namespaces
+from nodetopo.aggregator.answers.nodes import list_nodes
+from nodetopo.aggregator.answers.outdated import list_outdated
 from nodetopo.aggregator.exposition import by_resource, label, series, single
+from nodetopo.aggregator.questions import Question
 from nodetopo.aggregator.routes import Routes
 from nodetopo.api import documents
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.topology.currency import TopologyState
 
@@ -33,37 +40,40 @@ _SUPPLY = {
 
 def render(routes: Routes) -> Iterator[bytes]:
     """Until the first sync there are only the aggregator's own series: a total of zero would be wrong."""
-    ready = not routes.unready()
-    yield from _own(routes, ready=ready)
+    everything = Question(routes.state, routes.sources)
+    ready = not everything.watches.unready()
+    yield from _own(everything.watches, ready=ready)
     if not ready:
         return
-    yield from _cluster(routes.cluster())
-    nodes = routes.nodes({}).items
+    yield from _cluster(get_cluster(everything))
+    nodes = list_nodes(everything).items
     yield from _nodes(nodes)
     yield from _zones(nodes)
-    yield from _namespaces(routes.namespaces().items)
-    yield from _troubles(routes)
+    yield from _namespaces(list_namespaces(everything).items)
+    yield from _troubled_pods(everything.state)
     with contextlib.suppress(UnavailableError):
-        yield from _outdated(routes.outdated({}))
+        yield from _outdated(list_outdated(everything))
 
 
-def _own(routes: Routes, *, ready: bool) -> Iterator[bytes]:
+def _own(watches: Watches, *, ready: bool) -> Iterator[bytes]:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     yield generate_latest(registry)
-    watches = [(label("kind", name), watch) for name, watch in routes.sources.watches.items()]
+    by_kind = [(label("kind", name), watch) for name, watch in watches.watches.items()]
     yield from series("aggregator_info", "The version.", [(label("version", __version__), 1)])
     yield from single("aggregator_ready", "1 if /readyz passes.", int(ready))
-    yield from single("aggregator_data_age_seconds", "For how long a watch has been broken.", routes.sources.age())
-    up = ((kind, int(watch.state.synced and not watch.state.problem)) for kind, watch in watches)
+    yield from single("aggregator_data_age_seconds", "For how long a watch has been broken.", watches.age())
+    up = ((kind, int(watch.state.synced and not watch.state.problem)) for kind, watch in by_kind)
     yield from series("aggregator_watch_up", "1 while this kind of object is listed and watched.", up)
-    skipped = ((kind, watch.decoder.skipped) for kind, watch in watches)
+    skipped = ((kind, watch.decoder.skipped) for kind, watch in by_kind)
     yield from series("aggregator_skipped_objects_total", "Objects that were left out as malformed.", skipped)
 
 
 def _cluster(cluster: documents.Cluster) -> Iterator[bytes]:
     yield from single("cluster_nodes", "Nodes that match --node-selector.", cluster.nodes.total)
-    yield from single("cluster_ready_nodes", "Those of them that are Ready: the pool.", cluster.nodes.ready)
+    yield from single(
+        "cluster_ready_nodes", "Nodes that match --node-selector and are Ready: the pool.", cluster.nodes.ready
+    )
     yield from single("cluster_usage_nodes", "Nodes of the pool whose usage is known.", cluster.usage.nodes)
     yield from single("cluster_orphaned_topologies", "Topology objects whose Node is gone.", len(cluster.orphans))
     pods = [(label("state", state), getattr(cluster.pods, state)) for state in ("bound", "pending")]
@@ -110,15 +120,13 @@ def _namespaces(namespaces: Sequence[documents.Namespace]) -> Iterator[bytes]:
         yield from by_resource(f"namespace_{field}", summary, ((at, getattr(each, field)) for at, each in rows))
 
 
-def _troubles(routes: Routes) -> Iterator[bytes]:
+def _troubled_pods(state: ClusterState) -> Iterator[bytes]:
     rejected = Counter(
-        f"{label('node', pod.node)},{label('reason', pod.refusal.reason)}"
-        for pod in routes.state.rejected()
-        if pod.refusal
+        f"{label('node', pod.node)},{label('reason', pod.refusal.reason)}" for pod in state.rejected() if pod.refusal
     )
     yield from series("node_rejected_pods", "Pods that the kubelet rejected in the last hour.", rejected.items())
     restarting, waiting = Counter[str](), Counter[str]()
-    for pod in routes.state.pods.values():
+    for pod in state.pods.values():
         if pod.restarting and not pod.finished:
             restarting[label("namespace", pod.namespace)] += len(pod.restarting)
         if not pod.node and not pod.finished:
@@ -133,7 +141,7 @@ def _outdated(outdated: documents.Outdated) -> Iterator[bytes]:
     yield from series("group_outdated_nodes", "The group's nodes with an out-of-date DaemonSet pod.", groups.items())
     for name, summary, nodes in (
         ("node_outdated_pods", "Pods of an OnDelete DaemonSet that are out of date.", outdated.items),
-        ("node_unknown_revision_pods", "Pods of an OnDelete DaemonSet of which that is unknown.", outdated.unknown),
+        ("node_unknown_revision_pods", "Pods of an OnDelete DaemonSet whose revision is unknown.", outdated.unknown),
     ):
         counts = Counter(
             f"{label('node', node.name)},{label('namespace', pod.namespace)},{label('daemonset', pod.daemon_set)}"

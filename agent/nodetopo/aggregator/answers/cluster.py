@@ -3,6 +3,7 @@
 import msgspec
 
 from nodetopo import __version__
+from nodetopo.aggregator.questions import SUMMARIES, Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import used_units
@@ -11,10 +12,10 @@ from nodetopo.cluster.watches import Watches
 from nodetopo.model.objects.gaps import Gap
 
 
-def cluster_answer(summary: Summary, sources: Watches, *, simulated: bool) -> documents.Cluster:
+def cluster_answer(summary: Summary, watches: Watches, *, simulated: bool) -> documents.Cluster:
     totals, usage = summary.totals, summary.usage
     return documents.Cluster(
-        age=sources.age(),
+        age=watches.age(),
         nodes=documents.NodeCounts(summary.nodes, totals.ready, totals.cordoned),
         pods=documents.PodCounts(totals.pooled.pods + totals.outside.pods, totals.pending.pods),
         allocatable=sums(totals.allocatable),
@@ -28,8 +29,8 @@ def cluster_answer(summary: Summary, sources: Watches, *, simulated: bool) -> do
         usage=documents.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),
         topology=summary.topology,
         orphans=summary.orphans,
-        missing=sources.gaps() + _one_for_each_reason(summary.kubelet_failures),
-        skipped=sources.skipped(),
+        missing=watches.gaps() + _one_for_each_reason(summary.kubelet_failures),
+        skipped=watches.skipped(),
         simulated=simulated,
         version=__version__,
     )
@@ -42,3 +43,10 @@ def _one_for_each_reason(failures: list[Gap]) -> list[Gap]:
     return [
         msgspec.structs.replace(each[0], message=f"{each[0].message} (nodes affected: {len(each)})") for each in alike
     ]
+
+
+def get_cluster(asked: Question) -> documents.Cluster:
+    return cluster_answer(asked.state.summary(), asked.watches, simulated=asked.state.settings.simulated)
+
+
+ROUTES = (Route("GET", "cluster", get_cluster, queue=SUMMARIES),)

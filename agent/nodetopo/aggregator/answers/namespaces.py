@@ -3,13 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
+from nodetopo.aggregator.questions import Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.accounts.ledger import EMPTY_NAMESPACE
 from nodetopo.cluster.accounts.quotas import Quota, allowance, limited_resource
 from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import NO_USE, used_units
 from nodetopo.cluster.view import View
+from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_unit, base_units
+from nodetopo.serving.errors import NotFoundError
 
 
 def namespace_answers(view: View, quotas: Iterable[Quota]) -> list[documents.Namespace]:
@@ -44,3 +49,18 @@ def _quota(quota: Quota) -> documents.QuotaDocument:
         {key: base_unit(limited_resource(key), each[key]) for key in sorted(each)} for each in (quota.hard, quota.used)
     )
     return documents.QuotaDocument(quota.name, hard, used, quota.scoped)
+
+
+def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
+    return documents.Items(namespace_answers(asked.state.view(), asked.state.quotas.values()), age=asked.watches.age())
+
+
+def get_namespace(asked: Question) -> documents.Namespace:
+    state, name, view = asked.state, asked.name, asked.state.view()
+    quotas = [quota for quota in state.quotas.values() if quota.namespace == name]
+    if not (quotas or name in view.namespaces or name == state.settings.namespace or name in state.namespaces.values()):
+        raise NotFoundError(f"no namespace {quoted(name)} is known")
+    return replace(namespace_answer(view, name, quotas), age=asked.watches.age())
+
+
+ROUTES = (Route("GET", "namespaces", list_namespaces), Route("GET", "namespaces/{name}", get_namespace))

@@ -6,6 +6,7 @@ import msgspec
 
 from nodetopo.aggregator.answers.advice import node_advice
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
+from nodetopo.aggregator.questions import SUMMARIES, Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import EMPTY_NODE
@@ -14,12 +15,14 @@ from nodetopo.cluster.agents.reports import Contact
 from nodetopo.cluster.topology import blocks
 from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import View
+from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.currency import Difference
 from nodetopo.model.topology.inventory import Holding, Inventory
 from nodetopo.model.topology.placement import place
 from nodetopo.model.topology.report import ContainerReport, container_report
+from nodetopo.serving.errors import NotFoundError
 
 PodsOn = Callable[[str], Sequence[Pod]]
 
@@ -121,3 +124,24 @@ def _containers(inventory: Inventory, pods: Sequence[Pod]) -> tuple[ContainerRep
 
     placements = (msgspec.structs.replace(each, holding=believed(each.holding)) for each in place(inventory))
     return tuple(map(container_report, placements))
+
+
+def list_nodes(asked: Question) -> documents.Items[documents.NodeDocument]:
+    view = asked.state.view()
+    names = view.selected(asked.query.get("labelSelector", ""))
+    return documents.Items([node_answer(view, name, asked.state.pods_on) for name in names], age=asked.watches.age())
+
+
+def get_node(asked: Question) -> documents.NodeDetail:
+    view = asked.state.view()
+    if asked.name not in view.nodes:
+        selector = asked.state.settings.node_selector
+        among = f" among those that match {selector}" if selector.requirements else ""
+        raise NotFoundError(f"there is no node {quoted(asked.name)}{among}")
+    return node_detail(view, asked.name, asked.state.pods_on, asked.watches.age())
+
+
+ROUTES = (
+    Route("GET", "nodes", list_nodes, ("labelSelector",)),
+    Route("GET", "nodes/{name}", get_node, queue=SUMMARIES),
+)

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
+from nodetopo.aggregator.questions import Question, Route
 from nodetopo.api.documents import DaemonPod, Outdated, OutdatedNode
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
-from nodetopo.cluster.rollouts.revisions import LaggingPod
+from nodetopo.cluster.rollouts.revisions import LaggingPod, not_current
 from nodetopo.cluster.view import View
-from nodetopo.model.base.errors import InputError, quoted
+from nodetopo.kube.api import DAEMONSETS, REVISIONS
+from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
 
 def outdated_answer(
@@ -38,3 +40,16 @@ def _daemon_pod(lagging: LaggingPod) -> DaemonPod:
     pod, newest = lagging.pod, lagging.newest
     wants, number = (newest.hash, newest.number) if newest else ("", None)
     return DaemonPod(pod.namespace, pod.name, lagging.owner.name, lagging.hash, wants, number)
+
+
+def list_outdated(asked: Question) -> Outdated:
+    state = asked.state
+    for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
+        if not (watched := asked.watches.watches[kind.plural].state).synced:
+            raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
+    groups = [*state.settings.node_groups, *state.groups.values()]
+    pods = not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values())
+    return outdated_answer(state.view(), pods, groups, asked.query, asked.watches.age())
+
+
+ROUTES = (Route("GET", "outdated", list_outdated, ("labelSelector", "namespace", "group")),)

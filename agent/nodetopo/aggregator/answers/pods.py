@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
+from nodetopo.aggregator.questions import Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.accounts.sums import sums
@@ -130,3 +131,15 @@ def _pod(view: View, pod: PodRecord) -> documents.PodDocument:
 def _sample(view: View, pod: PodRecord) -> PodSample:
     sample = view.samples.get(pod.node)
     return sample.pods.get(pod.uid, NO_SAMPLE) if sample else NO_SAMPLE
+
+
+def list_pods(asked: Question) -> documents.PodPage:
+    state, query = asked.state, asked.query
+    if query.get("state") == "rejected":
+        pods = state.rejected()
+    else:
+        pods = state.pods_on(query["node"]) if query.get("node") else state.pods.values()
+    return pod_page(state.view(), pods, query, asked.watches.age())
+
+
+ROUTES = (Route("GET", "pods", list_pods, PARAMETERS),)
