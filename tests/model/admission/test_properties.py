@@ -3,13 +3,12 @@
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
-from nodetopo.model.admission import admit, outcomes, release
-from nodetopo.model.admission.admitting import decide
-from nodetopo.model.admission.asks import Asks
+from nodetopo.model.admission import Asks, Possibilities, admit, outcomes, release
 from nodetopo.model.admission.hints import fallback_zones, preferred_zones
-from nodetopo.model.admission.pools import Pools
-from nodetopo.model.admission.replicas import admit_more
+from nodetopo.model.admission.picks import Picks
+from nodetopo.model.admission.pools import NodeFacts, pools_of
 from tests.model.admission import exhaustive
 from tests.model.admission.building import from_manifest
 from tests.model.admission.randomized import random_pod, random_setup
@@ -34,9 +33,9 @@ def test_the_search_finds_what_trying_every_set_of_zones_finds(closest):
     wide = 0
     for _, inventory, pod in histories(closest, 60, (2, 3, 5, 6)):
         ask = Asks(pod.demand).pod
-        pools = Pools(inventory, ask)
+        pools = pools_of(inventory, NodeFacts()).copy_for(ask)
         distances = {zone.id: zone.distances for zone in inventory.hardware.zones} if closest else None
-        if pools.every_zone < 256 and (hints := pools.hints(ask)):
+        if pools.every_zone < 256 and (hints := pools.hints(ask, Picks())):
             assert preferred_zones(hints, distances) == exhaustive.preferred(hints, distances)
             found = fallback_zones(hints, distances, pools.every_zone)
             assert found == exhaustive.fallback(hints, distances, pools.every_zone)
@@ -68,14 +67,29 @@ def test_no_two_pods_hold_one_thing_and_releasing_all_gives_the_idle_node():
         assert emptied == idle
 
 
-def test_counting_replicas_in_bulk_equals_admitting_them_one_by_one():
-    many = 0
+def fewest_replicas(inventory, pod, most):
+    """Admits replicas singly, down every pick, until one may be rejected. Tells too if the first pick hides that."""
+    inventories = [inventory]
+    for count in range(most):
+        replica = replace(pod, kubelet_uid=f"replica-{count}")
+        possible = [outcome for each in inventories for outcome in outcomes(each, replica)]
+        if not all(outcome.admitted for outcome in possible):
+            return count, bool(possible[0].admitted)
+        inventories = list({what_is_free(each.inventory): each.inventory for each in possible}.values())
+    return most, False
+
+
+def what_is_free(inventory):
+    held = inventory.held_devices()
+    devices = sorted((each.resource, each.zones) for each in inventory.devices if (each.resource, each.id) not in held)
+    return repr((sorted(inventory.free_cpus()), inventory.memory, devices))
+
+
+def test_the_replicas_counted_are_those_that_every_series_of_picks_admits():
+    many = hidden = 0
     for _, inventory, pod in histories("replicas", 120, (1, 2, 4, 8)):
-        decision, managers = decide(inventory, Asks(pod.demand), {})
-        if decision.admitted:
-            one_by_one, verdict = 0, next(outcomes(inventory, pod))
-            while one_by_one < 30 and (verdict := next(outcomes(verdict.inventory, pod))).admitted:
-                one_by_one += 1
-            assert admit_more(managers, 30) == one_by_one
-            many += one_by_one > 4
+        expected, first_pick_hides = fewest_replicas(inventory, pod, 20)
+        assert Possibilities.of(inventory).count(Asks(pod.demand), 20)[1] == expected
+        many, hidden = many + (expected > 4), hidden + (first_pick_hides and expected > 0)
     assert many > 100
+    assert hidden

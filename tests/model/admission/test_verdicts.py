@@ -4,9 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from nodetopo.model.admission import admit, idle_inventory, outcomes, release, shortage
-from nodetopo.model.admission.admitting import decide
-from nodetopo.model.admission.asks import Asks
 from nodetopo.model.base.errors import InputError
+from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.inventory import MemoryBlock
 from nodetopo.model.topology.policies import Policies
 from tests.lab.hardware import GIB, Machine, Numa, two_sockets
@@ -128,7 +127,9 @@ def test_unlisted_unhealthy_devices_matter_only_to_a_pod_that_needs_several_zone
     inventory = node("restricted", gpus=[[0], [1]], cpu_manager_policy="none", memory_manager_policy="None")
 
     def admitted(gpus, unhealthy):
-        return decide(inventory, Asks(pod(container("app", 1, gpus=gpus)).demand), {GPU: unhealthy})[0].admitted
+        return admit(
+            inventory, pod(container("app", 1, gpus=gpus)), Node("", "", {GPU: 2 + unhealthy}, {GPU: 2})
+        ).admitted
 
     assert [admitted(2, 0), admitted(2, 1), admitted(1, 1)] == [True, None, True]
 
@@ -138,7 +139,6 @@ def test_unlisted_unhealthy_devices_matter_only_to_a_pod_that_needs_several_zone
     [
         ({"cpu_manager_policy_options": {"align-by-socket": "true"}}, "align-by-socket"),
         ({"cpu_manager_policy_options": {"from-the-future": "1"}}, "from-the-future"),
-        ({"cpu_manager_policy_options": {"distribute-cpus-across-numa": "true"}}, "distribute-cpus-across-numa"),
         ({"topology_manager_policy_options": {"prefer-most-allocated": "true"}}, "prefer-most-allocated"),
         ({"memory_manager_policy": "BestEffort"}, "BestEffort"),
         ({"feature_gates": {"MemoryManager": False}}, "MemoryManager=false"),

@@ -1,11 +1,26 @@
-"""The kubelet's admission of a pod: its topology, CPU, memory and device managers, as of Kubernetes 1.34.
+"""The kubelet's admission of a pod: its topology, CPU, memory and device managers. Import from here only."""
 
-`admit` is their verdict, and `shortage` the check of the node's totals that the kubelet makes afterwards.
-"""
-
-from nodetopo.model.admission.admitting import admit, outcomes, release
+from nodetopo.model.admission.admitting import admit, outcomes
+from nodetopo.model.admission.asks import Asks
+from nodetopo.model.admission.granting import release
 from nodetopo.model.admission.idle import idle_inventory
+from nodetopo.model.admission.options import unmodelled
+from nodetopo.model.admission.possibilities import Possibilities
 from nodetopo.model.admission.room import shortage
-from nodetopo.model.admission.verdict import Verdict
+from nodetopo.model.admission.verdict import Outcome, Verdict
+from nodetopo.model.admission.wording import amount_of, listed
 
-__all__ = ["Verdict", "admit", "idle_inventory", "outcomes", "release", "shortage"]
+__all__ = [
+    "Asks",
+    "Outcome",
+    "Possibilities",
+    "Verdict",
+    "admit",
+    "amount_of",
+    "idle_inventory",
+    "listed",
+    "outcomes",
+    "release",
+    "shortage",
+    "unmodelled",
+]

@@ -1,16 +1,19 @@
 """What a pod asks of the managers, whatever the node."""
 
+from functools import cached_property
 from typing import NamedTuple
+
+import msgspec
 
 from nodetopo.model.base.quantity import CPU, Amounts, is_extended, is_memory
 from nodetopo.model.objects.demand import peak_demand
-from nodetopo.model.objects.pods import ContainerKind, Demand
+from nodetopo.model.objects.pods import GUARANTEED, ContainerKind, Demand
 
 _KINDS = {"init": "init container", "sidecar": "sidecar", "app": "container"}
 
 
 class Ask(NamedTuple):
-    """Of one container or of the whole pod. An amount of 0 counts: the kubelet makes hints for it too."""
+    """What one container, or the whole pod, asks for. An amount of 0 counts: the kubelet makes hints for it too."""
 
     who: str
     cpus: int
@@ -19,10 +22,12 @@ class Ask(NamedTuple):
     fractional_memory: bool
     name: str = ""
     kind: ContainerKind = "app"
-    devices_of_later: frozenset[str] = frozenset()  # the resources that containers after it ask for
+    asked_later: frozenset[str] = frozenset()  # the resources that containers after it ask for
 
 
 class Asks:
+    """A demand, prepared once for all the nodes that judge it."""
+
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
         self.containers = [
@@ -49,3 +54,10 @@ class Asks:
             any(ask.fractional_memory for ask in self.containers),
         )
         self.has_init = any(ask.kind == "init" for ask in self.containers)
+        # No manager of any node has a say. Behind a feature gate, some pin what a Guaranteed pod asks for as a whole.
+        self.pins_nothing = demand.qos != GUARANTEED and not self.pod.devices
+
+    @cached_property
+    def key(self) -> bytes:
+        """Equal for equal demands."""
+        return msgspec.msgpack.encode(self.demand, order="sorted")

@@ -1,47 +1,67 @@
 """The static CPU manager."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
+from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
 from nodetopo.model.admission.options import enabled
 from nodetopo.model.admission.packing import Layout, layout_of
+from nodetopo.model.admission.picks import Picks, Reach, Subject
 from nodetopo.model.admission.verdict import (
     SMT_ALIGNMENT_ERROR,
     UNEXPECTED_ADMISSION_ERROR,
     RejectedError,
     UnknownError,
+    Verdict,
 )
 from nodetopo.model.admission.wording import amount_of
 from nodetopo.model.base.quantity import CPU
 from nodetopo.model.topology.inventory import Inventory
 
-# Within one zone these change at most which CPUs a container gets.
-_MODELLED_IN_ONE_ZONE = ("distribute-cpus-across-numa", "prefer-align-cpus-by-uncorecache")
+# These choose which CPUs a container gets, never whether it gets them. The model takes any choice to be possible.
+_CHOOSERS = {
+    option: Subject(
+        f"it depends on which CPUs the option {option} picks",
+        f"the zones may differ, because the option {option} picks the CPUs",
+        f"the option {option} can pick CPUs in too many ways to try them all",
+    )
+    for option in ("distribute-cpus-across-numa", "prefer-align-cpus-by-uncorecache")
+}
+
+
+class CpuSettings(NamedTuple):
+    layout: Layout
+    allocatable: int
+    admissible: int  # those that count towards a request: under full-pcpus-only, none of a partly reserved core
+    whole_cores: bool
+    spread: bool
+    chooser: Subject | None
 
 
 class Cpus:
-    def __init__(self, inventory: Inventory) -> None:
-        options = inventory.policies.cpu_manager_policy_options
-        self.layout = layout_of(inventory.hardware.cores)
-        self._spread = enabled(options, "distribute-cpus-across-cores")
-        self._whole_cores = enabled(options, "full-pcpus-only")
-        self._unmodelled = [option for option in _MODELLED_IN_ONE_ZONE if enabled(options, option)]
-        allocatable, self._unreserved_cores = _allocatable(self.layout, inventory.allocatable_cpus)
-        self.free = allocatable & ~mask_of([cpu for holding in inventory.holdings for cpu in holding.cpus])
+    __slots__ = ("free", "layout", "reusable", "settings")
+
+    def __init__(self, settings: CpuSettings, free: int) -> None:
+        self.settings, self.layout, self.free = settings, settings.layout, free
         self.reusable = 0  # left by the pod's init containers
+
+    def copy(self) -> "Cpus":
+        return Cpus(self.settings, self.free)
 
     def available(self, zone: int) -> int:
         return ((self.free | self.reusable) & self.layout.zones.get(zone, 0)).bit_count()
 
     def most_admissible(self) -> int:
-        return (self.free & self._unreserved_cores if self._whole_cores else self.free).bit_count()
+        return (self.free & self.settings.admissible).bit_count()
 
     def single_zones(self, count: int) -> int:
         """The zones that can serve `count` CPUs alone."""
-        offered, zones = self.free | self.reusable, 0
+        reusable = self.reusable
+        offered, zones = self.free | reusable, 0
         for zone, cpus in self.layout.zones.items():
-            if (offered & cpus).bit_count() >= count and not self.reusable & ~cpus:
+            if (offered & cpus).bit_count() >= count and reusable & cpus == reusable:
                 zones |= zone
         return zones
 
@@ -52,53 +72,84 @@ class Cpus:
         reused = containing(self.layout.zones_of(self.reusable))
         return offer(Family(sum(zones), (installed,)), Family(sum(zones), (available, reused)))
 
-    def allocate(self, who: str, count: int, zones: int, *, init: bool) -> int:
-        if self._whole_cores:
-            self._check_whole_cores(who, count)
-        offered = self.free | self.reusable
-        if offered.bit_count() < count:
-            raise RejectedError(
-                UNEXPECTED_ADMISSION_ERROR,
-                f"{who} needs {_cpus(count)} of its own; the node has {_cpus(offered.bit_count())} free",
-            )
+    def allocate(self, ask: Ask, zones: int, picks: Picks) -> int:
+        count, offered = ask.cpus, self.free | self.reusable
+        if self.settings.whole_cores and (count % self.layout.threads or self.most_admissible() < count):
+            raise RejectedError(lambda: self._no_whole_cores(ask))
         aligned = offered & self.layout.cpus_in(zones)
-        taken = self._take(aligned, count)
-        if taken.bit_count() < count:
-            taken |= self._take(offered & ~taken, count - taken.bit_count())
+        if (lacking := count - aligned.bit_count()) <= 0:
+            taken = self._take(aligned, count, ask, zones, picks)
+        elif offered.bit_count() >= count:
+            taken = aligned | self._take(offered & ~aligned, lacking, ask, zones, picks)
+        else:
+            raise RejectedError(lambda: self._too_few(ask))
         self.free &= ~taken
-        self.reusable = self.reusable | taken if init else self.reusable & ~taken
+        self.reusable = self.reusable | taken if ask.kind == "init" else self.reusable & ~taken
         return taken
 
-    def _take(self, offered: int, count: int) -> int:
-        if offered.bit_count() <= count:
+    def _take(self, offered: int, count: int, ask: Ask, zones: int, picks: Picks) -> int:
+        layout, settings = self.layout, self.settings
+        if offered.bit_count() == count:
             return offered
-        if self._unmodelled and self.layout.zones_of(offered).bit_count() > 1:
-            raise UnknownError(f"the CPU manager's option {self._unmodelled[0]} is modelled only within one zone")
-        return self.layout.take(offered, count, spread=self._spread)
+        if not settings.chooser:
+            return layout.take(offered, count, spread=settings.spread)
+        # CPUs differ only in whether they are reused, count as admissible, and, under a topology policy, in zone.
+        heaps = [
+            heap
+            for kept in (self.reusable, ~self.reusable)
+            for counted in (settings.admissible, ~settings.admissible)
+            for place in (layout.zones.values() if zones else [-1])
+            if (heap := offered & kept & counted & place)
+        ]
+        if not zones and layout.zones_of(offered).bit_count() > 1:
+            picks.one_of(iter([None]), Reach.NOBODY, settings.chooser)
+        reach = Reach.THIS_POD if CPU in ask.asked_later else Reach.LATER_PODS
+        shares = picks.shares([heap.bit_count() for heap in heaps], count, reach, settings.chooser)
+        return sum(layout.take(heap, share, spread=False) for heap, share in zip(heaps, shares, strict=True) if share)
 
-    def _check_whole_cores(self, who: str, count: int) -> None:
-        threads = self.layout.threads
+    def _too_few(self, ask: Ask) -> Verdict:
+        has = f"the node has {_cpus((self.free | self.reusable).bit_count())} free"
+        return Verdict(False, UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {_cpus(ask.cpus)} of its own", has)
+
+    def _no_whole_cores(self, ask: Ask) -> Verdict:
+        count, threads = ask.cpus, self.layout.threads
         if count % threads:
-            raise RejectedError(
+            return Verdict(
+                False,
                 SMT_ALIGNMENT_ERROR,
-                f"{who} asks for {_cpus(count)}, but full-pcpus-only gives out whole cores of {threads} threads; "
+                f"{ask.who} asks for {_cpus(count)}, but full-pcpus-only gives out whole cores of {threads} threads",
                 f"ask for {count + -count % threads}",
             )
-        if (free := self.most_admissible()) < count:
-            raise RejectedError(
-                SMT_ALIGNMENT_ERROR,
-                f"{who} needs {_cpus(count)} in whole cores (full-pcpus-only); the node has {_cpus(free)} free in those"
-                + (", as the kubelet does not count the init containers'" if self.reusable else ""),
-            )
+        return Verdict(
+            False,
+            SMT_ALIGNMENT_ERROR,
+            f"{ask.who} needs {_cpus(count)} in whole cores (full-pcpus-only)",
+            f"the node has {_cpus(self.most_admissible())} free in those"
+            + (", as the kubelet does not count the init containers'" if self.reusable else ""),
+        )
+
+
+def cpus_of(inventory: Inventory) -> Cpus:
+    """Raises UnknownError."""
+    options = inventory.policies.cpu_manager_policy_options
+    in_force = frozenset(name for name in options if enabled(options, name))
+    settings = _settings(layout_of(inventory.hardware.cores), inventory.allocatable_cpus, in_force)
+    return Cpus(settings, settings.allocatable & ~mask_of([cpu for each in inventory.holdings for cpu in each.cpus]))
 
 
 @lru_cache(maxsize=256)
-def _allocatable(layout: Layout, cpus: tuple[int, ...]) -> tuple[int, int]:
-    """All of them, and those whose core has no reserved thread."""
-    allocatable = mask_of(cpus)
+def _settings(layout: Layout, allocatable_cpus: tuple[int, ...], options: frozenset[str]) -> CpuSettings:
+    allocatable, whole_cores = mask_of(allocatable_cpus), "full-pcpus-only" in options
     if allocatable & ~layout.cpus:
         raise UnknownError("the kubelet offers CPUs that are offline or in no zone")
-    return allocatable, sum(core for core in layout.cores if core & allocatable == core)
+    return CpuSettings(
+        layout,
+        allocatable,
+        sum(core for core in layout.cores if core & allocatable == core) if whole_cores else allocatable,
+        whole_cores,
+        "distribute-cpus-across-cores" in options,
+        next((subject for option, subject in _CHOOSERS.items() if option in options), None),
+    )
 
 
 def _cpus(count: int) -> str:

@@ -1,90 +1,136 @@
-"""The device manager."""
+"""The device manager. It counts devices and knows no ids, of which a node may have tens of thousands."""
 
 from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
 from nodetopo.model.admission.masks import HIGHEST_ZONE, Cover, Family, mask_of, touching
-from nodetopo.model.admission.picks import Picks
-from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError
+from nodetopo.model.admission.picks import DEVICES, Picks, Reach
+from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError, Verdict
 from nodetopo.model.admission.wording import amount_of
-from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.base.quantity import Amounts
+from nodetopo.model.topology.inventory import Device, Inventory
 
-Stock = dict[int, list[str]]  # ids by the zones that they are attached to; 0 for none
+Stock = dict[int, int]  # counts above 0, by the zones that the devices are attached to; 0 for none
+
+
+class Installed(NamedTuple):
+    """The devices of one resource, held or not."""
+
+    resource: str
+    counts: Mapping[int, int]  # unhealthy ones too, as far as the kubelet lists them
+    unlisted: int  # unhealthy ones that only the Node tells of, so that their zones are unknown
+    any_healthy: bool
+    every_zone: int  # of the node
 
 
 class Devices:
-    """Those of one resource."""
+    """The free devices of one resource."""
 
-    def __init__(self, inventory: Inventory, resource: str, every_zone: int) -> None:
-        self.resource, self._every_zone = resource, every_zone
-        held = {name for holding in inventory.holdings if holding.devices for name in holding.devices.get(resource, ())}
-        self._installed: dict[int, int] = {}
-        self._any_healthy = False
-        self.free: Stock = {}
+    __slots__ = ("free", "has_zones", "installed", "reusable")
+
+    def __init__(self, installed: Installed, free: Stock) -> None:
+        self.installed, self.free = installed, free
         self.reusable: Stock = {}  # left by the pod's init containers
-        for device in inventory.devices:
-            if device.resource == resource:
-                # A plugin may name a zone that does not exist, such as -1. No hint then reaches its device.
-                zones = mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in device.zones])
-                self._installed[zones] = self._installed.get(zones, 0) + 1
-                self._any_healthy |= device.healthy
-                if device.healthy and device.id not in held:
-                    self.free.setdefault(zones, []).append(device.id)
-        self.has_zones = any(self._installed)
+        self.has_zones = any(installed.counts)
+
+    def copy(self) -> "Devices":
+        return Devices(self.installed, self.free.copy())
 
     def available(self, zones: int) -> int:
-        return sum([len(ids) for stock in (self.free, self.reusable) for on, ids in stock.items() if on & zones])
+        found = 0
+        for stock in (self.free, self.reusable):
+            for attached, count in stock.items():
+                if attached & zones:
+                    found += count
+        return found
 
     def reused_zones(self) -> list[int]:
-        return [zones for zones, ids in self.reusable.items() if zones and ids]
+        return [zones for zones in self.reusable if zones]
 
-    def single_zones(self, count: int) -> int:
-        """The zones that can serve `count` devices alone."""
-        candidates, zones = self._every_zone, 0
+    def single_zones(self, count: int, among: int) -> int:
+        """The zones of `among` that can serve `count` devices alone."""
+        candidates, zones = among & self.installed.every_zone, 0
         for attached in self.reused_zones() if self.reusable else ():
             candidates &= attached
         while candidates:
             zone = candidates & -candidates
             candidates ^= zone
-            zones |= zone if self.available(zone) >= count else 0
+            if self.available(zone) >= count:
+                zones |= zone
         return zones
 
-    def hints(self, count: int) -> Hints:
-        supplies = Counter({zones: len(ids) for zones, ids in self.free.items()})
-        supplies.update({zones: len(ids) for zones, ids in self.reusable.items()})
+    def hints(self, count: int, everywhere: int = 0) -> Hints:
+        """`everywhere` is how many of the unlisted devices to suppose on every zone, where they would count most."""
+        zones = self.installed.every_zone
         return offer(
-            Family(self._every_zone, (Cover(self._installed, count),)),
-            Family(self._every_zone, (Cover(supplies, count), touching(self.reused_zones()))),
+            Family(zones, (Cover(self.installed.counts, count - everywhere),)),
+            Family(zones, (Cover(Counter(self.free) + Counter(self.reusable), count), touching(self.reused_zones()))),
         )
 
-    def allocate(self, ask: Ask, zones: int, picks: Picks) -> Stock:
-        count = ask.devices[self.resource]
-        there = sum([len(ids) for stock in (self.reusable, self.free) for ids in stock.values()])
-        if there < count or not self._any_healthy:
-            need = amount_of(self.resource, count) if count else f"a healthy {self.resource}, even to ask for 0"
-            raise RejectedError(
-                UNEXPECTED_ADMISSION_ERROR,
-                f"{ask.who} needs {need}; the node has {amount_of(self.resource, there)} free and healthy",
-            )
-        tiers = [(self.reusable, list(self.reusable))]
+    def allocate(self, ask: Ask, zones: int, picks: Picks, reach: Reach) -> Stock:
+        count, free, reusable = ask.devices[self.installed.resource], self.free, self.reusable
+        there = sum(free.values()) + sum(reusable.values())
+        if there < count or not self.installed.any_healthy:
+            raise RejectedError(lambda: self._too_few(ask, there))
+        tiers = [(reusable, list(reusable))] if reusable else []
         if zones:
-            tiers.append((self.free, [each for each in self.free if each & zones]))
-            tiers.append((self.free, [each for each in self.free if each and not each & zones]))
-        tiers.append((self.free, list(self.free)))
+            tiers.append((free, [each for each in free if each & zones]))
+            tiers.append((free, [each for each in free if each and not each & zones]))
+        tiers.append((free, [0] if zones and 0 in free else [] if zones else list(free)))
         taken: Stock = {}
-        for stock, kinds in tiers:
-            if count and (heaps := sorted([each for each in kinds if stock[each]])):
-                sizes = [len(stock[each]) for each in heaps]
-                if len(heaps) > 1 and sum(sizes) > count:
-                    shares = picks.pick(sizes, count, matters=self.resource in ask.devices_of_later)
-                else:
-                    shares = tuple([min(size, count) for size in sizes])
-                for attached, share in zip(heaps, shares, strict=True):
-                    if share:
-                        taken.setdefault(attached, []).extend(stock[attached][:share])
-                        del stock[attached][:share]
-                        count -= share
-        for attached, ids in taken.items() if ask.kind == "init" else ():
-            self.reusable.setdefault(attached, []).extend(ids)
+        for stock, heaps in tiers:
+            if not count:
+                break
+            heaps.sort()
+            shares = picks.shares([stock[each] for each in heaps], count, reach, DEVICES)
+            for attached, share in zip(heaps, shares, strict=True):
+                if share:
+                    taken[attached] = taken.get(attached, 0) + share
+                    take(stock, attached, share)
+                    count -= share
+        for attached, share in taken.items() if ask.kind == "init" else ():
+            reusable[attached] = reusable.get(attached, 0) + share
         return taken
+
+    def _too_few(self, ask: Ask, there: int) -> Verdict:
+        resource = self.installed.resource
+        count = ask.devices[resource]
+        need = amount_of(resource, count) if count else f"a healthy {resource}, even to ask for 0"
+        has = f"the node has {amount_of(resource, there)} free and healthy"
+        return Verdict(False, UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {need}", has)
+
+
+def take(stock: Stock, attached: int, count: int) -> None:
+    stock[attached] -= count
+    if not stock[attached]:
+        del stock[attached]
+
+
+def attachment(device: Device) -> int:
+    """A plugin may name a zone that does not exist, such as -1. No hint then reaches its device."""
+    return mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in device.zones])
+
+
+def devices_of(inventory: Inventory, unhealthy: Amounts, every_zone: int) -> dict[str, Devices]:
+    """By resource. `unhealthy` is what the Node counts."""
+    held = inventory.held_devices()
+    by_resource: dict[str, list[Device]] = {}
+    for device in inventory.devices:
+        by_resource.setdefault(device.resource, []).append(device)
+    pools = {}
+    for resource, devices in by_resource.items():
+        counts: Stock = {}
+        free: Stock = {}
+        for device in devices:
+            attached = attachment(device)
+            counts[attached] = counts.get(attached, 0) + device.count
+            if device.healthy and (resource, device.id) not in held:
+                free[attached] = free.get(attached, 0) + device.count
+        listed = sum(device.count for device in devices if not device.healthy)
+        unlisted = max(unhealthy.get(resource, 0) - listed, 0)
+        any_healthy = listed < sum(counts.values())
+        pools[resource] = Devices(Installed(resource, counts, unlisted, any_healthy, every_zone), free)
+    return pools

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.pools import Pools
-from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, RejectedError
+from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, Verdict
 from nodetopo.model.admission.wording import amount_of, listed, zone_names
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.base.quantity import CPU, MEMORY
@@ -25,7 +25,7 @@ class _Need(NamedTuple):
         return amount_of(self.resource, self.amount, round_up=True) if self.amount else f"0 {self.resource}"
 
 
-def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> RejectedError:
+def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> Verdict:
     needs = _needs(pools, ask)
     widths = [1]
     if policy == "restricted":
@@ -33,36 +33,40 @@ def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> Re
         widths = [hints.preferred_width for _, hints in voting]
         if len(set(widths)) > 1 and all(hints.families for _, hints in voting):
             spans = [f"{need} in {_zones(width)}" for (need, _), width in zip(voting, widths, strict=True)]
-            return RejectedError(
+            return Verdict(
+                False,
                 TOPOLOGY_AFFINITY_ERROR,
-                f"{ask.who} needs {listed(spans)}, and the restricted policy wants the same zones for all; "
+                f"{ask.who} needs {listed(spans)}, and the restricted policy wants the same zones for all",
                 "ask for amounts that take equally many zones"
                 + (", and leave out those of 0" if any(not need.amount for need in needs) else ""),
             )
     width = max(widths)
     shown = [need for need in needs if not _is_memory(need, ask) or _is_scarce(pools, need) or width > 1] or needs
-    return RejectedError(
+    return Verdict(
+        False,
         TOPOLOGY_AFFINITY_ERROR,
-        f"{ask.who} needs {listed([*map(str, shown)])} in {_zones(width)}; "
-        + _supply(pools, ask, shown, after_others, compare=width == 1),
+        f"{ask.who} needs {listed([*map(str, shown)])} in {_zones(width)}",
+        partial(_supply, pools, ask, shown, after_others, compare=width == 1),
     )
 
 
-def no_memory(pools: Pools, ask: Ask, zones: int, *, after_others: bool) -> RejectedError:
+def no_memory(pools: Pools, ask: Ask, zones: int, *, after_others: bool) -> Verdict:
     only_memory = ask._replace(cpus=0, devices={})
     needs = _needs(pools, only_memory)
-    supply = _supply(pools, only_memory, needs, after_others, compare=False)
-    if pools.memory and not pools.memory_abstains(ask):
-        where = f"in the zones that the topology manager picks; it picks {zone_names(zones)}, and {supply}"
-    else:
-        where = f"in one zone, or in several that hold no other pinned memory; {supply}"
-    return RejectedError(UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {listed([*map(str, needs)])} {where}")
+    supply = partial(_supply, pools, only_memory, needs, after_others, compare=False)
+    wanted = f"{ask.who} needs {listed([*map(str, needs)])}"
+    if pools.memory_abstains(ask):
+        cause = f"{wanted} in one zone, or in several that hold no other pinned memory"
+        return Verdict(False, UNEXPECTED_ADMISSION_ERROR, cause, supply)
+    cause = f"{wanted} in the zones that the topology manager picks"
+    return Verdict(False, UNEXPECTED_ADMISSION_ERROR, cause, lambda: f"it picks {zone_names(zones)}, and {supply()}")
 
 
-def fractional_memory(ask: Ask) -> RejectedError:
-    return RejectedError(
+def fractional_memory(ask: Ask) -> Verdict:
+    return Verdict(
+        False,
         UNEXPECTED_ADMISSION_ERROR,
-        f"{ask.who} asks for memory that is not a whole number of bytes, which the static memory manager refuses; "
+        f"{ask.who} asks for memory that is not a whole number of bytes, which the static memory manager refuses",
         "write it without a fraction, such as 100Mi for 0.1Gi",
     )
 
@@ -77,7 +81,9 @@ def _needs(pools: Pools, ask: Ask) -> list[_Need]:
             for name, size in sorted(ask.memory.items(), key=lambda item: item[0] != MEMORY)
             if size
         ]
-    return needs + [_Need(p.resource, n, p.available, partial(p.hints, n)) for p, n in pools.zoned_devices(ask)]
+    return needs + [
+        _Need(p.installed.resource, n, p.available, partial(p.hints, n)) for p, n in pools.zoned_devices(ask)
+    ]
 
 
 def _is_memory(need: _Need, ask: Ask) -> bool:

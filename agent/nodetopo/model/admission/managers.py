@@ -1,5 +1,6 @@
-"""One kubelet's managers at work on one kind of pod. Unlike an inventory, they change as they admit."""
+"""One run of a kubelet's managers on one pod."""
 
+from functools import partial
 from typing import NamedTuple
 
 from nodetopo.model.admission import explaining
@@ -7,15 +8,20 @@ from nodetopo.model.admission.asks import Ask, Asks
 from nodetopo.model.admission.devices import Stock
 from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_zones
 from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances
+from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.options import enabled, unmodelled
-from nodetopo.model.admission.picks import Picks
-from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
+from nodetopo.model.admission.picks import Picks, Reach
+from nodetopo.model.admission.pools import NO_PREFERENCE, NodeFacts, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.topology.inventory import Inventory, MemoryBlock
 
+_UNGUIDED = Affinity(0, False)
+
 
 class Grant(NamedTuple):
+    """What one container got."""
+
     ask: Ask
     affinity: Affinity
     cpus: int
@@ -23,116 +29,143 @@ class Grant(NamedTuple):
     devices: dict[str, Stock]
 
 
-class Managers:
-    def __init__(self, inventory: Inventory, asks: Asks) -> None:
+class Rules:
+    """How one node's topology manager treats one kind of pod."""
+
+    __slots__ = ("asks", "by_pod", "distances", "facts", "policy")
+
+    def __init__(self, inventory: Inventory, facts: NodeFacts, pools: Pools, asks: Asks) -> None:
         """Raises UnknownError."""
-        self._inventory, self._asks, policies = inventory, asks, inventory.policies
-        aligned = bool(asks.pod.memory or asks.pod.devices)
-        if setting := unmodelled(policies, asks.demand, cpus=bool(asks.pod.cpus), aligned=aligned):
+        policies, pod = inventory.policies, asks.pod
+        if setting := unmodelled(policies, asks.demand, cpus=bool(pod.cpus), aligned=bool(pod.memory or pod.devices)):
             raise UnknownError(f"{setting} is not modelled")
-        self.pools = Pools(inventory, asks.pod)
-        if self.pools and self.pools.every_zone >> HIGHEST_ZONE + 1:
+        if pools.every_zone >> HIGHEST_ZONE + 1 and pools.copy_for(pod):
             raise UnknownError(f"the kubelet does not support zone ids above {HIGHEST_ZONE}")
-        self.grants: list[Grant] = []  # of the last pod
-        self.picked = False  # whether there was a choice of devices for it
-        self._policy = policies.topology_manager_policy
-        self._distances = self._closest() if policies.topology_manager_policy_options and self.pools else None
+        self.asks, self.facts = asks, facts
+        self.policy, self.by_pod = policies.topology_manager_policy, policies.topology_manager_scope == "pod"
+        has_options = policies.topology_manager_policy_options and pools.copy_for(pod)
+        self.distances = _closest(inventory) if has_options else None
 
-    def admit(self, picks: Picks) -> None:
-        """Admit one more such pod. Raises RejectedError and UnknownError."""
-        self.grants = []
-        occupied = self.pools.memory.occupied() if self.pools.memory else 0
+
+class Run:
+    """The admission of one pod to a copy of `pools`, with one series of picks. Raises UnknownError."""
+
+    __slots__ = ("_occupied", "grants", "picks", "pools", "rejection", "rules")
+
+    def __init__(self, rules: Rules, pools: Pools, picks: Picks) -> None:
+        asks = rules.asks
+        self.rules, self.picks = rules, picks
+        self.pools = pools = pools.copy_for(asks.pod)  # as the pod leaves them, or as they were when it was rejected
+        self.grants: list[Grant] = []
+        self.rejection = None
+        self._occupied = pools.memory.occupied if pools.memory else 0
         try:
-            by_pod = self._inventory.policies.topology_manager_scope == "pod"
-            shared = self._affinity(self._asks.pod) if by_pod else None
-            for ask in self._asks.containers:
-                self._allocate(ask, shared or self._affinity(ask), picks)
-        except RejectedError:
-            self._return_memory(occupied, rejected=True)
-            raise
-        self.picked = bool(picks.made)
-        if self._asks.has_init:
-            self._return_memory(occupied, rejected=False)
-            self.pools.forget_reusable()
-
-    def repeat(self, times: int) -> None:
-        """Give out again, `times` over, what the last pod keeps. The caller knows that it is there."""
-        for ask, affinity, *_ in [grant for grant in self.grants if grant.ask.kind != "init"]:
-            memory, devices = ({name: times * n for name, n in each.items()} for each in (ask.memory, ask.devices))
-            self._allocate(ask._replace(cpus=times * ask.cpus, memory=memory, devices=devices), affinity, Picks())
+            shared = self._affinity(asks.pod) if rules.by_pod else None
+            for ask in asks.containers:
+                self._allocate(ask, shared or self._affinity(ask))
+        except RejectedError as error:
+            self.rejection = error.verdict
+            return
+        if asks.has_init:
+            if pools.memory:
+                self._return_memory(pools.memory)
+            pools.forget_reusable()
 
     def zones(self) -> Zones:
-        """Of the last pod's containers. A device on several zones adds none if it is local to the rest."""
-        found = {}
+        """The zones of each container. A device on several zones adds none if it is local to the rest."""
+        found, cpus = {}, self.pools.cpus
         for grant in self.grants:
-            zones = grant.memory_zones | (self.pools.cpus.layout.zones_of(grant.cpus) if self.pools.cpus else 0)
-            for attached in sorted((each for stock in grant.devices.values() for each in stock), key=int.bit_count):
-                zones |= 0 if attached & zones else attached
+            zones = grant.memory_zones | (cpus.layout.zones_of(grant.cpus) if cpus and grant.cpus else 0)
+            if grant.devices:
+                for attached in sorted((on for stock in grant.devices.values() for on in stock), key=int.bit_count):
+                    zones |= 0 if attached & zones else attached
             if zones := zones & self.pools.every_zone:
                 found[grant.ask.name] = members_of(zones)
         return found
 
+    def memory_left(self) -> Memory | None:
+        """The memory manager's state afterwards. A rejected pod gives back everything."""
+        memory = self.pools.memory
+        if memory and self.rejection:
+            self._return_memory(memory := memory.copy())
+        return memory
+
     def _affinity(self, ask: Ask) -> Affinity:
-        pools, policy = self.pools, self._policy
+        pools, policy = self.pools, self.rules.policy
         if policy == "none":
-            return Affinity(0, False)
+            return _UNGUIDED
         if ask.fractional_memory:  # the memory manager cannot read it, and so states no preference
             ask = ask._replace(memory={})
         singles = pools.single_zones(ask)
         if not singles and pools.memory_abstains(ask):
-            singles = pools.single_zones(ask._replace(memory={}))
+            singles = pools.single_zones(ask, with_memory=False)
         if singles:
             zones = pools.every_zone if singles == NO_PREFERENCE else singles & -singles
             return Affinity(0 if policy == "single-numa-node" and zones == pools.every_zone else zones, True)
         if policy != "single-numa-node":
-            hints = pools.hints(ask)
-            if zones := preferred_zones(hints, self._distances):
+            hints = pools.hints(ask, self.picks)
+            if zones := preferred_zones(hints, self.rules.distances):
                 return Affinity(zones, True)
             if policy == "best-effort":
-                return Affinity(fallback_zones(hints, self._distances, pools.every_zone), False)
-        raise explaining.misaligned(pools, ask, policy, after_others=bool(self.grants))
+                return Affinity(fallback_zones(hints, self.rules.distances, pools.every_zone), False)
+        raise RejectedError(partial(explaining.misaligned, pools, ask, policy, after_others=bool(self.grants)))
 
-    def _allocate(self, ask: Ask, affinity: Affinity, picks: Picks) -> None:
-        pools, init, devices = self.pools, ask.kind == "init", {}
+    def _allocate(self, ask: Ask, affinity: Affinity) -> None:
+        pools, devices = self.pools, {}
         for resource, pool in pools.devices.items():
             if resource in ask.devices:
-                devices[resource] = pool.allocate(ask, affinity.zones, picks)
-        cpus = pools.cpus.allocate(ask.who, ask.cpus, affinity.zones, init=init) if pools.cpus and ask.cpus else 0
+                devices[resource] = pool.allocate(ask, affinity.zones, self.picks, self._reach(ask, resource))
+        cpus = pools.cpus.allocate(ask, affinity.zones, self.picks) if pools.cpus and ask.cpus else 0
         zones = 0
         if pools.memory:
             if ask.fractional_memory:
-                raise explaining.fractional_memory(ask)
+                raise RejectedError(partial(explaining.fractional_memory, ask))
             if not (zones := pools.memory.choose(ask.memory, affinity)):
-                raise explaining.no_memory(pools, ask, affinity.zones, after_others=bool(self.grants))
-            pools.memory.allocate(ask.memory, zones, init=init)
+                after_others = bool(self.grants)
+                raise RejectedError(
+                    partial(explaining.no_memory, pools, ask, affinity.zones, after_others=after_others)
+                )
+            pools.memory.allocate(ask.memory, zones, init=ask.kind == "init")
         self.grants.append(Grant(ask, affinity, cpus, zones, devices))
 
-    def _return_memory(self, occupied: int, *, rejected: bool) -> None:
-        """Init containers give back what no later container took over, and a rejected pod gives back everything."""
-        if not (memory := self.pools.memory):
-            return
-        returned = [MemoryBlock(name, size, members_of(zones)) for (zones, name), size in memory.reusable.items()]
+    def _reach(self, ask: Ask, resource: str) -> Reach:
+        """Which devices a container gets matters only to those whose zones are chosen from the rest."""
+        if self.rules.policy == "none":
+            return Reach.NOBODY
+        return Reach.THIS_POD if resource in ask.asked_later and not self.rules.by_pod else Reach.LATER_PODS
+
+    def _return_memory(self, memory: Memory) -> None:
+        """Init containers give back what no later container took over."""
+        reusable = self.pools.memory.reusable if self.pools.memory else {}
+        returned = [(zones, resource, size) for (zones, resource), size in reusable.items()]
+        occupied = self._occupied
         for grant in self.grants:
             if grant.ask.kind == "init":
                 continue
-            if rejected:
-                returned += blocks_of(grant)
+            if self.rejection:
+                returned += [(grant.memory_zones, resource, size) for resource, size in grant.ask.memory.items()]
             else:
                 occupied |= grant.memory_zones
         memory.give_back(returned, occupied)
-
-    def _closest(self) -> Distances | None:
-        options, zones = self._inventory.policies.topology_manager_policy_options, self._inventory.hardware.zones
-        if self._policy in ("none", "single-numa-node") or not enabled(options, "prefer-closest-numa-nodes"):
-            return None
-        # The kubelet looks distances up by position, which goes astray where zone ids have gaps.
-        if any(zone.id >= len(zones) or not zone.distances.keys() >= set(range(len(zones))) for zone in zones):
-            raise UnknownError("prefer-closest-numa-nodes is modelled only for zones numbered from 0, with distances")
-        if len({zone.distances[zone.id] for zone in zones}) > 1:
-            raise UnknownError("prefer-closest-numa-nodes is modelled only for zones with one distance to themselves")
-        return {zone.id: zone.distances for zone in zones}
 
 
 def blocks_of(grant: Grant) -> tuple[MemoryBlock, ...]:
     zones = members_of(grant.memory_zones)
     return tuple(MemoryBlock(name, size, zones) for name, size in sorted(grant.ask.memory.items())) if zones else ()
+
+
+def _closest(inventory: Inventory) -> Distances | None:
+    policies, zones = inventory.policies, inventory.hardware.zones
+    if policies.topology_manager_policy in ("none", "single-numa-node"):
+        return None
+    if not enabled(policies.topology_manager_policy_options, "prefer-closest-numa-nodes"):
+        return None
+    # The kubelet looks distances up by position, which goes astray where zone ids have gaps.
+    if any(zone.id >= len(zones) or not zone.distances.keys() >= set(range(len(zones))) for zone in zones):
+        raise UnknownError("prefer-closest-numa-nodes is modelled only for zones numbered from 0, with distances")
+    if len({zone.distances[zone.id] for zone in zones}) > 1:
+        raise UnknownError("prefer-closest-numa-nodes is modelled only for zones with one distance to themselves")
+    return {zone.id: zone.distances for zone in zones}
+
+
+Managers = Run  # superseded by `Possibilities`

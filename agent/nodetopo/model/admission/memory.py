@@ -4,24 +4,31 @@ A zone that holds memory belongs to a group: the zones of the last block that to
 the manager offers it only as that whole group.
 """
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from nodetopo.model.admission.hints import Affinity, Hints, offer
 from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.base.quantity import Amounts, total
-from nodetopo.model.topology.inventory import Inventory, MemoryBlock, ZoneMemory
+from nodetopo.model.topology.inventory import Inventory, ZoneMemory
 
 
 class Memory:
     """Zones are keyed by their masks."""
 
-    def __init__(self, inventory: Inventory) -> None:
-        zones = {mask_of([each.zone]): each for each in inventory.memory}
-        self.allocatable = {zone: each.allocatable for zone, each in zones.items()}
-        self.free = {zone: dict(each.free) for zone, each in zones.items()}
-        self.groups = {zone: mask_of(each.group) for zone, each in zones.items()}
+    __slots__ = ("allocatable", "free", "groups", "reusable")
+
+    def __init__(
+        self, allocatable: dict[int, Amounts], free: dict[int, dict[str, int]], groups: dict[int, int]
+    ) -> None:
+        self.allocatable, self.free, self.groups = allocatable, free, groups
         self.reusable: dict[tuple[int, str], int] = {}  # left by the pod's init containers, by zones and resource
+
+    def copy(self) -> "Memory":
+        return Memory(self.allocatable, {zone: free.copy() for zone, free in self.free.items()}, self.groups.copy())
+
+    def key(self) -> Hashable:
+        return *self.groups.values(), *[size for free in self.free.values() for size in free.values()]
 
     def zones(self) -> tuple[ZoneMemory, ...]:
         return tuple(
@@ -29,6 +36,7 @@ class Memory:
             for zone, allocatable in self.allocatable.items()
         )
 
+    @property
     def occupied(self) -> int:
         return sum([zone for zone, group in self.groups.items() if group])
 
@@ -59,7 +67,7 @@ class Memory:
         idle = tuple(Cover(supplies(self.allocatable.items(), name), size) for name, size in wanted.items())
         return offer(
             Family(sum(self.free), idle),
-            family(sum(self.free) & ~self.occupied()),
+            family(sum(self.free) & ~self.occupied),
             *(family(group, containing(group)) for group in groups),
         )
 
@@ -86,20 +94,20 @@ class Memory:
                     self.free[zone][resource] -= share
                     left -= share
 
-    def give_back(self, blocks: Iterable[MemoryBlock], occupied: int) -> None:
-        """The kubelet refills a block's lowest zone first, wherever it took the block from.
+    def give_back(self, blocks: Iterable[tuple[int, str, int]], occupied: int) -> None:
+        """Blocks are zones, resource and size. The kubelet refills the lowest zone first, wherever it took them from.
 
         Where best-effort has put a narrow block into a wider group, it can lose memory that way, and so can this.
         """
-        for block in blocks:
-            left = block.size
-            for zone in filter(self.free.__contains__, (1 << zone for zone in block.zones)):
-                free = self.free[zone]
-                if share := min(left, self.allocatable[zone].get(block.resource, 0) - free.get(block.resource, 0)):
-                    free[block.resource] = free.get(block.resource, 0) + share
-                    left -= share
-                if not zone & occupied:
-                    self.groups[zone] = 0
+        for zones, resource, size in blocks:
+            left = size
+            for zone, free in self.free.items():
+                if zone & zones:
+                    if share := min(left, self.allocatable[zone].get(resource, 0) - free.get(resource, 0)):
+                        free[resource] = free.get(resource, 0) + share
+                        left -= share
+                    if not zone & occupied:
+                        self.groups[zone] = 0
 
     def _has_free(self, zones: int, wanted: Amounts) -> bool:
         free = self.free.get(zones) or total(table for zone, table in self.free.items() if zone & zones)
@@ -112,3 +120,12 @@ class Memory:
         hints, kept = self.hints(wanted), containing(affinity.zones)
         zones = offer(hints.idle, *(Family(each.zones, (*each.covers, kept)) for each in hints.families)).narrowest
         return 0 if affinity.preferred and zones.bit_count() != hints.preferred_width else zones
+
+
+def memory_of(inventory: Inventory) -> Memory:
+    zones = {mask_of([each.zone]): each for each in sorted(inventory.memory, key=lambda each: each.zone)}
+    return Memory(
+        {zone: each.allocatable for zone, each in zones.items()},
+        {zone: dict(each.free) for zone, each in zones.items()},
+        {zone: mask_of(each.group) for zone, each in zones.items()},
+    )

@@ -1,34 +1,72 @@
-"""The kubelet's free choice among devices that suit it equally: it walks a Go map, or asks the plugin."""
+"""What the model cannot foresee in one admission, such as the kubelet's free pick among equal devices."""
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+_Way = TypeVar("_Way")
+
+
+class Reach(IntEnum):
+    """Whose admission a pick can change."""
+
+    NOBODY = 0
+    LATER_PODS = 1
+    THIS_POD = 2
+
+
+class Subject(NamedTuple):
+    """What is picked, in the words of a verdict."""
+
+    doubt: str  # the cause, where the verdict depends on the pick
+    caveat: str  # where only the zones do
+    too_many: str
+
+
+DEVICES = Subject(
+    "it depends on which devices the kubelet happens to pick",
+    "the zones may differ, because the kubelet is free to pick other devices",
+    "the kubelet can pick its devices in too many ways to try them all",
+)
 
 
 class Pick(NamedTuple):
     way: int
     is_last: bool
-    matters: bool  # a later container's zones are chosen from what it leaves
+    reach: Reach
+    subject: Subject
 
 
 class Picks:
     """One run follows `script`, which numbers the way to go at each choice, and takes the first way after its end."""
 
+    __slots__ = ("_script", "made")
+
     def __init__(self, script: Sequence[int] = ()) -> None:
         self._script = script
         self.made: list[Pick] = []
 
-    def pick(self, sizes: Sequence[int], count: int, *, matters: bool) -> tuple[int, ...]:
-        """How many to take from each heap."""
+    def one_of(self, ways: Iterator[_Way], reach: Reach, subject: Subject) -> _Way:
         way = self._script[len(self.made)] if len(self.made) < len(self._script) else 0
-        shares, *later = islice(_shares(sizes, count), way, way + 2)
-        self.made.append(Pick(way, not later, matters))
-        return shares
+        chosen, *later = islice(ways, way, way + 2)
+        self.made.append(Pick(way, not later, reach, subject))
+        return chosen
 
-    def next(self, *, every: bool) -> "Picks | None":
-        """The run after this one; unless `every`, the next that differs in a pick that matters."""
-        for index, pick in reversed(list(enumerate(self.made))):
-            if not pick.is_last and (every or pick.matters):
+    def shares(self, sizes: Sequence[int], count: int, reach: Reach, subject: Subject) -> Sequence[int]:
+        """How many to take from each heap, to have `count` or else all."""
+        if len(sizes) > 1 and sum(sizes) > count:
+            return self.one_of(_shares(sizes, count), reach, subject)
+        return [min(size, count) for size in sizes]
+
+    def departure(self) -> Subject:
+        """The subject of the pick at which this run left the one before it."""
+        return self.made[len(self._script) - 1].subject
+
+    def next(self, reach: Reach) -> "Picks | None":
+        """The next run that differs in a pick of at least that reach."""
+        for index in reversed(range(len(self.made))):
+            if not (pick := self.made[index]).is_last and pick.reach >= reach:
                 return Picks([*(earlier.way for earlier in self.made[:index]), pick.way + 1])
         return None
 

@@ -1,38 +1,64 @@
-"""The managers that have a say on one kind of pod, asked together."""
+"""What a kubelet's managers have free, asked together. Unlike an inventory, pools change as pods are admitted."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
-from nodetopo.model.admission.cpus import Cpus
-from nodetopo.model.admission.devices import Devices
+from nodetopo.model.admission.cpus import Cpus, cpus_of
+from nodetopo.model.admission.devices import Devices, devices_of
 from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.masks import mask_of
-from nodetopo.model.admission.memory import Memory
+from nodetopo.model.admission.memory import Memory, memory_of
+from nodetopo.model.admission.picks import Picks, Reach, Subject
+from nodetopo.model.base.quantity import Amounts
 from nodetopo.model.topology.inventory import Inventory
 
 NO_PREFERENCE = -1  # every bit is set
 
 
+class NodeFacts(NamedTuple):
+    """What the Node tells of its kubelet, and no report does."""
+
+    unhealthy: Amounts = {}  # devices by resource
+    version: tuple[int, ...] = ()  # major and minor; empty where unknown
+
+
 class Pools:
-    def __init__(self, inventory: Inventory, pod: Ask) -> None:
-        policies = inventory.policies
-        self.every_zone = mask_of([zone.id for zone in inventory.hardware.zones])
-        self.cpus = Cpus(inventory) if pod.cpus and policies.pins_cpus else None
-        self.memory = Memory(inventory) if pod.memory and policies.pins_memory else None
-        offered = {device.resource for device in inventory.devices} if pod.devices else ()
-        self.devices = {name: Devices(inventory, name, self.every_zone) for name in pod.devices if name in offered}
+    __slots__ = ("cpus", "devices", "every_zone", "memory")
+
+    def __init__(self, every_zone: int, cpus: Cpus | None, memory: Memory | None, devices: dict[str, Devices]) -> None:
+        self.every_zone, self.cpus, self.memory, self.devices = every_zone, cpus, memory, devices
 
     def __bool__(self) -> bool:
         return bool(self.cpus or self.memory or self.devices)
 
+    def copy_for(self, pod: Ask) -> "Pools":
+        """A copy of the pools that have a say on the pod."""
+        return Pools(
+            self.every_zone,
+            self.cpus.copy() if self.cpus and pod.cpus else None,
+            self.memory.copy() if self.memory and pod.memory else None,
+            {name: self.devices[name].copy() for name in pod.devices if name in self.devices} if pod.devices else {},
+        )
+
+    def key(self) -> Hashable:
+        """Equal for copies that will treat further pods alike."""
+        return (
+            self.cpus and self.cpus.free,
+            self.memory and self.memory.key(),
+            *[frozenset(pool.free.items()) for pool in self.devices.values()],
+        )
+
     def zoned_devices(self, ask: Ask) -> list[tuple[Devices, int]]:
         return [(pool, ask.devices[n]) for n, pool in self.devices.items() if n in ask.devices and pool.has_zones]
 
-    def single_zones(self, ask: Ask) -> int:
+    def single_zones(self, ask: Ask, *, with_memory: bool = True) -> int:
         """The zones that can serve all of `ask` alone, or NO_PREFERENCE if nothing in it belongs to a zone."""
         zones = self.cpus.single_zones(ask.cpus) if self.cpus and ask.cpus else NO_PREFERENCE
-        if self.memory and ask.memory:
-            zones &= self.memory.single_zones(ask.memory)
         for pool, count in self.zoned_devices(ask) if ask.devices else ():
-            zones &= pool.single_zones(count)
+            zones = pool.single_zones(count, zones)
+        if zones and with_memory and self.memory and ask.memory:
+            zones &= self.memory.single_zones(ask.memory)
         return zones
 
     def memory_abstains(self, ask: Ask) -> bool:
@@ -41,8 +67,8 @@ class Pools:
             return False
         return not self.memory.hints(ask.memory).families
 
-    def hints(self, ask: Ask) -> list[Hints]:
-        hints = [pool.hints(count) for pool, count in self.zoned_devices(ask)]
+    def hints(self, ask: Ask, picks: Picks) -> list[Hints]:
+        hints = [_device_hints(pool, count, picks) for pool, count in self.zoned_devices(ask)]
         if self.cpus and ask.cpus:
             hints.append(self.cpus.hints(ask.cpus))
         if self.memory and ask.memory and (memory := self.memory.hints(ask.memory)).families:
@@ -57,3 +83,28 @@ class Pools:
             self.memory.reusable.clear()
         for pool in self.devices.values():
             pool.reusable.clear()
+
+
+def pools_of(inventory: Inventory, facts: NodeFacts) -> Pools:
+    """Raises UnknownError."""
+    every_zone = mask_of([zone.id for zone in inventory.hardware.zones])
+    return Pools(
+        every_zone,
+        cpus_of(inventory) if inventory.policies.pins_cpus else None,
+        memory_of(inventory) if inventory.policies.pins_memory else None,
+        devices_of(inventory, facts.unhealthy, every_zone) if inventory.devices else {},
+    )
+
+
+def _device_hints(pool: Devices, count: int, picks: Picks) -> Hints:
+    """The kubelet lists no idle unhealthy devices, yet they count where it works out how few zones would do."""
+    hints = pool.hints(count)
+    if not pool.installed.unlisted:
+        return hints
+    widths = range(hints.preferred_width, pool.hints(count, pool.installed.unlisted).preferred_width - 1, -1)
+    if len(widths) > 1:
+        unhealthy = f"unhealthy {pool.installed.resource}, which the kubelet does not tell"
+        doubt = f"it depends on the zones of {unhealthy}"
+        subject = Subject(doubt, f"the zones may differ with those of {unhealthy}", doubt)
+        hints.preferred_width = picks.one_of(iter(widths), Reach.THIS_POD, subject)
+    return hints

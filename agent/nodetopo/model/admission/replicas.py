@@ -1,63 +1,46 @@
-"""How many more of a pod a kubelet would admit, one after another."""
+"""How many of a pod a kubelet is certain to admit, one after another."""
 
-from nodetopo.model.admission.managers import Managers
-from nodetopo.model.admission.picks import Picks
-from nodetopo.model.admission.verdict import RejectedError, UnknownError
+from nodetopo.model.admission.judging import runs_after
+from nodetopo.model.admission.managers import Run
+from nodetopo.model.admission.picks import Picks, Reach
+from nodetopo.model.admission.pools import Pools
+from nodetopo.model.admission.verdict import UnknownError
+
+_MOST_RUNS = 2048
 
 
-def admit_more(managers: Managers, most: int) -> int:
-    """Up to `most`, after a first one. It counts only those that are known to be admitted."""
-    if not managers.pools:
+def certain_replicas(first: Run, pools: Pools, most: int) -> int:
+    """From 1 to `most`. `first` is a run on `pools`, where the pod is admitted whatever the kubelet picks."""
+    if most <= 1 or not first.pools:
         return most
-    admitted = 0
+    admitted, runs_left, starts = 0, _MOST_RUNS, [(first, pools)]
     try:
-        while admitted < most:
-            if most - admitted > 1 and (times := min(_repeats(managers), most - admitted)) > 1:
-                managers.repeat(times)
-                admitted += times
-            if admitted < most:
-                managers.admit(Picks())
-                admitted += 1
-    except (RejectedError, UnknownError):
+        while runs_left > 0:
+            run = starts[0][0]
+            if len(starts) == 1 and not any(pick.reach for pick in run.picks.made):
+                if run.rejection:
+                    break
+                admitted += 1 + _repeat(run, most - admitted - 1)
+                states = [run.pools]
+            else:
+                runs = [each for run, before in starts for each in (run, *runs_after(run, before, Reach.LATER_PODS))]
+                if any(run.rejection for run in runs):
+                    break
+                admitted, runs_left = admitted + 1, runs_left - len(runs)
+                states = list({run.pools.key(): run.pools for run in runs}.values())
+            if admitted >= most:
+                break
+            starts = [(Run(first.rules, state, Picks()), state) for state in states]
+    except UnknownError:
         pass
-    return admitted
+    return max(admitted, 1)
 
 
-def _repeats(managers: Managers) -> int:
-    """How many pods are sure to be placed as the last one was.
+def _repeat(run: Run, most: int) -> int:
+    return 0
 
-    A container that got the lowest zone which could serve it gets that zone again until the zone runs short, as the
-    lower ones only get emptier.
-    """
-    if managers.picked:
-        return 0
-    pools, counts = managers.pools, []
-    used_cpus: dict[int, int] = {}
-    used_memory: dict[tuple[int, str], int] = {}
-    init_memory: dict[tuple[int, str], int] = {}
-    used_devices: dict[tuple[str, int], int] = {}
-    for ask, affinity, taken, memory_zones, devices in managers.grants:
-        if not (taken or memory_zones or devices):
-            continue
-        if (affinity.zones | memory_zones).bit_count() > 1 or (affinity.zones and not affinity.preferred):
-            return 0
-        # What is reused of an init container's CPUs and devices depends on which are free.
-        if ask.kind == "init" and (taken or devices):
-            return 0
-        if taken:
-            used_cpus[affinity.zones] = used_cpus.get(affinity.zones, 0) + ask.cpus
-        table = init_memory if ask.kind == "init" else used_memory
-        for resource, size in ask.memory.items() if memory_zones else ():
-            table[memory_zones, resource] = table.get((memory_zones, resource), 0) + size
-        for resource, stock in devices.items():
-            for attached, ids in stock.items():
-                used_devices[resource, attached] = used_devices.get((resource, attached), 0) + len(ids)
-    if (cpus := pools.cpus) and used_cpus:
-        counts.append(cpus.most_admissible() // sum(used_cpus.values()))
-        counts += [cpus.available(zone) // count for zone, count in used_cpus.items() if zone]
-    if memory := pools.memory:
-        counts += [
-            (memory.available(*key) - init_memory.get(key, 0)) // size for key, size in used_memory.items() if size
-        ]
-    counts += [len(pools.devices[name].free[on]) // count for (name, on), count in used_devices.items()]
-    return min(counts, default=0)
+
+def admit_more(run: Run, most: int) -> int:
+    """Superseded by `Possibilities.count`."""
+    following = Run(run.rules, run.pools, Picks())
+    return 0 if following.rejection else certain_replicas(following, run.pools, most)

@@ -1,6 +1,6 @@
 """What admission answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from nodetopo.model.base.value import Value
 from nodetopo.model.topology.inventory import Inventory
@@ -17,19 +17,36 @@ class Decision(Value, frozen=True):
     reason: str = ""  # the kubelet's word for a rejection
     message: str = ""  # up to the first "; " it is the same on every node with the same cause
     zones: Zones = {}
-    exact: bool = (
-        True  # False where another pick of devices, which is the kubelet's to make, may change zones or reason
-    )
+    exact: bool = True
 
 
-class Verdict(Decision, frozen=True, kw_only=True):
+class Verdict(Value, frozen=True):
+    admitted: bool | None  # None is unknown
+    reason: str = ""  # the kubelet's word for a rejection
+    cause: str = ""  # why not, why unknown, or a caveat. It has no figure of the node's, so that nodes can be counted
+    figures: str | Callable[[], str] = ""  # `detail`, or how to build it: a scheduler seldom asks
+    zones: Zones = {}
+    exact: bool = True  # False where the kubelet is free to choose so that `zones` or `reason` differ
+
+    @property
+    def detail(self) -> str:
+        """What is particular to this node."""
+        return self.figures if isinstance(self.figures, str) else self.figures()
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause}; {detail}" if (detail := self.detail) else self.cause
+
+
+class Outcome(Verdict, frozen=True, kw_only=True):
     inventory: Inventory  # once the pod's app containers run, or once it is rejected
 
 
 class RejectedError(Exception):
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.decision = Decision(False, reason, message)
+    """The kubelet rejects the pod. The verdict is built on demand, as counting replicas needs none."""
+
+    def __init__(self, verdict: Callable[[], Verdict]) -> None:
+        self.verdict = verdict
 
 
 class UnknownError(Exception):

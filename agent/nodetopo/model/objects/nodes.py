@@ -1,7 +1,9 @@
 """A Node, reduced to what accounting and scheduling need."""
 
+import re
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 
 from nodetopo.model.base.quantity import Amounts, Quantity, parse_amounts
 from nodetopo.model.base.value import Value
@@ -24,6 +26,7 @@ class Node(Value, frozen=True):
     address: str = ""  # the first InternalIP
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
+    kubelet_version: tuple[int, ...] = ()  # major and minor; empty where the kubelet has not told
 
 
 class _NodeMeta(Meta, frozen=True):
@@ -45,11 +48,16 @@ class _Address(Value, frozen=True):
     address: str
 
 
+class _NodeInfo(Value, frozen=True):
+    kubelet_version: str = ""
+
+
 class _Status(Value, frozen=True):
     capacity: dict[str, Quantity] = {}
     allocatable: dict[str, Quantity] = {}
     conditions: tuple[_Condition, ...] = ()
     addresses: tuple[_Address, ...] = ()
+    node_info: _NodeInfo = _NodeInfo()
 
 
 class NodeJson(Value, frozen=True):
@@ -70,4 +78,12 @@ def to_node(node: NodeJson) -> Node:
         address=next((each.address for each in status.addresses if each.type == "InternalIP"), ""),
         labels={sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()},
         taints=node.spec.taints,
+        kubelet_version=minor_version(status.node_info.kubelet_version),
     )
+
+
+@lru_cache(maxsize=64)
+def minor_version(text: str) -> tuple[int, ...]:
+    """(1, 34) for "v1.34.3-eks-113cf36", and () for what is no version."""
+    found = re.match(r"v?(\d{1,4})\.(\d{1,4})", text, re.ASCII)
+    return (int(found[1]), int(found[2])) if found else ()

@@ -1,0 +1,208 @@
+"""The inventories that a kubelet may have, where it is not known which."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from nodetopo.model.admission.asks import Asks
+from nodetopo.model.admission.granting import after, release
+from nodetopo.model.admission.judging import agreed, doubted, every_run
+from nodetopo.model.admission.managers import Rules, Run
+from nodetopo.model.admission.picks import Picks, Reach
+from nodetopo.model.admission.pools import NodeFacts, Pools, pools_of
+from nodetopo.model.admission.replicas import certain_replicas
+from nodetopo.model.admission.verdict import UnknownError, Verdict
+from nodetopo.model.base.quantity import CPU, Amounts, is_extended
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.topology.policies import Policies
+
+_MOST = 64
+_TOO_MANY = Verdict(None, cause="the pods before it can land in too many ways to try them all")
+_ADMITTED = Verdict(True)
+_NO_POOLS = Pools(0, None, None, {})
+
+
+class _Possibility:
+    """An inventory, with what is worked out from it once."""
+
+    __slots__ = ("_key", "_pools", "facts", "inventory")
+
+    def __init__(self, inventory: Inventory, facts: NodeFacts) -> None:
+        self.inventory, self.facts = inventory, facts
+        self._pools: Pools | None = None
+        self._key: Hashable = None
+
+    def pools(self) -> Pools:
+        """Raises UnknownError."""
+        if self._pools is None:
+            self._pools = pools_of(self.inventory, self.facts)
+        return self._pools
+
+    def meet(self, asks: Asks) -> tuple[Rules, Pools]:
+        """Raises UnknownError."""
+        pools = _NO_POOLS if asks.pins_nothing else self.pools()
+        return Rules(self.inventory, self.facts, pools, asks), pools
+
+    def key(self) -> Hashable:
+        if self._key is None:
+            self._key = _likeness(self.inventory)
+        return self._key
+
+
+class Possibilities:
+    """An immutable, bounded set of inventories of one node. Beyond the bound it is unknown, and stays so."""
+
+    __slots__ = ("_doubt", "_members")
+
+    def __init__(self, members: Iterable[_Possibility], doubt: Verdict | None = None) -> None:
+        distinct = tuple(members)
+        if len(distinct) > 1:
+            distinct = tuple({each.key(): each for each in distinct}.values())
+        self._doubt = _TOO_MANY if len(distinct) > _MOST else doubt
+        self._members = () if self._doubt else distinct
+
+    @classmethod
+    def of(cls, inventory: Inventory, node: Node | None = None) -> "Possibilities":
+        only = _Possibility(inventory, facts_of(node))
+        with suppress(UnknownError):  # each verdict will say it
+            only.pools()  # now, so that no question waits for it
+        return cls([only])
+
+    @classmethod
+    def unknown(cls, cause: str, detail: str = "") -> "Possibilities":
+        return cls((), Verdict(None, "", cause, detail))
+
+    @property
+    def inventories(self) -> tuple[Inventory, ...]:
+        return tuple(each.inventory for each in self._members)
+
+    @property
+    def policies(self) -> Policies | None:
+        return self._members[0].inventory.policies if self._members else None
+
+    def judge(self, asks: Asks) -> Verdict:
+        """A yes or a no only where it holds for each inventory, whatever the kubelet picks."""
+        return self.count(asks, 1)[0]
+
+    def count(self, asks: Asks, most: int) -> tuple[Verdict, int]:
+        """The verdict, and how many such pods, up to `most`, are certain to be admitted one after another."""
+        if self._doubt:
+            return (_ADMITTED, most) if asks.pins_nothing else (self._doubt, 0)
+        verdict = None
+        try:
+            for each in self._members:
+                rules, pools = each.meet(asks)
+                run = Run(rules, pools, Picks())
+                found = agreed(run, pools)
+                verdict = _common(verdict, found) if verdict else found
+                if verdict.admitted is None:
+                    return verdict, 0
+                most = certain_replicas(run, pools, most) if found.admitted else 0
+        except UnknownError as error:
+            return _unknown(error), 0
+        return verdict or _TOO_MANY, most
+
+    def admit(self, pod: Pod, *, running: bool = False) -> "Possibilities":
+        """Each way in which the kubelet may admit or reject the pod. If it is `running`, it was not rejected."""
+        asks = Asks(pod.demand)
+        if self._doubt or asks.pins_nothing:
+            return self
+        members: list[_Possibility] = []
+        try:
+            for each in self._members:
+                inventory = each.inventory
+                if any(holding.uid == pod.kubelet_uid for holding in inventory.holdings):
+                    members.append(each)
+                    continue
+                for run in every_run(*each.meet(asks), Reach.LATER_PODS):
+                    if not (running and run.rejection):
+                        members.append(_Possibility(after(inventory, pod, run), each.facts))
+                    if len(members) > 8 * _MOST:
+                        return Possibilities((), _TOO_MANY)
+        except UnknownError as error:
+            return Possibilities((), _unknown(error))
+        if not members:
+            return self.unknown("a pod runs on the node that its last report leaves no room for", pod.name)
+        return Possibilities(members)
+
+    def release(self, uid: str) -> "Possibilities":
+        """Without the pod that the kubelet knows by `uid`."""
+        try:
+            left = [(each, release(each.inventory, uid)) for each in self._members]
+        except UnknownError as error:
+            return Possibilities((), _unknown(error))
+        if all(inventory is each.inventory for each, inventory in left):
+            return self
+        return Possibilities(_Possibility(inventory, each.facts) for each, inventory in left)
+
+    def __or__(self, other: "Possibilities") -> "Possibilities":
+        return self if other is self else Possibilities(self._members + other._members, self._doubt or other._doubt)
+
+    def free(self) -> dict[int, Amounts]:
+        """What is certainly free in each zone, of the resources that the node ties to zones."""
+        try:
+            tables = [_free(each.pools()) for each in self._members]
+        except UnknownError:
+            return {}
+        if len(tables) < 2:
+            return tables[0] if tables else {}
+        return {
+            zone: {name: min(table[zone].get(name, 0) for table in tables) for name in amounts}
+            for zone, amounts in tables[0].items()
+        }
+
+
+def facts_of(node: Node | None) -> NodeFacts:
+    if node is None:
+        return NodeFacts()
+    capacity, allocatable = node.capacity, node.allocatable
+    unhealthy = {name: n for name in capacity if (n := capacity[name] - allocatable.get(name, 0)) and is_extended(name)}
+    return NodeFacts(unhealthy, node.kubelet_version)
+
+
+def _unknown(error: UnknownError) -> Verdict:
+    return Verdict(None, cause=str(error))
+
+
+def _common(one: Verdict, other: Verdict) -> Verdict:
+    if other.admitted is None:
+        return other
+    if other.admitted != one.admitted:
+        return doubted("it depends on where the pods before it land", one, other)
+    if not one.exact or (other.exact and (other.reason, other.zones) == (one.reason, one.zones)):
+        return one
+    caveat = "the zones may differ, because it is not known where the pods before it land"
+    return replace(one, cause=caveat if one.admitted else one.cause, exact=False)
+
+
+def _free(pools: Pools) -> dict[int, Amounts]:
+    table: dict[int, Amounts] = {}
+    zones = pools.every_zone
+    while zone := zones & -zones:
+        zones ^= zone
+        amounts = dict(pools.memory.free.get(zone, {})) if pools.memory else {}
+        if pools.cpus:
+            amounts[CPU] = 1000 * pools.cpus.available(zone)
+        amounts.update({name: pool.available(zone) for name, pool in pools.devices.items() if pool.has_zones})
+        table[zone.bit_length() - 1] = amounts
+    return table
+
+
+def _likeness(inventory: Inventory) -> Hashable:
+    """Equal for inventories that differ only in which of a zone's cores, or of equal devices, each pod holds."""
+    holders = dict.fromkeys(inventory.allocatable_cpus, "free")
+    holders.update({cpu: each.uid for each in inventory.holdings for cpu in each.cpus})
+    owners = {(name, one): each.uid for each in inventory.holdings for name, ids in each.devices.items() for one in ids}
+    things: Counter[Hashable] = Counter(
+        (core.zone, core.socket, *sorted([holders.get(cpu, "reserved") for cpu in core.cpus]))
+        for core in inventory.hardware.cores
+    )
+    things.update((each.uid, block) for each in inventory.holdings for block in each.memory)
+    things.update((zone.zone, zone.group, *sorted(zone.free.items())) for zone in inventory.memory)
+    for device in inventory.devices:
+        things[device.resource, device.zones, device.healthy, owners.get((device.resource, device.id))] += device.count
+    return frozenset(things.items())
