@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
 
-.PHONY: test lint demo protos lock
+.PHONY: test lint demo manifests protos lock
 
 # The lab's namespaces have no network, so tests that need the package index run apart.
 test: .venv/.dev
@@ -16,9 +16,14 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.lab.programs helm lint --quiet --strict deploy/helm/nodetopo
 
 demo: .venv/.runtime
 	$(BIN)/nodetopo demo
+
+# The plain manifests, from the chart.
+manifests: .venv/.dev
+	$(BIN)/python -m deploy.generate
 
 protos: .venv/.dev
 	$(BIN)/python protos/generate.py
