@@ -37,6 +37,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-agent
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: agent
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodetopo-agent}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-agent, namespace: nodetopo}

@@ -54,6 +54,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-aggregator
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: aggregator
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodetopo-aggregator}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-aggregator, namespace: nodetopo}

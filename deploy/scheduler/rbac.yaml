@@ -25,6 +25,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-scheduler
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: scheduler
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodetopo-scheduler}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-scheduler, namespace: nodetopo}
@@ -34,6 +37,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-scheduler-pods
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: scheduler
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:kube-scheduler}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-scheduler, namespace: nodetopo}
@@ -42,6 +48,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-scheduler-volumes
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: scheduler
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:volume-scheduler}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-scheduler, namespace: nodetopo}

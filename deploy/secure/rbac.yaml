@@ -27,6 +27,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-viewer
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: viewer
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodetopo-viewer}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-viewer, namespace: nodetopo}
@@ -36,6 +39,9 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: nodetopo-auth-delegator
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: agent
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: system:auth-delegator}
 subjects:
   - {kind: ServiceAccount, name: nodetopo-agent, namespace: nodetopo}

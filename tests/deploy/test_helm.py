@@ -30,7 +30,7 @@ def lab_without_crd(lab):
 def test_a_release_of_another_name_is_found_upgraded_and_uninstalled_and_leaves_the_objects(lab_without_crd):
     lab, ports = lab_without_crd, {"agent": {"port": 9001}, "aggregator": {"port": 9002}}
     assert "nodetopo doctor" in helm("install", *RELEASE, lab=lab, values=ports)
-    lab.start_controller_manager("endpoints,endpointslice")
+    lab.start_controller_manager("endpoint,endpointslice")
     node = lab.add_node()
     node.run(pod("a", {"cpu": 2, "memory": "1Gi"}))
     daemon_set, deployment = (workload(lab, f"numa-nodetopo-{name}", "platform") for name in ports)
@@ -96,3 +96,14 @@ def test_the_crd_can_stay_with_another_owner_and_openshifts_agent_deletes_only_i
         lab.create(TOPOLOGIES, installs.topology(name))
     until(lambda: "may write only the object" in refusal(lab, token, "DELETE", f"{TOPOLOGIES}/other"), "the policy")
     assert not refusal(lab, token, "DELETE", f"{TOPOLOGIES}/n0")
+
+
+def test_helm_takes_over_what_kustomize_installed(lab_without_crd):
+    lab = lab_without_crd
+    lab.apply(".")
+    before = workload(lab, "nodetopo-agent")["metadata"]["uid"]
+    flags = ("--namespace=nodetopo", "--set=image.tag=next", "--take-ownership", "--force-conflicts")
+    helm("install", "nodetopo", CHART, *flags, lab=lab)
+    after = workload(lab, "nodetopo-agent")
+    assert after["metadata"]["uid"] == before
+    assert after["spec"]["template"]["spec"]["containers"][0]["image"] == "nodetopo:next"

@@ -17,7 +17,7 @@ from tests.docs import manual
 from tests.lab.cluster import ROOT
 
 PAGE = manual.sections("commands.md")
-ROUTES = manual.sections("metrics.md")
+ROUTES = manual.sections("api.md")
 
 
 def documented_flags(command):

@@ -67,3 +67,27 @@ groups:
         annotations:
           summary: No aggregator has current data.
           description: Every replica is down, not scraped, or cut off from the API server.
+      - alert: NodetopoExtenderDown
+        # Any replica may be the leader, whose extender every pod of that scheduler needs.
+        expr: max by (instance) (up{job="nodetopo-extender"}) == 0 or max by (instance) (nodetopo_extender_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: An extender is down or not ready.
+          description: While the scheduler beside {{ $labels.instance }} leads, it places no pod. Read the extender's log.
+      - alert: NodetopoExtenderBindingsFail
+        expr: sum(increase(nodetopo_extender_bindings_total{result=~"failed|unknown"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The extender keeps failing to bind pods.
+          description: The API server refuses its bindings, or does not answer them. The pods' events say why.
+      - alert: NodetopoExtenderLacksReports
+        expr: sum by (outcome) (increase(nodetopo_extender_unjudged_nodes_total{cause="no_report"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The extender cannot judge some nodes.
+          description: >-
+            Nodes without a current report are {{ $labels.outcome }} for pinned pods. `nodetopo doctor` checks their agents;
+            if those are fine, the extender cannot reach them.

@@ -113,13 +113,16 @@ spec:
       {{- include "nodetopo.selector" (last .) | nindent 6 }}
 {{- end }}
 
-{{/* A ClusterRoleBinding for a component's account, from (list ROOT COMPONENT BINDING ROLE). */}}
+{{/* A ClusterRoleBinding for a component's account, from (list ROOT COMPONENT BINDING ROLE).
+The commands trust a labelled Service only in a namespace that the aggregator's binding names. */}}
 {{- define "nodetopo.binding" -}}
 {{- $root := first . -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ index . 2 }}
+  labels:
+    {{- include "nodetopo.labels" (list $root (index . 1)) | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ toYaml (last .) }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "nodetopo.prefix" $root }}-{{ index . 1 }}, namespace: {{ include "nodetopo.namespace" $root }}}
