@@ -44,6 +44,7 @@ class Agents(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
         self.template = f"{'https' if context else 'http'}://{{address}}:{self.server_port}/{{name}}"
         self.replies, self.reads, self.authorizations = {}, defaultdict(list), set()
+        self.unready = set()  # the nodes whose probe fails
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -58,6 +59,8 @@ class Agents(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.path.endswith("/readyz"):
+            return self._probe(self.path.removesuffix("/readyz").strip("/"))
         node = self.path.removesuffix("/api/v1/node").strip("/")
         self.server.reads[node].append(time.monotonic())
         self.server.authorizations.add(self.headers.get("Authorization"))
@@ -68,6 +71,13 @@ class _Handler(BaseHTTPRequestHandler):
             reply(self)
         else:
             self.answer(200, reply)
+        return None
+
+    def _probe(self, node):
+        if node in self.server.replies:
+            self.answer(503 if node in self.server.unready else 200)
+        else:
+            self.server.closing.wait()
 
     def answer(self, status, body=b"", **headers):
         self.send_response_only(status)

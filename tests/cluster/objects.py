@@ -4,14 +4,14 @@ import msgspec
 
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.cluster.settings import ClusterSettings
-from nodetopo.cluster.watches import NAMESPACES
 from nodetopo.kube import api as kinds
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.topology.fingerprint import fingerprint
 
 GI = 1 << 30
 KINDS = {
-    "Namespace": NAMESPACES,
+    "Namespace": kinds.NAMESPACES,
+    "PodDisruptionBudget": kinds.DISRUPTION_BUDGETS,
     "Node": kinds.NODES,
     "Pod": kinds.PODS,
     "ResourceQuota": kinds.QUOTAS,

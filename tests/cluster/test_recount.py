@@ -95,7 +95,7 @@ def check(state, nodes, pods):
         for node in pool
         if not node.cordoned
     )
-    accounts = {name: msgspec.structs.astuple(each.tally) for name, each in view.accounts.items()}
+    accounts = {name: msgspec.structs.astuple(each.sums) for name, each in view.accounts.items()}
     assert accounts == {name: tally(there) for name, there in on.items() if name and there}
     assert view.namespaces.keys() == {pod.namespace for pod in unfinished}
     for name, account in view.namespaces.items():

@@ -3,51 +3,31 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
-import zlib
+from collections.abc import Iterator
 
 import aiohttp
+from msgspec.structs import replace
 
 from nodetopo.cluster.agents.fetching import AgentClient, read_summary
 from nodetopo.cluster.agents.lanes import Lanes
 from nodetopo.cluster.agents.reports import Contact, KeptReport, decode_report
+from nodetopo.cluster.agents.schedule import Schedule
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.usage.samples import take_sample
 from nodetopo.kube.api import Api, ApiError
-from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import InputError, UnavailableError, printable
 from nodetopo.model.objects.gaps import Gap
-from nodetopo.model.usage.amounts import PEAK_SECONDS
-from nodetopo.model.usage.stats_summary import SummaryReader
 
 log = logging.getLogger(__name__)
 
-_PAUSE_SECONDS = 0.25  # between two reads of a node, however often its object changes
-
-
-class _Schedule:
-    """One node's."""
-
-    def __init__(self, name: str, interval: float) -> None:
-        self.news = asyncio.Event()
-        self.contact = Contact(found=False)
-        self.summaries = SummaryReader(PEAK_SECONDS)
-        self.kubelet_due = 0.0
-        self._interval, self._offset = interval, interval * zlib.crc32(name.encode()) / 2**32
-        self._retries = Backoff(first=1, cap=2 * interval)
-
-    def next_turn(self) -> float:
-        """Seconds until then. The names spread the nodes over the interval."""
-        return self._interval - (time.monotonic() - self._offset) % self._interval
-
-    async def wait(self, *, retry: bool) -> None:
-        if not retry:
-            self._retries.reset()
-        seconds = min(self._retries.delay(), self.next_turn()) if retry else self.next_turn()
-        timer = asyncio.get_running_loop().call_later(seconds, self.news.set)
-        await asyncio.sleep(_PAUSE_SECONDS)
-        await self.news.wait()
-        timer.cancel()
+# Between two reads of a node, however often its object changes. The extender's next binding there waits for a read.
+_PAUSE_SECONDS, _SCHEDULING_PAUSE_SECONDS = 0.25, 0.02
+_PROBE_SECONDS = 1
+_MOST_PROBED_NODES = 100
+# An agent is silent after 1.6 s. They are counted in steps, so that a stall of this process is not held against it.
+_SILENT_STEPS, _STEP_SECONDS = 8, 0.2
 
 
 class Collector:
@@ -55,7 +35,13 @@ class Collector:
         self._api, self._state, self._settings = api, state, state.settings
         self._client = AgentClient(state.settings)
         self._lanes = Lanes()
-        self._schedules: dict[str, _Schedule] = {}
+        self._schedules: dict[str, Schedule] = {}
+        self._pause = _SCHEDULING_PAUSE_SECONDS if state.settings.scheduling_only else _PAUSE_SECONDS
+        self._usage_source = "none" if state.settings.scheduling_only else state.settings.usage_source
+
+    def read_now(self, name: str) -> None:
+        """Have the node's agent read, from any thread."""
+        self._state.on_news(name)
 
     async def run(self) -> None:
         """Until it is cancelled. Start it after the first sync: a report is believed only for pods that are known."""
@@ -73,57 +59,92 @@ class Collector:
             while True:
                 name = await news.get()
                 if name not in self._schedules:
-                    self._schedules[name] = _Schedule(name, self._settings.usage_interval)
+                    self._schedules[name] = Schedule(name, self._settings.usage_interval, self._pause)
                     tasks.create_task(self._follow(session, name, self._schedules[name]))
-                self._schedules[name].news.set()
+                self._schedules[name].hurry()
 
-    async def _follow(self, session: aiohttp.ClientSession, name: str, schedule: _Schedule) -> None:
-        """For as long as the node has something to read."""
+    async def _follow(self, session: aiohttp.ClientSession, name: str, schedule: Schedule) -> None:
+        """Read the node for as long as it has something to read."""
         while True:
             before = schedule.contact
             async with self._lanes.turn(troubled=bool(before.failure or before.kubelet_failure)):
                 schedule.news.clear()
                 url = self._state.agent_url(name)
-                if url is None or not (url or self._settings.usage_source == "kubelet"):
+                if url is None or not (url or self._usage_source == "kubelet"):
                     break
                 sampled = await self._read(session, name, url, schedule)
             _log_change(name, before, schedule.contact)
+            report = schedule.contact.report
+            ready = bool(report and not report.problems and not schedule.contact.failure)
             # An agent that has just started soon has more to tell.
-            await schedule.wait(retry=bool(url and (not sampled or _problems(schedule.contact))))
+            schedule.plan(retry=bool(url and not (sampled and ready)), behind=ready and self._state.is_behind(name))
+            await asyncio.sleep(self._pause)
+            await self._wait(session, name, url if ready else "", schedule)
         del self._schedules[name]
         self._state.set_contact(name, None)
 
-    async def _read(self, session: aiohttp.ClientSession, name: str, url: str, schedule: _Schedule) -> bool:
+    async def _wait(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> None:
+        """Wait for the next read. A small cluster can afford to ask meanwhile whether the agent at `url` is well."""
+        probed = url and len(self._schedules) <= _MOST_PROBED_NODES
+        while not await schedule.is_due(_PROBE_SECONDS if probed else math.inf):
+            with self._minding_silence(name, schedule):
+                if not await self._client.seems_well(session, url) or schedule.contact.silent:
+                    return
+
+    @contextlib.contextmanager
+    def _minding_silence(self, name: str, schedule: Schedule) -> Iterator[None]:
+        """Stop trusting the node's report as soon as the request inside is overdue, long before it times out."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def step(left: int) -> None:
+            nonlocal timer
+            if left:
+                timer = loop.call_later(_STEP_SECONDS, step, left - 1)
+            elif schedule.contact.report:
+                self._keep(name, schedule, replace(schedule.contact, silent=True))
+
+        timer = loop.call_later(_STEP_SECONDS, step, _SILENT_STEPS - 1)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    async def _read(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> bool:
         """Whether the agent gave all the usage that is wanted of it."""
-        reading, failure, sampled = None, "", False
+        report, failure, sampled = None, "", False
         if url:
             try:
-                reading, sampled = await self._read_agent(session, name, url, schedule)
+                report, sampled = await self._read_agent(session, name, url, schedule)
             except (UnavailableError, InputError) as error:
                 failure = printable(f"cannot read {url}: {error}")
-                reading = self._unexpired(schedule.contact.reading)
+                report = self._unexpired(schedule.contact.report)
         gap = None if sampled else schedule.contact.kubelet_failure
-        self._keep(name, schedule, Contact(bool(url), failure, reading, gap))
-        if not sampled and self._settings.usage_source == "kubelet" and time.monotonic() >= schedule.kubelet_due:
-            schedule.kubelet_due = time.monotonic() + schedule.next_turn() - _PAUSE_SECONDS
+        self._keep(name, schedule, Contact(bool(url), failure, report, gap))
+        if not sampled and self._usage_source == "kubelet" and time.monotonic() >= schedule.kubelet_due:
+            schedule.kubelet_due = time.monotonic() + schedule.next_turn() - self._pause
             gap = await self._read_kubelet(name, schedule)
-            self._keep(name, schedule, Contact(bool(url), failure, reading, gap))
+            self._keep(name, schedule, Contact(bool(url), failure, report, gap))
         return sampled
 
     async def _read_agent(
-        self, session: aiohttp.ClientSession, name: str, url: str, schedule: _Schedule
+        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule
     ) -> tuple[KeptReport, bool]:
-        reply = await self._client.read(session, url)
+        asked = self._state.tick()
+        with self._minding_silence(name, schedule):
+            reply = await self._client.read(session, url)
         now = time.monotonic()
-        reading, usage, zones = decode_report(reply.body, name, now)
-        if self._settings.usage_source == "none":
-            return reading, True
+        report, usage, zones = decode_report(reply.body, name, now, asked, self._state.known_uid)
+        if (before := schedule.contact.report) and before.inventory == report.inventory:
+            report = replace(report, inventory=before.inventory)  # which the node's state still holds
+        if self._usage_source == "none":
+            return report, True
         if usage:
             taken_at = now - max(reply.sent_at - usage.sampled_at, 0)
             self._state.set_sample(name, take_sample(usage, zones, self._state.pods_on(name), taken_at))
-        return reading, usage is not None
+        return report, usage is not None
 
-    async def _read_kubelet(self, name: str, schedule: _Schedule) -> Gap | None:
+    async def _read_kubelet(self, name: str, schedule: Schedule) -> Gap | None:
         try:
             usage = schedule.summaries.read(await read_summary(self._api, name), time.time())
             self._state.set_sample(name, take_sample(usage, {}, self._state.pods_on(name), time.monotonic()))
@@ -133,16 +154,12 @@ class Collector:
             return Gap("nodes/proxy", "Forbidden" if forbidden else "Unavailable", message)
         return None
 
-    def _keep(self, name: str, schedule: _Schedule, contact: Contact) -> None:
+    def _keep(self, name: str, schedule: Schedule, contact: Contact) -> None:
         schedule.contact = contact
         self._state.set_contact(name, contact)
 
-    def _unexpired(self, reading: KeptReport | None) -> KeptReport | None:
-        return reading if reading and time.monotonic() - reading.read_at < self._settings.usage_expiry else None
-
-
-def _problems(contact: Contact) -> bool:
-    return bool(contact.reading and contact.reading.problems)
+    def _unexpired(self, report: KeptReport | None) -> KeptReport | None:
+        return report if report and time.monotonic() - report.read_at < self._settings.usage_expiry else None
 
 
 def _log_change(name: str, before: Contact, now: Contact) -> None:

@@ -8,18 +8,27 @@ T = TypeVar("T")
 
 
 class Table(Generic[T]):
-    """It turns lists and repeated events into true changes, each from what was there to what is. `lock` guards it."""
+    """Objects by UID. It turns lists and repeated events into true changes, from what was there to what is."""
 
-    def __init__(self, lock: threading.Lock, on_change: Callable[[T | None, T | None], None] = lambda *_: None) -> None:
+    def __init__(
+        self,
+        lock: threading.Lock,
+        on_change: Callable[[T | None, T | None], None] = lambda *_: None,
+        on_listed: Callable[[], None] = lambda: None,
+    ) -> None:
         self.items: dict[str, T] = {}
-        self._lock, self._on_change = lock, on_change
+        self.listing = False  # the changes come from a list, and so in no true order
+        self._lock, self._on_change, self._on_listed = lock, on_change, on_listed
 
     def replace(self, items: dict[str, T]) -> None:
         with self._lock:
+            self.listing = True
             for uid in [uid for uid in self.items if uid not in items]:
                 self._set(uid, None)
             for uid, item in items.items():
                 self._set(uid, item)
+            self.listing = False
+            self._on_listed()
 
     def update(self, uid: str, item: T | None) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""What the aggregator's flags say. Times are in seconds."""
+"""What the flags of the aggregator and the extender say of the cluster. Times are in seconds."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,3 +24,4 @@ class ClusterSettings:
     agent_ca_file: Path | None = None
     agent_token_file: Path | None = None
     simulated: bool = False
+    scheduling_only: bool = False  # without quotas, revisions and usage, and quicker to read an agent again

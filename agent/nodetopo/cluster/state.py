@@ -1,8 +1,8 @@
-"""All that the aggregator knows, behind one lock. Watches and the collector feed it; readers take a `View`."""
+"""All that is known of the cluster, behind one lock. Watches and the collector feed it; readers take values."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from nodetopo.cluster import freshness
@@ -12,6 +12,7 @@ from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.accounts.quotas import Quota
 from nodetopo.cluster.agents import discovery
 from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.node_states import NodeStates
 from nodetopo.cluster.object_table import Table
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
 from nodetopo.cluster.rollouts.revisions import DaemonSet, Revision
@@ -20,7 +21,10 @@ from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.usage.running_totals import UsageTotals
 from nodetopo.cluster.usage.samples import Sample
 from nodetopo.cluster.view import Summary, View
+from nodetopo.model.objects.disruption_budgets import DisruptionBudget
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.topology.currency import TopologyCounts
 
 Named = TypeVar("Named", Node, Topology)
@@ -33,7 +37,7 @@ class ClusterState:
         self.on_news: Callable[[str], None] = lambda _: None
         self._lock = lock = threading.Lock()
         self.nodes = Table[Node](lock, self._node_changed)
-        self.pods = Table[PodRecord](lock, self._pod_changed)
+        self.pods = Table[PodRecord](lock, self._pod_changed, self._pods_listed)
         self.topologies = Table[Topology](lock, self._topology_changed)
         self.agent_pods = Table[discovery.AgentPod](lock, self._agent_pod_changed)
         self.namespaces = Table[str](lock)
@@ -41,7 +45,12 @@ class ClusterState:
         self.daemon_sets = Table[DaemonSet](lock)
         self.revisions = Table[Revision](lock)
         self.groups = Table[NodeGroup](lock)
+        self.budgets = Table[DisruptionBudget](lock)
         self._ledger = Ledger(settings.node_selector)
+        self._states = NodeStates(self._ledger, self._state_changed)
+        self._subscribers: list[Callable[[str], None]] = []
+        self._pod_subscribers: list[Callable[[PodRecord | None, PodRecord | None], None]] = []
+        self._nominated: dict[str, PodRecord] = {}  # by UID
         self._usage = UsageTotals()
         self._rejections = Rejections()
         # By node name:
@@ -89,12 +98,75 @@ class ClusterState:
         with self._lock:
             return list(self._ledger.placed.get(node, {}).values())
 
+    def node_states(self) -> Mapping[str, NodeState]:
+        """The same mapping for as long as no node changes, and in it the same state for each that has not."""
+        with self._lock:
+            return self._states.all()
+
+    def node_state(self, name: str) -> NodeState | None:
+        with self._lock:
+            return self._states.one(name)
+
+    def subscribe(self, on_change: Callable[[str], None]) -> None:
+        """Hear the name of each node whose state changes. The call comes on any thread, with the lock held."""
+        self._subscribers.append(on_change)
+
+    def subscribe_pods(self, on_change: Callable[[PodRecord | None, PodRecord | None], None]) -> None:
+        """Hear each change of a pod, from what it was to what it is, with the lock held."""
+        self._pod_subscribers.append(on_change)
+
+    def pod(self, uid: str) -> PodRecord | None:
+        return self.pods.items.get(uid)
+
+    def pod_named(self, namespace: str, name: str) -> PodRecord | None:
+        return next((pod for pod in self.pods.values() if pod.name == name and pod.namespace == namespace), None)
+
+    def known_uid(self, uid: str) -> str:
+        """The copy of the string that the pod's record holds, if there is one."""
+        pod = self.pod(uid)
+        return pod.uid if pod else uid
+
+    def nominations(self) -> dict[str, tuple[PodRecord, ...]]:
+        """The waiting pods for which the scheduler is making room, by node."""
+        by_node: dict[str, tuple[PodRecord, ...]] = {}
+        with self._lock:
+            for pod in self._nominated.values():
+                by_node[pod.nominated_node] = (*by_node.get(pod.nominated_node, ()), pod)
+        return by_node
+
+    def reserve(self, pod: Pod, node: str) -> bool:
+        """Count a waiting pod as on the node, until the watch shows it bound or gone. False if it is not waiting."""
+        with self._lock:
+            record = self.pod(pod.uid)
+            if record is None or record.node or node not in self._ledger.nodes:
+                return False
+            self._states.reserve(record, node)
+            return True
+
+    def unreserve(self, uid: str) -> None:
+        with self._lock:
+            self._states.unreserve(uid)
+
+    def tick(self) -> int:
+        """How far the pod watch has come, to stamp a report with before asking for it."""
+        return self._states.tick
+
+    def is_behind(self, name: str) -> bool:
+        """Whether the watch has shown something that the node's report has not."""
+        with self._lock:
+            return self._states.is_behind(name)
+
+    def set_unseen(self, cause: str) -> None:
+        """Say why pods or nodes may not be as they seem, or with an empty `cause` that they are."""
+        with self._lock:
+            self._states.set_unseen(cause)
+
     def rejected(self) -> list[PodRecord]:
         with self._lock:
             return self._rejections.recent(time.time())
 
     def agent_url(self, name: str) -> str | None:
-        """Empty where no agent is known; None where there is no such node."""
+        """The URL of the node's report: empty where no agent is known, and None where there is no such node."""
         settings = self.settings
         with self._lock:
             node, pods = self._ledger.nodes.get(name), list(self._agent_pods.get(name, {}).values())
@@ -110,11 +182,13 @@ class ClusterState:
                 self._contacts[name] = contact
             else:
                 self._contacts.pop(name, None)
+            if name in self._ledger.nodes:
+                self._states.set_report(name, *(contact or Contact(found=False)).current())
 
     def set_sample(self, name: str, sample: Sample) -> None:
         with self._lock:
             if time.monotonic() - sample.taken_at < self.settings.usage_expiry:
-                self._book(name, sample)
+                self._keep_sample(name, sample)
 
     def review(self) -> None:
         """The work that grows with a node's pods, done once for however many events, and the expiry of samples."""
@@ -122,13 +196,14 @@ class ClusterState:
             names, self._unreviewed, self._reviewing = self._unreviewed, set(), True
             oldest = time.monotonic() - self.settings.usage_expiry
             for name in [name for name, sample in self._usage.samples.items() if sample.taken_at < oldest]:
-                self._book(name, None)
+                self._keep_sample(name, None)
         for name in names:
             with self._lock:
                 self._compare(name)
-                self._book(name, self._usage.samples.get(name))
+                self._keep_sample(name, self._usage.samples.get(name))
                 topology = self._topologies.get(name)
-                if not (topology and topology.informer) or name in self._differs_since:  # its object does not tell
+                untold = not (topology and topology.informer) or name in self._differs_since  # by its object
+                if self._states.is_behind(name) or (untold and not self.settings.scheduling_only):
                     self.on_news(name)
 
     def presume_stale(self) -> None:
@@ -138,7 +213,7 @@ class ClusterState:
             for name in self._differs_since:
                 self._differs_since[name] = time.monotonic() - (time.time() - self._topologies[name].written_at)
 
-    def _book(self, name: str, sample: Sample | None) -> None:
+    def _keep_sample(self, name: str, sample: Sample | None) -> None:
         node, pods = self._ledger.nodes.get(name), self._ledger.placed.get(name, {}).values()
         self._usage.set(name, sample.only(pods) if node and sample else None, pooled=bool(node and node.ready))
 
@@ -149,7 +224,7 @@ class ClusterState:
     def _compare(self, name: str) -> None:
         topology, pods = self._topologies.get(name), self._ledger.placed.get(name, {}).values()
         # Nothing can be shown to be wrong without a fingerprint, or while --namespace hides most of the pods.
-        if not (topology and topology.fingerprint) or self.settings.namespace:
+        if not (topology and topology.fingerprint) or self.settings.namespace or self.settings.scheduling_only:
             self._matches.pop(name, None)
             self._differs_since.pop(name, None)
         elif match := freshness.match(topology, pods):
@@ -160,21 +235,40 @@ class ClusterState:
 
     def _pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
         self._ledger.change_pod(old, new)
+        self._states.pod_changed(old, new, listing=self.pods.listing)
+        if old and old.nominated_node:
+            self._nominated.pop(old.uid, None)
+        if new and new.nominated_node and not (new.node or new.finished):
+            self._nominated[new.uid] = new
         if not (old and new and (old.node, old.phase, old.acknowledged) == (new.node, new.phase, new.acknowledged)):
             for pod in (old, new):
                 if pod and pod.node:
                     self._unreviewed.add(pod.node)
-        if new and new.restarting:
+                    if self.settings.scheduling_only and self._states.is_behind(pod.node):
+                        self.on_news(pod.node)
+        for subscriber in self._pod_subscribers:
+            subscriber(old, new)
+        if new and new.restarting and not self.settings.scheduling_only:
             log_restarts(old, new)
         if new and new.refusal:
             self._rejections.note(new, time.time())
+
+    def _pods_listed(self) -> None:
+        self._states.forget()
+        for name in self._ledger.nodes:
+            self.on_news(name)
+
+    def _state_changed(self, name: str) -> None:
+        for subscriber in self._subscribers:
+            subscriber(name)
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
         name = _index(self._all_nodes, old, new)
         self._ledger.set_node(name, self._all_nodes.get(name))
         if name not in self._ledger.nodes:
             self._contacts.pop(name, None)
-        self._book(name, self._usage.samples.get(name))
+        self._states.touch(name)
+        self._keep_sample(name, self._usage.samples.get(name))
         self.on_news(name)
 
     def _topology_changed(self, old: Topology | None, new: Topology | None) -> None:

@@ -1,6 +1,7 @@
-"""The aggregator's watches, and what their health means for its answers."""
+"""The watches that feed the state, and what their health means for its answers."""
 
 import math
+import threading
 import time
 from functools import partial
 from typing import Any
@@ -12,16 +13,17 @@ from nodetopo.cluster.rollouts import node_groups, revisions
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
-from nodetopo.kube.api import Api, Kind
+from nodetopo.kube.api import Api
 from nodetopo.kube.watch import Watch
+from nodetopo.model.objects.disruption_budgets import DisruptionBudgetJson, to_budget
 from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import NodeJson, to_node
 from nodetopo.model.topology.nrt import TopologyJson
 
-NAMESPACES = Kind("v1", "namespaces")
-
-_PATIENCE_SECONDS = 30  # with an optional kind that fails for another cause than its absence or a permission
+NAMESPACES = kinds.NAMESPACES
+_WAIT_SECONDS = 30  # for an optional kind that fails for another cause than its absence or a permission
+_RARE: dict[str, Any] = {"longest_delay": 30, "often_absent": True}  # for a kind that a server may well lack
 _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
 _ONE_NAMESPACE = (
     "only the namespace {} is watched: other pods are left out, also of nodes' requests, and no topology is found stale"
@@ -32,43 +34,20 @@ class Watches:
     def __init__(self, api: Api, state: ClusterState) -> None:
         settings = state.settings
         scope = settings.namespace
+        self._api, self._state = api, state
         record = partial(to_record, settings.restart_threshold)
         self.required: dict[str, Watch[Any, Any]] = {
-            "nodes": Watch(api, kinds.NODES, NodeJson, to_node, state.nodes),
-            "pods": Watch(api, kinds.PODS, PodRecordJson, record, state.pods, namespace=scope),
+            "nodes": Watch(api, kinds.NODES, NodeJson, to_node, state.nodes, on_state=self._tell_unseen),
+            "pods": Watch(
+                api, kinds.PODS, PodRecordJson, record, state.pods, namespace=scope, on_state=self._tell_unseen
+            ),
         }
-        optional: list[Watch[Any, Any]] = [
-            Watch(api, kinds.TOPOLOGIES, TopologyJson, to_topology, state.topologies),
-            Watch(api, kinds.QUOTAS, quotas.QuotaJson, quotas.to_quota, state.quotas, namespace=scope),
-            Watch(
-                api,
-                kinds.DAEMONSETS,
-                revisions.DaemonSetJson,
-                revisions.to_daemon_set,
-                state.daemon_sets,
-                namespace=scope,
-            ),
-            Watch(
-                api, kinds.REVISIONS, revisions.RevisionJson, revisions.to_revision, state.revisions, namespace=scope
-            ),
-            Watch(
-                api,
-                kinds.NODE_GROUPS,
-                node_groups.NodeGroupJson,
-                node_groups.to_group,
-                state.groups,
-                longest_delay=30,
-                often_absent=True,
-            ),
-        ]
-        if not scope:  # only to tell an empty namespace from one that does not exist
-            optional.append(
-                Watch(api, NAMESPACES, Named, name_of, state.namespaces, longest_delay=30, often_absent=True)
-            )
+        optional = _for_scheduling(api, state) + ([] if settings.scheduling_only else _for_accounting(api, state))
         self.watches = self.required | {watch.kind.plural: watch for watch in optional}
         self._notes = [Gap("pods", "Restricted", _ONE_NAMESPACE.format(scope))] if scope else []
-        self._api, self._state = api, state
-        self._synced, self._patient_until = False, math.inf
+        self._synced, self._waiting_until = False, math.inf
+        self._telling = threading.Lock()
+        self._tell_unseen()
 
     def find_agents(self) -> None:
         """Add the watch of the agents' pods, before any is started."""
@@ -83,7 +62,7 @@ class Watches:
         )
 
     def wait_no_longer(self) -> None:
-        self._patient_until = -math.inf
+        self._waiting_until = -math.inf
 
     def unready(self) -> str:
         """Why there is nothing to answer with yet. Once empty it stays so: old data is served with its age."""
@@ -93,16 +72,20 @@ class Watches:
         states = {name: watch.state for name, watch in self.watches.items()}
         waiting = {name: state for name, state in states.items() if not state.synced}
         if not waiting.keys() & self.required:
-            self._patient_until = min(self._patient_until, now + _PATIENCE_SECONDS)
+            self._waiting_until = min(self._waiting_until, now + _WAIT_SECONDS)
             waiting = {
                 name: state
                 for name, state in waiting.items()
-                if state.status not in _REASONS and not (state.problem and now > self._patient_until)
+                if state.status not in _REASONS and not (state.problem and now > self._waiting_until)
             }
         if not waiting:
             self._synced = True
         causes = [state.problem or f"listing {name}" for name, state in waiting.items()]
         return f"not synced yet: {'; '.join(causes)}" if causes else ""
+
+    def broken(self) -> str:
+        """Why the nodes or the pods are not being followed now; empty while they are."""
+        return next((watch.state.problem for watch in self.required.values() if watch.state.problem), "")
 
     def age(self) -> float:
         states = [watch.state for watch in self.watches.values()]
@@ -119,3 +102,31 @@ class Watches:
 
     def skipped(self) -> int:
         return sum(watch.decoder.skipped for watch in self.watches.values())
+
+    def _tell_unseen(self) -> None:
+        scope = self._state.settings.namespace
+        with self._telling:  # the two watches call it, and the later word must stand
+            self._state.set_unseen(self.broken() or (f"only the namespace {scope} is watched" if scope else ""))
+
+
+def _for_scheduling(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
+    scope = state.settings.namespace
+    return [
+        Watch(api, kinds.TOPOLOGIES, TopologyJson, to_topology, state.topologies),
+        Watch(api, kinds.DISRUPTION_BUDGETS, DisruptionBudgetJson, to_budget, state.budgets, namespace=scope, **_RARE),
+    ]
+
+
+def _for_accounting(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
+    scope = state.settings.namespace
+    watches: list[Watch[Any, Any]] = [
+        Watch(api, kinds.QUOTAS, quotas.QuotaJson, quotas.to_quota, state.quotas, namespace=scope),
+        Watch(
+            api, kinds.DAEMONSETS, revisions.DaemonSetJson, revisions.to_daemon_set, state.daemon_sets, namespace=scope
+        ),
+        Watch(api, kinds.REVISIONS, revisions.RevisionJson, revisions.to_revision, state.revisions, namespace=scope),
+        Watch(api, kinds.NODE_GROUPS, node_groups.NodeGroupJson, node_groups.to_group, state.groups, **_RARE),
+    ]
+    if not scope:  # only to tell an empty namespace from one that does not exist
+        watches.append(Watch(api, kinds.NAMESPACES, Named, name_of, state.namespaces, **_RARE))
+    return watches

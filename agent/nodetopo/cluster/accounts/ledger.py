@@ -14,8 +14,12 @@ V = TypeVar("V")
 
 
 class NodeAccount(Value, frozen=True):
-    tally: PodSums = NO_PODS
+    sums: PodSums = NO_PODS
     askers: Askers = NO_ASKERS
+
+    @property
+    def tally(self) -> PodSums:
+        return self.sums
 
 
 class NamespaceAccount(Value, frozen=True):
@@ -40,7 +44,7 @@ EMPTY_NODE, EMPTY_NAMESPACE = NodeAccount(), NamespaceAccount()
 
 
 class Ledger:
-    """Not safe for threads. Its dicts change, but the values in them never do."""
+    """The accounts of all pods. Not safe for threads. Its dicts change, but the values in them never do."""
 
     def __init__(self, selector: Selector) -> None:
         self.nodes: dict[str, Node] = {}  # that match the selector
@@ -73,7 +77,7 @@ class Ledger:
             self._pool(node, 1)
 
     def change_pod(self, old: PodRecord | None, new: PodRecord | None) -> None:
-        """Both are the same pod; None is for one that is not there."""
+        """`old` and `new` are the same pod; None is for one that is not there."""
         if old and old.node and not (new and new.node == old.node):
             del self.placed[old.node][old.uid]
             if not self.placed[old.node]:
@@ -94,13 +98,13 @@ class Ledger:
             return
         self._ready += sign
         account = self.accounts.get(node.name, EMPTY_NODE)
-        tally = account.tally
-        self._pooled = self._pooled.plus(tally.pods, tally.requested, tally.limits, sign)
-        self._outside = self._outside.plus(tally.pods, tally.requested, tally.limits, -sign)
+        sums = account.sums
+        self._pooled = self._pooled.plus(sums.pods, sums.requested, sums.limits, sign)
+        self._outside = self._outside.plus(sums.pods, sums.requested, sums.limits, -sign)
         self._guess = added(self._guess, account.askers.guess(), sign)
         self._allocatable = added(self._allocatable, node.allocatable, sign)
         if not node.cordoned:
-            self._free = added(self._free, room(node.allocatable, tally), sign)
+            self._free = added(self._free, room(node.allocatable, sums), sign)
 
     def _count(self, pod: PodRecord, sign: int) -> None:
         change = 1, pod.demand.requested, pod.demand.limits, sign
@@ -118,19 +122,19 @@ class Ledger:
     def _count_on_node(self, pod: PodRecord, asking: Askers, sign: int) -> None:
         change = 1, pod.demand.requested, pod.demand.limits, sign
         was = self.accounts.get(pod.node, EMPTY_NODE)
-        now = NodeAccount(was.tally.plus(*change), was.askers.plus(asking, sign))
-        _keep(self.accounts, pod.node, now if now.tally.pods else None)
+        now = NodeAccount(was.sums.plus(*change), was.askers.plus(asking, sign))
+        _keep(self.accounts, pod.node, now if now.sums.pods else None)
         node = self.nodes.get(pod.node)
         if node and node.ready:
             self._pooled = self._pooled.plus(*change)
             self._guess = _moved(self._guess, was.askers, now.askers)
             if not node.cordoned:
-                self._free = added(self._free, _room_gained(node.allocatable, was.tally, now.tally, pod))
+                self._free = added(self._free, _room_gained(node.allocatable, was.sums, now.sums, pod))
         else:
             self._outside = self._outside.plus(*change)
 
     def _count_askers(self, pod: PodRecord, asking: Askers, sign: int) -> tuple[Askers, Askers]:
-        """Those of the pod's namespace on its node, before and after."""
+        """The askers of the pod's namespace on its node, before and after."""
         by_node = self._askers.setdefault(pod.namespace, {})
         was = by_node.get(pod.node, NO_ASKERS)
         now = was.plus(asking, sign)

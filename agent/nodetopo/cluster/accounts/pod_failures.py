@@ -11,7 +11,7 @@ _MOST_REJECTED = 10_000  # a controller can have pods rejected in a tight loop
 
 
 def log_restarts(old: PodRecord | None, new: PodRecord) -> None:
-    """Once for each new count."""
+    """Log each container's restarts, once for each new count."""
     known = {each.container: each.restarts for each in old.restarting} if old else {}
     for each in new.restarting:
         if each.restarts > known.get(each.container, 0):
@@ -23,7 +23,7 @@ def log_restarts(old: PodRecord | None, new: PodRecord) -> None:
 
 
 class Rejections:
-    """Those of the last hour. They outlive their pods, which controllers are quick to delete. Times are Unix time."""
+    """The last hour's rejections. They outlive their pods, which controllers soon delete. Times are Unix time."""
 
     def __init__(self) -> None:
         self._pods: dict[str, tuple[float, PodRecord]] = {}

@@ -1,16 +1,17 @@
 """A pod as the aggregator keeps it. There may be 150,000, so what replicas have in common is shared."""
 
 import sys
-from collections.abc import Mapping
 from functools import lru_cache
 
 import msgspec
 
+from nodetopo.cluster.accounts.pod_specs import SchedulingSpec, encode_spec
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import OwnerReference
 from nodetopo.model.objects.pod_json import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
-from nodetopo.model.objects.pods import FAILED, Pod, Restarting
+from nodetopo.model.objects.pods import FAILED, Restarting
+from nodetopo.model.scheduling.cluster_pod import ClusterPod, decode_labels
 
 _LONGEST_MESSAGE = 2000
 # Kubelets begin the message of every rejection alike; the reasons are for those of other makes.
@@ -19,24 +20,18 @@ _REJECTIONS = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissio
 
 
 class Refusal(Value, frozen=True):
-    """The scheduler's, while the pod has no node, and else the kubelet's."""
+    """Why a pod does not run: the scheduler's word while it has no node, and else the kubelet's."""
 
     reason: str
     message: str
     at: float | None  # Unix time
 
 
-class PodRecord(Pod, frozen=True):
-    encoded_labels: bytes = b"null"
+class PodRecord(ClusterPod, frozen=True):
     daemon_set: str = ""  # its owner's UID
-    terminating: bool = False
     restarts: int = 0
     restarting: tuple[Restarting, ...] = ()
     refusal: Refusal | None = None
-
-    @property
-    def labels(self) -> Mapping[str, str]:
-        return _labels(self.encoded_labels)[1]
 
 
 class _Meta(PodMeta, frozen=True):
@@ -52,7 +47,14 @@ class _ContainerStatus(ContainerStatus, frozen=True):
     last_state: msgspec.Raw = ABSENT
 
 
+class _ClaimStatus(Value, frozen=True):
+    name: str = ""
+    resource_claim_name: str = ""
+
+
 class _Status(PodStatus, frozen=True):
+    nominated_node_name: str = ""
+    resource_claim_statuses: tuple[_ClaimStatus, ...] = ()
     reason: str = ""
     message: str = ""
     init_container_statuses: tuple[_ContainerStatus, ...] = ()
@@ -61,6 +63,7 @@ class _Status(PodStatus, frozen=True):
 
 class PodRecordJson(PodJson, frozen=True):
     metadata: _Meta
+    spec: SchedulingSpec = SchedulingSpec()
     status: _Status = _Status()
 
 
@@ -68,16 +71,17 @@ class _State(Value, frozen=True):
     reason: str = ""
 
 
-_decode_labels = msgspec.json.Decoder(dict[str, str] | None).decode
 _decode_state = msgspec.json.Decoder(dict[str, _State | None] | None).decode
 
 
 def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
-    meta, status = pod.metadata, pod.status
-    daemon_set = ""
+    meta, spec, status = pod.metadata, pod.spec, pod.status
+    controller = daemon_set = ""
     for owner in meta.owner_references:
-        if owner.kind == "DaemonSet" and owner.controller:
-            daemon_set = sys.intern(owner.uid)
+        if owner.controller:
+            controller = sys.intern(owner.kind)
+            daemon_set = sys.intern(owner.uid) if controller == "DaemonSet" else ""
+    claims = status.resource_claim_statuses
     restarts = 0
     restarting: tuple[Restarting, ...] = ()
     for container in status.init_container_statuses + status.container_statuses:
@@ -86,19 +90,26 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
             restarting += (_restarting(container),)
     return PodRecord(
         *pod_fields(pod),
-        _labels(bytes(meta.labels))[0],
-        daemon_set,
+        decode_labels(bytes(meta.labels))[0],
+        encode_spec(spec),
         meta.deletion_timestamp is not None,
+        _created(meta.creation_timestamp),
+        controller,
+        spec.priority,
+        spec.preemption_policy != "Never",
+        sys.intern(spec.scheduler_name),
+        sys.intern(status.nominated_node_name),
+        tuple((sys.intern(each.name), each.resource_claim_name) for each in claims) if claims else (),
+        daemon_set,
         restarts,
         restarting,
         _unscheduled(status) if not pod.spec.node_name else _rejected(pod) if status.phase == FAILED else None,
     )
 
 
-@lru_cache(maxsize=4096)
-def _labels(encoded: bytes) -> tuple[bytes, Mapping[str, str]]:
-    """The one copy of these bytes that equal pods share, and what they say."""
-    return encoded, _decode_labels(encoded) or {}
+@lru_cache(maxsize=1024)
+def _created(timestamp: str | None) -> float:
+    return unix_time(timestamp) or 0
 
 
 def _restarting(container: _ContainerStatus) -> Restarting:

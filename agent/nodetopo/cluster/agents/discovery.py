@@ -66,18 +66,24 @@ def to_agent_pod(pod: AgentPodJson) -> AgentPod:
 
 
 def pod_url(pods: Iterable[AgentPod], *, tls: bool) -> str:
-    """Empty if none of them runs."""
+    """The report's URL at the newest pod that runs; empty if none does."""
     best = max((pod for pod in pods if pod.address), key=lambda pod: pod.rank, default=None)
     return f"{'https' if tls else 'http'}://{best.address}{_REPORT}" if best else ""
 
 
 def template_url(template: str, node: Node) -> str:
-    """Empty if the template needs an address that the node lacks."""
+    """The report's URL; empty if the template needs an address that the node lacks."""
     if "{address}" in template and not _is_ip(node.address):
         return ""
     address = f"[{node.address}]" if ":" in node.address else node.address
     url = urlsplit(template.replace("{address}", address).replace("{name}", quote(node.name, safe="")))
     return url._replace(path=url.path.rstrip("/").removesuffix(_REPORT) + _REPORT).geturl()
+
+
+def probe_url(report_url: str) -> str:
+    """The readiness probe of the agent whose report is there."""
+    url = urlsplit(report_url)
+    return url._replace(path=url.path.removesuffix(_REPORT) + "/readyz").geturl()
 
 
 def check_template(template: str) -> str:

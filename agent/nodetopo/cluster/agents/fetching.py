@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +15,12 @@ from typing import NamedTuple
 import aiohttp
 
 from nodetopo import __version__
-from nodetopo.cluster.agents.discovery import AGENT_NAME
+from nodetopo.cluster.agents.discovery import AGENT_NAME, probe_url
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import NODES, Api, ApiError
 from nodetopo.kube.credentials import client_context, read_token
 from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.topology.report import BUNDLES_HEADER
 from nodetopo.serving.reloading import Reloaded
 
 NODE_SECONDS = 15
@@ -45,21 +47,14 @@ class AgentClient:
             connector=aiohttp.TCPConnector(limit=0, force_close=True),  # thousands of idle connections cost more
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            headers={"User-Agent": f"nodetopo/{__version__}", "Accept-Encoding": "identity"},
+            headers={"User-Agent": f"nodetopo/{__version__}", "Accept-Encoding": "identity", BUNDLES_HEADER: "1"},
             timeout=aiohttp.ClientTimeout(total=NODE_SECONDS, ceil_threshold=2 * NODE_SECONDS),
         )
 
     async def read(self, session: aiohttp.ClientSession, url: str) -> Reply:
-        """Raises UnavailableError."""
-        secure = url.startswith("https://")
+        """The agent's report. Raises UnavailableError."""
         try:
-            async with session.get(
-                url,
-                headers={"Authorization": self._token.current()} if self._token and secure else None,
-                ssl=self._context.current() if self._context else True,
-                server_hostname=self._server_name if secure else None,
-                allow_redirects=False,
-            ) as response:
+            async with self._get(session, url) as response:
                 if response.status != 200:
                     told = (await response.content.read(300)).decode(errors="replace").strip()
                     raise UnavailableError(f"it answered {response.status}" + (f": {told}" if told else ""))
@@ -68,6 +63,24 @@ class AgentClient:
             raise UnavailableError(_TOO_SLOW) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UnavailableError(_cause(error)) from None
+
+    async def seems_well(self, session: aiohttp.ClientSession, url: str) -> bool:
+        """Whether the agent whose report is at `url` answers its probe, and does not call itself unready."""
+        try:
+            async with self._get(session, probe_url(url)) as response:
+                return response.status != 503  # a proxy before it may pass on nothing but the report
+        except (TimeoutError, aiohttp.ClientError, OSError, ValueError):
+            return False
+
+    def _get(self, session: aiohttp.ClientSession, url: str) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        secure = url.startswith("https://")
+        return session.get(
+            url,
+            headers={"Authorization": self._token.current()} if self._token and secure else None,
+            ssl=self._context.current() if self._context else True,
+            server_hostname=self._server_name if secure else None,
+            allow_redirects=False,
+        )
 
 
 async def read_summary(api: Api, node: str) -> bytes:

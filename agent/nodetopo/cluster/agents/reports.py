@@ -1,28 +1,34 @@
 """An agent's report, checked like any other input and reduced to what the aggregator keeps of 5,000 of them."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from nodetopo.cluster.usage.samples import ZoneSample, zone_sample
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.gaps import Gap
-from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
-from nodetopo.model.topology.inventory import Device, Holding, Inventory, ZoneMemory
-from nodetopo.model.topology.policies import Policies
-from nodetopo.model.topology.report import Overwrite
-from nodetopo.model.topology.snapshot import Fingerprint
-from nodetopo.model.usage.amounts import Usage, Used
+from nodetopo.model.scheduling.history import NodeReport
+from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.topology.report import Overwrite, Report
+from nodetopo.model.usage.amounts import Usage
 
+T = TypeVar("T")
+
+NO_AGENT = "no agent is known on the node"
 _MOST_REMARKS, _LONGEST_REMARK = 10, 500
 _MOST_ZONES = 1024  # as in Linux
 
 
 class KeptReport(Value, frozen=True):
     read_at: float  # on the monotonic clock
+    asked: int  # the pod watch's tick
     inventory: Inventory
+    accounted: tuple[str, ...] | None
+    namespace: str
     problems: tuple[str, ...]
     warnings: tuple[str, ...]
     overwritten: Overwrite | None
@@ -31,70 +37,61 @@ class KeptReport(Value, frozen=True):
 
 
 class Contact(Value, frozen=True):
-    """With one node's agent."""
+    """How reading one node's agent goes."""
 
     found: bool = True  # there is an address to try
     failure: str = ""  # of the last attempt
-    reading: KeptReport | None = None  # the last good one, until it expires
+    report: KeptReport | None = None  # the last good one, until it expires
     kubelet_failure: Gap | None = None  # of the last attempt to read usage through the node proxy instead
+    silent: bool = False  # a request to it is overdue
+
+    @property
+    def reading(self) -> KeptReport | None:
+        return self.report
+
+    def current(self) -> tuple[NodeReport | None, str]:
+        """The report if a pod can be judged by it, or else why not."""
+        report = self.report
+        if not self.found:
+            return None, NO_AGENT
+        if self.failure or self.silent or not report:
+            return None, "the node's agent does not answer"
+        if report.problems:
+            return None, "the node's agent is not ready"
+        if report.namespace:
+            return None, f"the node's agent covers only the namespace {report.namespace}"
+        return NodeReport(report.inventory, report.accounted, report.asked), ""
 
 
 class Decoded(NamedTuple):
-    reading: KeptReport
+    report: KeptReport
     usage: Usage | None
     zones: dict[str, ZoneSample]
 
 
-class _Zone(Value, frozen=True):
-    name: str
-    used: Used | None = None
-    idle_cpus: float | None = None
+_decode = msgspec.json.Decoder(Report).decode
 
 
-class _Hardware(Value, frozen=True):
-    zones: tuple[NumaZone, ...]
-    cores: msgspec.Raw
-    core_types: dict[str, str] = {}
-
-
-class _Report(Value, frozen=True, kw_only=True):
-    """`model.report.Report`. What machines of one make have in common stays undecoded, as a cache key."""
-
-    name: str
-    problems: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    overwritten: Overwrite | None = None
-    policies: msgspec.Raw
-    zones: tuple[_Zone, ...]
-    containers: tuple[Holding, ...]
-    fingerprint: Fingerprint | None
-    hardware: _Hardware
-    allocatable_cpus: msgspec.Raw
-    memory: tuple[ZoneMemory, ...]
-    devices: tuple[Device, ...]
-    usage: Usage | None = None
-
-
-_decode = msgspec.json.Decoder(_Report).decode
-
-
-def decode_report(body: bytes, node: str, now: float) -> Decoded:
-    """Raises InputError."""
+def decode_report(body: bytes, node: str, now: float, asked: int, known_uid: Callable[[str], str]) -> Decoded:
+    """`known_uid` gives the copy of a UID that is in memory already. Raises InputError."""
     try:
         report = _decode(body)
-        policies, cores, cpus = _shared(*map(bytes, (report.policies, report.hardware.cores, report.allocatable_cpus)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"its answer is not a report: {str(error)[:_LONGEST_REMARK]}") from None
     if report.name != node:
         raise InputError(f"its report is of the node {quoted(report.name)}")
-    hardware = Hardware(report.hardware.zones, cores, report.hardware.core_types)
+    hardware = replace(report.hardware, cores=_shared(report.hardware.cores))
     zone_ids = {zone.id for zone in hardware.zones}
-    named = {core.zone for core in cores} | {each.zone for each in report.memory}
+    named = {core.zone for core in hardware.cores} | {each.zone for each in report.memory}
     if not (named <= zone_ids and all(0 <= zone < _MOST_ZONES for zone in zone_ids)):
         raise InputError("its report does not agree with itself about the node's zones")
-    reading = KeptReport(
+    policies, cpus = _shared(report.policies), _shared(report.allocatable_cpus)
+    kept = KeptReport(
         read_at=now,
-        inventory=Inventory(hardware, policies, cpus, report.memory, report.devices, report.containers),
+        asked=asked,
+        inventory=replace(report.inventory(), hardware=hardware, policies=policies, allocatable_cpus=cpus),
+        accounted=None if report.accounted_pods is None else tuple(map(known_uid, report.accounted_pods)),
+        namespace=report.namespace[:_LONGEST_REMARK],
         problems=_remarks(report.problems),
         warnings=_remarks(report.warnings),
         overwritten=report.overwritten,
@@ -102,13 +99,20 @@ def decode_report(body: bytes, node: str, now: float) -> Decoded:
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",
     )
     zones = {zone.name: zone_sample(zone.used, zone.idle_cpus) for zone in report.zones if zone.used is not None}
-    return Decoded(reading, report.usage, zones)
+    return Decoded(kept, report.usage, zones)
 
 
-@lru_cache(maxsize=64)
-def _shared(policies: bytes, cores: bytes, cpus: bytes) -> tuple[Policies, tuple[Core, ...], tuple[int, ...]]:
-    decode = msgspec.json.decode
-    return decode(policies, type=Policies), decode(cores, type=tuple[Core, ...]), decode(cpus, type=tuple[int, ...])
+def _shared(value: T) -> T:
+    """The one copy of a value that machines of the same make have in common."""
+    copies: list[T] = _copies(msgspec.msgpack.encode(value))
+    if not copies:
+        copies.append(value)
+    return copies[0]
+
+
+@lru_cache(maxsize=256)
+def _copies(_encoded: bytes) -> list[Any]:
+    return []
 
 
 def _remarks(remarks: tuple[str, ...]) -> tuple[str, ...]:

@@ -24,16 +24,16 @@ class PodMeta(Meta, frozen=True):
     annotations: _Annotations = _Annotations()
 
 
-class _Container(Value, frozen=True):
+class RawContainer(Value, frozen=True):
     name: str
     restart_policy: str = ""
     resources: msgspec.Raw = ABSENT
 
 
-class _Spec(Value, frozen=True):
+class RawSpec(Value, frozen=True):
     node_name: str = ""
-    init_containers: tuple[_Container, ...] = ()
-    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[RawContainer, ...] = ()
+    containers: tuple[RawContainer, ...] = ()
     resources: msgspec.Raw = ABSENT
     overhead: msgspec.Raw = ABSENT
 
@@ -65,7 +65,7 @@ class PodStatus(Value, frozen=True):
 
 class PodJson(Value, frozen=True):
     metadata: PodMeta
-    spec: _Spec = _Spec()
+    spec: RawSpec = RawSpec()
     status: PodStatus = PodStatus()
 
 
@@ -92,7 +92,7 @@ def pod_fields(pod: PodJson) -> tuple[str, str, str, str, str, Demand, str, bool
     )
 
 
-def _demand(spec: _Spec, status: PodStatus) -> Demand:
+def _demand(spec: RawSpec, status: PodStatus) -> Demand:
     """It runs for every pod event, so it only gathers the cache key."""
     containers: list[_Asked] = []
     for each in spec.init_containers:

@@ -10,9 +10,11 @@ from nodetopo.model.base.selectors import Requirement
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.nodes import Node, Taint
 
+CLAIMED_VOLUMES = ("persistentVolumeClaim", "ephemeral")
+
 
 class _Strict(Value, frozen=True, forbid_unknown_fields=True):
-    """A misspelt field here would silently change the answer."""
+    """A part of the spec in which a misspelt field would silently change the answer."""
 
 
 class ResourcesJson(_Strict, frozen=True):
@@ -23,6 +25,7 @@ class ResourcesJson(_Strict, frozen=True):
 
 class _Port(Value, frozen=True):
     host_port: int = 0
+    container_port: int = 0
 
 
 class ContainerJson(Value, frozen=True):
@@ -105,6 +108,7 @@ class PodSpec(Value, frozen=True):
     resources: ResourcesJson = ResourcesJson()
     overhead: Mapping[str, Any] = {}
     node_name: str = ""
+    scheduler_name: str = ""
     node_selector: Mapping[str, str] = {}
     affinity: _Affinity = _Affinity()
     tolerations: tuple[Toleration, ...] = ()
@@ -128,7 +132,29 @@ class PodSpec(Value, frozen=True):
         terms = self.required_terms
         return not terms or any(term.matches(node) for term in terms)
 
+    def os_matches(self, node: Node) -> bool:
+        return self.os.name in ("", node.labels.get("kubernetes.io/os", "linux"))
+
+    @property
+    def depends_on_other_pods(self) -> bool:
+        """Whether the pods around it, and not only their amounts, decide where it may run."""
+        affinity, spread = self.affinity, self.topology_spread_constraints
+        return bool(
+            self.uses_host_ports
+            or affinity.pod_affinity.required
+            or affinity.pod_anti_affinity.required
+            or any(not isinstance(each, dict) or each.get("whenUnsatisfiable") != "ScheduleAnyway" for each in spread)
+        )
+
+    @property
+    def claims_volumes(self) -> bool:
+        return any(kind in volume for volume in self.volumes for kind in CLAIMED_VOLUMES)
+
+    @property
+    def host_ports(self) -> frozenset[int]:
+        ports = [port for each in self.init_containers + self.containers for port in each.ports]
+        return frozenset(port.host_port or port.container_port for port in ports if port.host_port or self.host_network)
+
     @property
     def uses_host_ports(self) -> bool:
-        containers = self.init_containers + self.containers
-        return any(port.host_port or self.host_network for each in containers for port in each.ports)
+        return bool(self.host_ports)

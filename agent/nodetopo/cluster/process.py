@@ -1,0 +1,65 @@
+"""The threads that keep a `ClusterState` current: one for each watch, the reviews and the collector."""
+
+import logging
+import threading
+import time
+
+from nodetopo.cluster.collector import Collector
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
+from nodetopo.kube.api import Api
+from nodetopo.serving.loops import StoppableLoop
+from nodetopo.serving.workers import Workers
+
+log = logging.getLogger(__name__)
+
+_REVIEW_SECONDS = 0.5
+_STUCK_SECONDS = 120
+
+
+class Cluster:
+    def __init__(self, api: Api, settings: ClusterSettings, workers: Workers) -> None:
+        """Raises InputError for a file of the settings that is unusable."""
+        self.state = ClusterState(settings)
+        self.watches = Watches(api, self.state)
+        if not settings.agent_url:
+            self.watches.find_agents()
+        self.collector = Collector(api, self.state)
+        self._collecting = StoppableLoop(self.collector.run)
+        self._workers = workers
+        self._stopped = threading.Event()
+        self._reviewed_at = time.monotonic()
+
+    def start(self) -> None:
+        for name, watch in self.watches.watches.items():
+            self._workers.start(f"{name} watch", watch.run)
+        self._workers.start("review", self._review)
+
+    def stop(self) -> None:
+        """A thread that is waiting for the API server ends when that answers."""
+        self._stopped.set()
+        self._collecting.stop()
+        for watch in self.watches.watches.values():
+            watch.stop()
+
+    def unready(self) -> str:
+        """Why there is nothing to answer with yet."""
+        return self.watches.unready()
+
+    def failures(self) -> tuple[str, ...]:
+        """Why the process should be restarted."""
+        waited = time.monotonic() - self._reviewed_at
+        return self._workers.crashes + ((f"stuck for {waited:.0f} s",) if waited > _STUCK_SECONDS else ())
+
+    def _review(self) -> None:
+        while self.unready():
+            self._reviewed_at = time.monotonic()
+            if self._stopped.wait(0.02):
+                return
+        self.state.review()
+        log.info("synced: %d nodes and %d pods", len(self.state.nodes.items), len(self.state.pods.items))
+        self._workers.start("collector", self._collecting.run)
+        while not self._stopped.wait(_REVIEW_SECONDS):
+            self.state.review()
+            self._reviewed_at = time.monotonic()
