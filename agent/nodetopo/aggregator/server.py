@@ -27,6 +27,7 @@ _MOST_CONNECTIONS = 256
 _MOST_UNSENT_BYTES = 64 << 20
 _PIECE_BYTES = 256 << 10
 _HEADERS = {"Content-Security-Policy": static_files.POLICY, "Referrer-Policy": "no-referrer"}
+_CHALLENGE = {"WWW-Authenticate": 'Bearer realm="nodetopo"'}
 
 
 class AggregatorServer:
@@ -75,7 +76,7 @@ class AggregatorServer:
         if self._access:
             authorization = request.headers.get(TOKEN_HEADER) or request.headers.get("Authorization", "")
             if denial := await self._queues["tokens"].run(partial(self._access.check, authorization, request.path)):
-                challenge = {"WWW-Authenticate": "Bearer"} if denial.status == HTTPStatus.UNAUTHORIZED else None
+                challenge = _CHALLENGE if denial.status == HTTPStatus.UNAUTHORIZED else None
                 raise StatusError(denial.status, denial.message, challenge)
         if len(set(request.query)) < len(request.query):
             raise InputError("a parameter is given more than once")
