@@ -1,0 +1,197 @@
+"""ResourceSlices: the devices that drivers offer, and each one's zone."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from nodetopo.model.base.quantity import Quantity, parse_milli
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
+
+STANDARD_ZONE = "resource.kubernetes.io/numaNode"
+
+# In order of trust. An attribute without a domain is in its driver's.
+_ZONE_ATTRIBUTES = (STANDARD_ZONE, "dra.net/numaNode", "dra.cpu/numaNodeID", "{}/numaNode", "{}/numa")
+_PCI_ATTRIBUTES = ("resource.kubernetes.io/pciBusID", "dra.net/pciAddress", "{}/pciAddress", "{}/pciAddr")
+_PCI_ADDRESS = re.compile(r"(?:0*([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
+
+TraitKind = Literal["plain", "version", "capacity", "other"]
+
+
+class Trait(NamedTuple):
+    """An attribute or a capacity. Devices share the instances that are equal."""
+
+    name: str  # with its domain
+    kind: TraitKind
+    value: int | bool | str | tuple[int, ...]  # a capacity in thousandths
+
+
+class DraDevice(Value, frozen=True):
+    driver: str
+    pool: str
+    name: str
+    zone: int | None = None  # by its attributes
+    pci_address: str = ""  # as sysfs spells it
+    traits: tuple[Trait, ...] = ()
+    tainted: bool = False
+    shared: bool = False  # several claims can hold it at once
+    unmodelled: str = ""  # what else decides whether a claim can have it, such as "partitions"
+
+    @property
+    def id(self) -> str:
+        return f"{self.driver}/{self.pool}/{self.name}"
+
+
+class ResourceSlice(Value, frozen=True):
+    driver: str
+    pool: str
+    generation: int
+    slice_count: int  # of the pool, at this generation
+    node: str  # empty where several nodes reach the devices
+    devices: tuple[DraDevice, ...]
+
+    @property
+    def pool_id(self) -> str:
+        return f"{self.driver}/{self.pool}"
+
+
+class DevicePool(Value, frozen=True):
+    id: str  # driver/pool
+    devices: tuple[DraDevice, ...]
+    fault: str = ""  # why it does not count: "incomplete" or "invalid"
+
+
+class _Attribute(Value, frozen=True, rename={"whole": "int", "truth": "bool"}):
+    whole: int | None = None
+    truth: bool | None = None
+    string: str | None = None
+    version: str | None = None
+    ints: tuple[int, ...] = ()
+
+
+class _Capacity(Value, frozen=True):
+    value: Quantity
+
+
+class _Taint(Value, frozen=True):
+    effect: str = ""
+
+
+class _Device(Value, frozen=True):
+    name: str
+    attributes: dict[str, _Attribute] = {}
+    capacity: dict[str, _Capacity] = {}
+    taints: tuple[_Taint, ...] = ()
+    consumes_counters: tuple[Any, ...] = ()
+    allow_multiple_allocations: bool = False
+    binding_conditions: tuple[str, ...] = ()
+
+
+class _Pool(Value, frozen=True):
+    name: str
+    resource_slice_count: int
+    generation: int = 0
+
+
+class _Spec(Value, frozen=True):
+    driver: str
+    pool: _Pool
+    node_name: str = ""
+    devices: tuple[_Device, ...] | None = None
+
+
+class SliceJson(Value, frozen=True):
+    metadata: Meta
+    spec: _Spec
+
+
+def to_slice(wire: SliceJson) -> ResourceSlice:
+    """Raises InputError for a capacity that is no quantity."""
+    spec = wire.spec
+    driver, pool = sys.intern(spec.driver), sys.intern(spec.pool.name)
+    devices = tuple(_device(driver, pool, each) for each in spec.devices or ())
+    node = sys.intern(spec.node_name)
+    return ResourceSlice(driver, pool, spec.pool.generation, spec.pool.resource_slice_count, node, devices)
+
+
+def pools_of(slices: Iterable[ResourceSlice]) -> list[DevicePool]:
+    """Each pool at its highest generation, by id."""
+    by_pool: dict[str, list[ResourceSlice]] = {}
+    for each in slices:
+        by_pool.setdefault(each.pool_id, []).append(each)
+    pools = []
+    for pool, members in sorted(by_pool.items()):
+        highest = max(each.generation for each in members)
+        current = [each for each in members if each.generation == highest]
+        devices = tuple(sorted((device for each in current for device in each.devices), key=_natural_order))
+        if len({device.name for device in devices}) < len(devices):
+            pools.append(DevicePool(pool, devices, "invalid"))
+        else:
+            complete = all(each.slice_count == len(current) for each in current)
+            pools.append(DevicePool(pool, devices, "" if complete else "incomplete"))
+    return pools
+
+
+def current_devices(slices: Iterable[ResourceSlice]) -> list[DraDevice]:
+    """The devices of the complete pools."""
+    return [device for pool in pools_of(slices) if not pool.fault for device in pool.devices]
+
+
+def _natural_order(device: DraDevice) -> tuple[int, str]:
+    return len(device.name), device.name
+
+
+def _device(driver: str, pool: str, wire: _Device) -> DraDevice:
+    attributes = [_attribute(driver, name, each) for name, each in wire.attributes.items()]
+    capacities = [_capacity(driver, name, each.value) for name, each in wire.capacity.items()]
+    values = {trait.name: trait.value for trait in attributes}
+    return DraDevice(
+        driver,
+        pool,
+        sys.intern(wire.name),
+        _zone(driver, values),
+        _pci_address(driver, values),
+        (*attributes, *capacities),
+        any(taint.effect in ("NoSchedule", "NoExecute") for taint in wire.taints),
+        wire.allow_multiple_allocations,
+        "partitions" if wire.consumes_counters else "binding conditions" if wire.binding_conditions else "",
+    )
+
+
+def _qualified(driver: str, name: str) -> str:
+    return sys.intern(name if "/" in name else f"{driver}/{name}")
+
+
+@lru_cache(maxsize=1024)
+def _attribute(driver: str, name: str, wire: _Attribute) -> Trait:
+    name = _qualified(driver, name)
+    if wire.version is not None:
+        return Trait(name, "version", wire.version)
+    plain = next((each for each in (wire.whole, wire.truth, wire.string) if each is not None), None)
+    return Trait(name, "other", wire.ints) if plain is None else Trait(name, "plain", plain)
+
+
+@lru_cache(maxsize=256)
+def _capacity(driver: str, name: str, amount: Quantity) -> Trait:
+    return Trait(_qualified(driver, name), "capacity", parse_milli(amount))
+
+
+def _zone(driver: str, values: Mapping[str, object]) -> int | None:
+    """A list starts with the device's own zone, and -1 is how the kernel says that it does not know."""
+    for name in _ZONE_ATTRIBUTES:
+        value = values.get(name.format(driver))
+        zone = value[0] if isinstance(value, tuple) and value else value
+        if isinstance(zone, str) and re.fullmatch("[0-9]{1,4}", zone):
+            return int(zone)
+        if type(zone) is int and zone >= 0:
+            return zone
+    return None
+
+
+def _pci_address(driver: str, values: Mapping[str, object]) -> str:
+    for name in _PCI_ATTRIBUTES:
+        if found := _PCI_ADDRESS.fullmatch(str(values.get(name.format(driver))).lower()):
+            return sys.intern(f"{found[1] or '0000'}:{found[2]}")
+    return ""
