@@ -14,6 +14,7 @@ class DevicePlugin:
 
     def __init__(self, directory: Path, resource: str, devices: dict[str, list[int]]) -> None:
         self.directory, self.resource, self.devices = directory, resource, devices
+        self.socket = directory / (resource.replace("/", "_") + ".sock")
         self.unhealthy: set[str] = set()
         self.changed = threading.Event()
         self.server = None
@@ -22,9 +23,9 @@ class DevicePlugin:
         """Call again after a kubelet restart, which removes every plugin's socket."""
         if self.server:
             self.server.stop(0).wait()
-        endpoint = self.resource.replace("/", "_") + ".sock"
+        self.socket.unlink(missing_ok=True)
         self.server = serve(
-            self.directory / endpoint,
+            self.socket,
             {
                 "v1beta1.DevicePlugin": {
                     "GetDevicePluginOptions": unary(lambda _: None, pb.Empty),
@@ -40,10 +41,17 @@ class DevicePlugin:
         with connect(self.directory / "kubelet.sock") as channel:
             call = channel.unary_unary("/v1beta1.Registration/Register", pb.Register.SerializeToString)
             call(
-                pb.Register(version="v1beta1", endpoint=endpoint, resource=self.resource),
+                pb.Register(version="v1beta1", endpoint=self.socket.name, resource=self.resource),
                 timeout=20,
                 wait_for_ready=True,
             )
+
+    def end(self) -> None:
+        """As when the plugin is killed: its connections close, and its socket's file stays."""
+        kept = self.directory.parent / "kept.sock"
+        kept.hardlink_to(self.socket)
+        self.server.stop(0).wait()
+        kept.rename(self.socket)
 
     def fail(self, *ids: str) -> None:
         """Make these devices unhealthy, and all others healthy."""

@@ -7,7 +7,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import msgspec
 
+from nodetopo.model.topology.policies import Policies
 from nodetopo.node.sources import podresources_pb2 as pb
 from tests.lab import hardware
 
@@ -19,6 +21,7 @@ CONFIG = {
     "memoryManagerPolicy": "Static",
     "topologyManagerPolicy": "single-numa-node",
 }
+POLICIES = msgspec.convert(CONFIG, Policies)
 
 
 def zones(*ids):

@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
+import requests
 
 from nodetopo.cli.main import main
 from nodetopo.model.topology.fingerprint import fingerprint
+from nodetopo.model.topology.report import BUNDLES_HEADER
 from tests.lab.processes import free_port
 from tests.node.fake_kubelet import CONFIG, GIB, device, memory
-from tests.node.observing import attributes, becomes_ready, metric, resources
+from tests.node.observing import attributes, becomes_ready, metric, resources, says_why_not_ready
 
 GPU = "example.com/gpu"
 
@@ -111,9 +113,53 @@ def test_drop_ins_are_merged_in_lexical_order(kubelet):
     assert kubelet.topology() == topology
 
 
-def test_what_the_kubelet_pins_overrules_its_file(kubelet):
+def test_a_file_that_the_kubelet_contradicts_is_not_relied_on(kubelet, serve):
     kubelet.config_file.write_text(json.dumps({**CONFIG, "cpuManagerPolicy": ""}))
-    assert resources(kubelet.topology(), "node-0")["cpu"] == ("8", "7", "7")
+    agent = serve()
+    says_why_not_ready(agent, "cpuManagerPolicy is none, but the kubelet runs with static")
+    report = agent.get("/api/v1/node").json()
+    assert report["problems"]
+    assert report["zones"][0]["available"]["cpu"] == 7
+
+
+def test_the_last_of_two_equal_keys_wins_with_a_warning(kubelet):
+    lines = [f"{key}: {value}" for key, value in CONFIG.items()]
+    kubelet.config_file.write_text("\n".join([*lines, "topologyManagerPolicy: restricted"]))
+    done = kubelet.run()
+    assert attributes(json.loads(done.stdout))["topologyManagerPolicy"] == "restricted"
+    assert "config.yaml:6: the key 'topologyManagerPolicy' appears twice" in done.stderr
+
+
+def test_the_device_plugins_directory_may_be_elsewhere(kubelet):
+    kubelet.allocatable["devices"] = [device(GPU, "g0", 0), device(GPU, "g1", 0)]
+    kubelet.pods = [listed("a", devices=[device(GPU, "g0", 0)])]
+    entries = [
+        {"PodUID": "u", "ContainerName": name, "ResourceName": GPU, "DeviceIDs": {"0": ids}}
+        for name, ids in {"init": ["g0", "g1"], "app": ["g0"]}.items()
+    ]
+    (kubelet.root / "kubelet_internal_checkpoint").write_text(json.dumps({"Data": {"PodDeviceEntries": entries}}))
+    assert "see --device-plugins-dir" in kubelet.run().stderr
+    assert resources(kubelet.topology("--device-plugins-dir", kubelet.root), "node-0")[GPU] == ("2", "2", "0")
+
+
+def test_very_many_ids_are_counted_except_for_an_aggregator_that_cannot_count(kubelet, serve):
+    kubelet.allocatable["devices"] = [device(GPU, f"g{number}", number // 500) for number in range(1000)]
+    kubelet.pods = [listed("a", devices=kubelet.allocatable["devices"][:200])]
+    agent = becomes_ready(serve())
+
+    def report(headers):
+        return requests.get(f"{agent.url}/api/v1/node", headers=headers, timeout=30).json()
+
+    counted = report({})
+    assert [(each["zones"], each["count"]) for each in counted["devices"]] == [([0], 200), ([0], 300), ([1], 500)]
+    assert counted["containers"][0]["devices"] == {GPU: [counted["devices"][0]["id"]]}
+    assert counted["containers"][0]["zones"] == {"node-0": {GPU: 200}}
+    assert [zone["available"][GPU] for zone in counted["zones"]] == [300, 500]
+    assert report({"User-Agent": "nodetopo/9", BUNDLES_HEADER: "1"})["devices"] == counted["devices"]
+    single = report({"User-Agent": "nodetopo/0.1.0"})
+    zones, held = {each["id"]: each["zones"] for each in single["devices"]}, single["containers"][0]["devices"][GPU]
+    assert sorted(zones.values()) == [[0]] * 500 + [[1]] * 500
+    assert [zones[name] for name in set(held)] == [[0]] * 200
 
 
 def test_a_kubelet_whose_managers_have_not_started_is_not_believed(kubelet):

@@ -15,7 +15,15 @@ from tests.lab.hardware import two_sockets
 from tests.lab.pods import container, pod
 from tests.lab.scenarios import GPU
 from tests.lab.waiting import until
-from tests.node.observing import attributes, becomes_exact, becomes_ready, metric, resources, scans_pass
+from tests.node.observing import (
+    attributes,
+    becomes_exact,
+    becomes_ready,
+    metric,
+    resources,
+    says_why_not_ready,
+    scans_pass,
+)
 
 
 def requests_of(agent, lab):
@@ -92,6 +100,30 @@ def test_unpinned_resources_are_node_wide(lab):
     topology = lab.topology(node.name)
     assert "nodeWideResources" not in attributes(topology)
     assert list(resources(topology, "node-0")) == ["cpu"]
+
+
+def test_full_pcpus_only_offers_whole_cores_and_the_kubelet_admits_them(lab):
+    options = {"full-pcpus-only": "true"}
+    node = lab.add_node(None, two_sockets(8), cpuManagerPolicyOptions=options, reservedSystemCPUs="0-1,8-9")
+    becomes_ready(node.start_agent())
+    assert [resources(lab.topology(node.name), zone)["cpu"] for zone in ("node-0", "node-1")] == [
+        ("16", "12", "12")
+    ] * 2
+    for name in "ab":
+        assert node.run(pod(name, {"cpu": 12, "memory": "1Gi"}))["phase"] == "Running"
+    until(lambda: resources(lab.topology(node.name), "node-1")["cpu"][2] == "0", "a full zone")
+    assert resources(lab.topology(node.name), "node-0")["cpu"][2] == "0"
+
+
+def test_a_kubelet_without_configz_is_read_from_its_file(lab):
+    node = lab.add_node(enableDebuggingHandlers=False, topologyManagerScope="pod")
+    hidden = node.config_file.rename(node.dir / "config.yaml")
+    agent = node.start_agent()
+    says_why_not_ready(agent, "--kubelet-config-uri=file://")
+    hidden.rename(node.config_file)
+    becomes_ready(agent)
+    assert attributes(lab.topology(node.name))["topologyManagerScope"] == "pod"
+    assert "enableDebuggingHandlers" in agent.get("/api/v1/node").json()["warnings"][0]
 
 
 def test_a_pod_stuck_pending_does_not_block_the_scheduler(lab):

@@ -4,15 +4,19 @@ import itertools
 import signal
 import time
 
+import msgspec
 import pytest
 
+from nodetopo.model.admission import admit
+from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.topology.report import Report
 from tests.lab.api import TOPOLOGIES
 from tests.lab.pods import container, pod
 from tests.lab.proxy import Proxy, status
 from tests.lab.scenarios import GPU
 from tests.lab.waiting import until
 from tests.node.fake_kubelet import FakeKubelet
-from tests.node.observing import becomes_exact, becomes_ready, metric, resources, says_why_not_ready
+from tests.node.observing import attributes, becomes_exact, becomes_ready, metric, resources, says_why_not_ready
 
 _names = (f"p{number}" for number in itertools.count())
 
@@ -40,28 +44,52 @@ def test_kubelet_absent_at_start_then_restarted(lab):
 
     good = lab.topology(node.name)
     node.stop()
-    (node.state / "cpu_manager_state").touch()
-    says_why_not_ready(agent, "UNAVAILABLE")
+    says_why_not_ready(agent, "UNAVAILABLE")  # though nothing has changed in its files or the API server
+    until(lambda: attributes(lab.topology(node.name))["agentReady"] == "false", "the mark")
     node.start()
     becomes_ready(agent)
-    assert lab.topology(node.name) == good  # not even for a moment did the pod's CPU look free
+    until(lambda: "agentReady" not in attributes(lab.topology(node.name)), "the mark to go")
+    after = lab.topology(node.name)
+    assert after["zones"] == good["zones"]
+    # The mark came and went, and not even for a moment did the pod's CPU look free.
+    assert after["metadata"]["generation"] == good["metadata"]["generation"] + 2
     recovers(node, agent)
 
 
 def test_kubelet_hanging_and_sigterm_meanwhile(lab):
     node = lab.add_node()
-    agent = becomes_ready(node.start_agent("--sleep-interval=200ms"))
+    agent = becomes_ready(node.start_agent("--sleep-interval=0"))
     good = lab.topology(node.name)
     node.kubelet.send_signal(signal.SIGSTOP)
+    says_why_not_ready(agent, "is it hanging?")
+    until(lambda: attributes(lab.topology(node.name))["agentReady"] == "false", "the mark")
     says_why_not_ready(agent, "DEADLINE_EXCEEDED")
-    assert lab.topology(node.name) == good
+    assert lab.topology(node.name)["zones"] == good["zones"]
     node.kubelet.send_signal(signal.SIGCONT)
     recovers(node, agent)
 
     node.kubelet.send_signal(signal.SIGSTOP)
+    (node.state / "cpu_manager_state").touch()
     time.sleep(0.4)  # into a call that has seconds left to run
     agent.terminate()
     assert agent.wait(timeout=1) == 0
+
+
+def test_a_device_plugin_that_ends_takes_its_devices_with_it(lab):
+    node = lab.add_node()
+    plugin = node.add_devices(GPU, {"g0": [0], "g1": [1]})
+    node.stop()
+    node.config["nodeStatusUpdateFrequency"] = "10m"  # so that the Node tells nothing
+    node.start()
+    agent = becomes_ready(node.start_agent("--sleep-interval=0"))
+    for _ in range(2):
+        becomes_exact(node)
+        plugin.end()
+        until(lambda: resources(lab.topology(node.name), "node-1")[GPU] == ("0", "0", "0"), "no GPUs", 5)
+        inventory = msgspec.json.decode(agent.get("/api/v1/node").content, type=Report).inventory()
+        wants_one = decode_pod(msgspec.json.encode(pod("a", {GPU: 1})))
+        assert admit(inventory, wants_one).admitted is False
+        plugin.register()
 
 
 def test_socket_permission_denied(lab):

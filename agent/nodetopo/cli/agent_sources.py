@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -13,9 +12,8 @@ from nodetopo.files import read_file
 from nodetopo.kube.client import Client
 from nodetopo.kube.credentials import SERVICE_ACCOUNT, Credentials, client_context, host_port, read_token
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.model.topology.policies import Policies
 from nodetopo.node.settings import NodeSources
-from nodetopo.node.sources import kubelet_config
+from nodetopo.node.sources.kubelet_config import ConfigReader
 from nodetopo.node.sources.kubelet_http import KubeletHttp
 from nodetopo.node.sources.sysfs import read_hardware
 
@@ -36,6 +34,12 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="holds the checkpoints; empty to do without (default: /host-var/lib/kubelet or /var/lib/kubelet)",
     )
+    add(
+        "--device-plugins-dir",
+        type=Path,
+        metavar="DIR",
+        help="holds the device plugins' sockets and checkpoint (default: device-plugins in the state directory)",
+    )
     add("--podresources-socket", metavar="PATH", help="default: pod-resources/kubelet.sock in the state directory")
     add(
         "--sysfs", type=Path, default=_mounted_or("/host-sys", "/sys"), metavar="DIR", help="default: /host-sys or /sys"
@@ -47,7 +51,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "--kubelet-ca-file",
         type=Path,
         metavar="FILE",
-        help="verifies the kubelet (default: the cluster's CA, then the kubelet's own pki/kubelet.crt)",
+        help="verifies the kubelet (default: the cluster's CA, then the kubelet's own certificate in pki/)",
     )
     flags.add_switch(group, "--kubelet-insecure-tls", "do not verify the kubelet's certificate")
 
@@ -62,19 +66,21 @@ def sources(args: argparse.Namespace, client: Client | None) -> NodeSources:
         raise InputError("the kubelet's configuration is out of reach: set NODE_ADDRESS or pass --kubelet-config-uri")
     scheme, host, path = _split(uri)
     kubelet = _kubelet(args, client, state_dir)
-    policies: Callable[[], Policies]
     if scheme == "https":
-        kubelet_url, policies = f"https://{host}", partial(kubelet_config.from_configz, kubelet, uri)
+        kubelet_url = f"https://{host}"
+        config = ConfigReader(kubelet, uri, state_dir and state_dir / "config.yaml", args.kubelet_config_dir)
     else:
-        policies = partial(kubelet_config.from_files, Path(unquote(host + path)), args.kubelet_config_dir)
+        config = ConfigReader(kubelet, "", Path(unquote(host + path)), args.kubelet_config_dir)
         if not kubelet_url and args.usage_interval and not args.oneshot:
             log.warning("no usage is read, as the kubelet's address is unknown: set NODE_ADDRESS")
     return NodeSources(
         socket=Path(str(socket).removeprefix("unix://")).absolute(),
         state_dir=state_dir,
         hardware=partial(read_hardware, args.sysfs),
-        policies=policies,
+        policies=config.read,
         summary=partial(kubelet.get, f"{kubelet_url}/stats/summary", timeout=15) if kubelet_url else None,
+        config_warnings=config.warnings,
+        device_plugins_dir=args.device_plugins_dir,
     )
 
 
@@ -116,4 +122,4 @@ def _kubelet(args: argparse.Namespace, client: Client | None, state_dir: Path | 
         raise InputError(f"--kubelet-ca-file: {args.kubelet_ca_file} is empty")
     identity = "" if args.api_auth_token_file else credentials().client_identity
     context = client_context(named or credentials().authority, verify=not args.kubelet_insecure_tls, identity=identity)
-    return KubeletHttp(context, authorization, state_dir / "pki/kubelet.crt" if state_dir and not named else None)
+    return KubeletHttp(context, authorization, state_dir / "pki" if state_dir and not named else None, identity)

@@ -19,6 +19,7 @@ from nodetopo.node.publisher import Publisher
 from nodetopo.node.scanner import Scan, Scanner
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.file_events import FileEvents
+from nodetopo.node.sources.socket_watch import SocketWatch
 from nodetopo.node.usage_sampler import UsageSampler
 from nodetopo.node.work_status import WorkStatus
 from nodetopo.serving.workers import Workers
@@ -26,6 +27,7 @@ from nodetopo.serving.workers import Workers
 # The kubelet saves several files for one container; a short silence suggests that it has finished.
 _QUIET_SECONDS, _LONGEST_DEBOUNCE = 0.002, 0.02
 _STUCK_SECONDS = 120
+_SCANS = {"per_second": 15, "burst": 4}  # two calls each, of the 100 a second and 10 at once that all clients share
 
 
 class Agent:
@@ -36,14 +38,15 @@ class Agent:
         self._samples = WorkStatus(self.registry, "usage_sample", "Reads of the kubelet's usage")
         self._scan_bell, self._write_bell, self._stopped = Doorbell(), Doorbell(), threading.Event()
         self._scanner = Scanner(settings, sources)
-        self._files = FileEvents(sources.state_dir, sources.socket, self._scan_bell.ring)
+        self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_bell.ring)
+        self._sockets = SocketWatch(sources.socket, sources.plugin_dirs(), self._on_sockets)
         self._latest: Scan | None = None
         self._view = self._publisher = self._usage = None
         if api:
             on_topology = self._write_bell.ring if settings.publish else None
             self._view = ApiView(api, settings.node_name, self._on_node_or_pods, on_topology)
             if settings.publish:
-                self._publisher = Publisher(api, self._view, self._write_bell, self._writes)
+                self._publisher = Publisher(api, self._view, self._write_bell, self._writes, self._doubts)
         if sources.summary and settings.usage_interval:
             self._usage = UsageSampler(sources.summary, settings, self._samples)
         self.registry.register(ReportCollector(self.report, self._fallbacks, self.problems))
@@ -52,6 +55,7 @@ class Agent:
         for watch in self._view.watches if self._view else ():
             self.workers.start(f"{watch.kind.plural} watch", watch.run)
         self.workers.start("file events", self._files.run)
+        self.workers.start("socket watch", self._sockets.run)
         self.workers.start("scanner", self._keep_scanning)
         if self._publisher:
             self.workers.start("publisher", partial(self._publisher.run, self._stopped))
@@ -64,11 +68,12 @@ class Agent:
         self._scan_bell.ring()
         self._write_bell.ring()
         self._files.stop()
+        self._sockets.stop()
         for watch in self._view.watches if self._view else ():
             watch.stop()
 
     def list_once(self) -> None:
-        """In place of `start`, and before `publish_once`. Raises UnavailableError."""
+        """Read the API server without watching it, as `publish_once` needs. Raises UnavailableError."""
         for watch in self._view.watches if self._view else ():
             try:
                 watch.list()
@@ -87,7 +92,7 @@ class Agent:
         return scan.snapshot
 
     def report(self) -> Report | None:
-        """Of the last good scan."""
+        """The report of the last good scan."""
         if not (scan := self._latest):
             return None
         return build_report(
@@ -96,26 +101,38 @@ class Agent:
             self._usage.latest() if self._usage else None,
             problems=self.problems(),
             warnings=(*scan.warnings, *filter(None, [self._samples.problem])),
+            forbidden=self._forbidden(),
             overwritten=self._publisher.overwritten if self._publisher else None,
         )
 
     def failures(self) -> tuple[str, ...]:
         """Why the agent needs a restart."""
-        now, tallies = time.monotonic(), {"scan": self._scans, "write": self._writes}
-        stuck = [name for name, each in tallies.items() if now - (each.busy_since or now) > _STUCK_SECONDS]
+        now, works = time.monotonic(), {"scan": self._scans, "write": self._writes}
+        stuck = [name for name, each in works.items() if now - (each.busy_since or now) > _STUCK_SECONDS]
         return (*self.workers.crashes, *(f"a {name} has not ended for {_STUCK_SECONDS} s" for name in stuck))
 
     def problems(self) -> tuple[str, ...]:
         """Why the agent is not ready."""
-        scan = self._latest
-        found = [*self.failures(), *filter(None, [self._scans.problem, self._writes.problem])]
+        found = [*self.failures(), *self._doubts(), *filter(None, [self._writes.problem])]
         found += self._view.problems() if self._view else ()
-        found += [each.message for each in scan.fallbacks if each.damaged] if scan else ()
-        if not found and not scan:
+        if not found and not self._latest:
             found.append("the first scan has not ended")
         if not found and self._publisher and not self._publisher.published:
             found.append("the first write has not ended")
         return tuple(found)
+
+    def _doubts(self) -> list[str]:
+        """Why the last snapshot may not describe the kubelet."""
+        scan = self._latest
+        return [*filter(None, [self._scans.problem, self._sockets.problem]), *(scan.problems if scan else ())]
+
+    def _forbidden(self) -> tuple[str, ...]:
+        refused = [each.problem for each in (self._scans, self._writes, self._samples) if each.problem and each.forbidden]
+        return (*refused, *(self._view.forbidden() if self._view else ()))
+
+    def _on_sockets(self) -> None:
+        self._scan_bell.ring()
+        self._write_bell.ring()  # a scan of a hanging kubelet takes seconds to fail
 
     def _on_node_or_pods(self) -> None:
         self._scan_bell.ring()
@@ -125,12 +142,16 @@ class Agent:
     def _fallbacks(self) -> set[str]:
         return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()
 
+    def _has_devices(self) -> bool:
+        return bool(self._latest and self._latest.snapshot.inventory.devices)
+
     def _keep_scanning(self) -> None:
         backoff = Backoff(cap=2)
-        budget = Budget(per_second=15, burst=4)  # two calls each, of the 100 a second and 10 at once that all share
+        budget = Budget(**_SCANS)
         while not self._stopped.is_set():
             budget.spend()
-            before = self._latest
+            had_devices, doubts = self._has_devices(), self._doubts()
+            self._sockets.connect(plugins=had_devices)
             try:
                 with self._scans.attempt():
                     judgement = self._scan().judgement
@@ -142,8 +163,10 @@ class Agent:
                     self._view.reconnect()
                 interval = self.settings.interval * random.uniform(0.9, 1)
                 wait = min(filter(None, [judgement.look_again, interval]), default=None)
-            if self._publisher and self._latest is before:
-                self._publisher.fall_behind()
+            if self._doubts() != doubts:
+                self._write_bell.ring()
+            if self._has_devices() and not had_devices:  # their plugins were not watched during this scan
+                self._scan_bell.ring()
             self._scan_bell.wait(wait)
             self._stopped.wait(budget.wait())
             self._scan_bell.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)

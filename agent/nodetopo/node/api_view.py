@@ -31,7 +31,7 @@ class ApiView:
             self.watches.append(self._topology_watch)
 
     def pods(self) -> tuple[Pod, ...] | None:
-        """None until the first list."""
+        """The node's pods; None until the first list."""
         return tuple(self._pods.items.values()) if self._pod_watch.state.synced else None
 
     def node(self) -> Node | None:
@@ -58,6 +58,10 @@ class ApiView:
         if not found and not self.node():
             found.append(f"there is no Node named {self._name}; see --node-name")
         return found
+
+    def forbidden(self) -> list[str]:
+        """The problems that come from a missing permission."""
+        return [watch.state.problem for watch in self.watches if watch.state.status == 403]
 
     def reconnect(self) -> None:
         """One silent watch suggests that the others, which take the same path, are silent too."""

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -20,37 +21,44 @@ log = logging.getLogger(__name__)
 
 _ECHO_SECONDS = 3  # for the watch to show our own write
 _WRITE_SECONDS = 5
+_WRITES = {"per_second": 4, "burst": 4}
+# For newly bound pods. When it runs out, so many are starting that the scheduler's fingerprint differs anyway.
+_SIGNINGS = {"per_second": 4, "burst": 8}
 _OTHER_PUBLISHERS_ANNOTATIONS = ("k8stopoawareschedwg/", nrt.FINGERPRINT_ANNOTATION)
 
 
 class Publisher:
-    def __init__(self, api: Api, view: ApiView, bell: Doorbell, tally: WorkStatus) -> None:
+    def __init__(
+        self, api: Api, view: ApiView, bell: Doorbell, status: WorkStatus, doubts: Callable[[], Sequence[str]]
+    ) -> None:
+        """While there are `doubts`, the object says that the agent is not ready."""
         self.published = False  # at some time
         self.overwritten: Overwrite | None = None
-        self._api, self._view, self._bell, self._tally = api, view, bell, tally
+        self._api, self._view, self._bell, self._status = api, view, bell, status
+        self._doubts = doubts
         self._snapshot: Snapshot | None = None
-        self._behind = False  # a later scan gave nothing to publish
+        self._known: frozenset[str] = frozenset()  # UIDs of the pods that the object was last made for
         self._ours: TopologyJson | None = None  # as the API server last had it, when it was right
+        self._signed_ahead = False  # its fingerprint has pods that its zones lack
         self._written_at = 0.0
-        self._budget = Budget(per_second=4, burst=4)
+        self._budget = Budget(**_WRITES)
+        self._signing_budget = Budget(**_SIGNINGS)
 
     def offer(self, snapshot: Snapshot) -> None:
-        self._snapshot, self._behind = snapshot, False
-        self._bell.ring()
-
-    def fall_behind(self) -> None:
-        """The zones stay until the next offer, but the fingerprint must not vouch for them as pods arrive."""
-        self._behind = True
+        self._snapshot = snapshot
         self._bell.ring()
 
     def note_pods(self) -> None:
         """The fingerprint may have to change, without waiting for a scan to succeed."""
-        if self._behind or (self._snapshot and self._snapshot.lacking):
+        if self._signed_ahead or self._has_newcomer():
             self._bell.ring()
 
     def run(self, stopped: threading.Event) -> None:
         backoff = Backoff()
-        while not stopped.wait(self._budget.wait()):
+        while not stopped.is_set():
+            if delay := self._next_budget().wait():
+                self._bell.wait(delay)
+                continue
             try:
                 self.publish()
             except ApiError as error:
@@ -63,21 +71,31 @@ class Publisher:
 
     def publish(self) -> None:
         """Raises ApiError."""
-        behind, snapshot, node = self._behind, self._snapshot, self._view.node()
+        snapshot, node = self._snapshot, self._view.node()
         if not (snapshot and node and snapshot.node_uid == node.uid) or self._view.problems():
             return
-        pods = self._view.pods() or ()
-        wanted = nrt.render(in_view_of(with_newcomers(snapshot, pods) if behind else snapshot, pods))
+        self._signed_ahead = True  # until we know better, so that no change of a pod slips by meanwhile
+        budget, pods = self._next_budget(), self._view.pods() or ()
+        snapshot = with_newcomers(snapshot, pods)
+        self._signed_ahead = bool(snapshot.lacking)
+        wanted = nrt.render(in_view_of(snapshot, pods), ready=not self._doubts())
         current = self._ours if self._awaits_echo() else self._view.topology()
         if current and _same(current, wanted):
-            self._tally.problem = ""
+            self._status.problem = ""
         else:
             self._note_overwrite(current)
-            self._budget.spend()
-            with self._tally.attempt():
+            budget.spend()
+            with self._status.attempt():
                 current = self._write(wanted)
             self._written_at = time.monotonic()
-        self._ours, self.published = current, True
+        self._ours, self._known, self.published = current, frozenset(pod.uid for pod in pods), True
+
+    def _has_newcomer(self) -> bool:
+        return any(pod.uid not in self._known for pod in self._view.pods() or ())
+
+    def _next_budget(self) -> Budget:
+        """Until a newly bound pod is signed, the scheduler may take the old zones and forget the pod's reservation."""
+        return self._signing_budget if self._has_newcomer() and not self._signing_budget.wait() else self._budget
 
     def _awaits_echo(self) -> bool:
         recent = time.monotonic() - self._written_at < _ECHO_SECONDS

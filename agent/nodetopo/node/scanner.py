@@ -26,14 +26,15 @@ class Scan(Value, frozen=True):
     judgement: Judgement
     warnings: tuple[str, ...]
     fallbacks: tuple[Fallback, ...]
+    problems: tuple[str, ...]  # why the snapshot, though the best there is, cannot be relied on
 
 
 class Scanner:
     def __init__(self, settings: AgentSettings, sources: NodeSources) -> None:
         self._settings, self._sources = settings, sources
         self._podresources = PodResourcesClient(sources.socket)
-        self._checkpoints = CheckpointReader(sources.state_dir)
-        self._patience = Settling()
+        self._checkpoints = CheckpointReader(sources.checkpoints())
+        self._settling = Settling()
         self._policies: tuple[object, Policies] | None = None
         self._hardware: tuple[float, Hardware] | None = None
         self._warned: set[str] = set()
@@ -47,20 +48,21 @@ class Scanner:
         found = reconcile(
             Readings(pods or (), hardware, policies, podresources, checkpoints), settings.options.namespace
         )
-        judgement = self._patience.judge(pods, found, time.monotonic())
+        judgement = self._settling.judge(pods, found, time.monotonic())
 
         inventory = found.inventory
         in_use = {"cpu": inventory.allocatable_cpus, "memory": inventory.memory, "devices": inventory.devices}
         fallbacks = tuple(each for each in fallbacks if in_use[each.checkpoint])
-        warnings = (*found.warnings, *(each.message for each in fallbacks))
-        for warning in warnings:
+        warnings = (*self._sources.config_warnings(), *found.warnings, *(each.message for each in fallbacks))
+        problems = (*filter(None, [found.contradiction]), *(each.message for each in fallbacks if each.damaged))
+        for warning in dict.fromkeys([*warnings, *problems]):
             if warning not in self._warned:
                 log.warning("%s", warning)
-        self._warned = set(warnings)
+        self._warned = {*warnings, *problems}
         snapshot = build_snapshot(
             settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled
         )
-        return Scan(snapshot, time.time(), judgement, warnings, fallbacks)
+        return Scan(snapshot, time.time(), judgement, warnings, fallbacks, problems)
 
     def close(self) -> None:
         self._podresources.close()

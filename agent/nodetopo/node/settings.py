@@ -1,6 +1,6 @@
 """What an agent is told, and where it reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.snapshot import Options
 from nodetopo.model.usage.amounts import PEAK_SECONDS
+from nodetopo.node.sources.checkpoints import FILES
 
 
 @dataclass(frozen=True)
@@ -29,3 +30,17 @@ class NodeSources:
     hardware: Callable[[], Hardware]
     policies: Callable[[], Policies]
     summary: Callable[[], bytes] | None = None  # the kubelet's /stats/summary
+    config_warnings: Callable[[], Sequence[str]] = tuple  # about the last call of `policies`
+    device_plugins_dir: Path | None = None  # where it is not in `state_dir`, as under any other --root-dir
+
+    def checkpoints(self) -> dict[str, Path]:
+        """The checkpoints' paths, by the keys of FILES."""
+        paths = {kind: self.state_dir / name for kind, name in FILES.items()} if self.state_dir else {}
+        if self.device_plugins_dir:
+            paths["devices"] = self.device_plugins_dir / Path(FILES["devices"]).name
+        return paths
+
+    def plugin_dirs(self) -> list[Path]:
+        """The directories in which device plugins may have their sockets."""
+        devices = self.checkpoints().get("devices")
+        return [*filter(None, [devices and devices.parent, self.state_dir and self.state_dir / "plugins_registry"])]

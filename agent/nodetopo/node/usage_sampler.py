@@ -16,8 +16,8 @@ _LEAST_LIFETIME_SECONDS = 60
 
 
 class UsageSampler:
-    def __init__(self, summary: Callable[[], bytes], settings: AgentSettings, tally: WorkStatus) -> None:
-        self._summary, self._interval, self._tally = summary, settings.usage_interval, tally
+    def __init__(self, summary: Callable[[], bytes], settings: AgentSettings, status: WorkStatus) -> None:
+        self._summary, self._interval, self._status = summary, settings.usage_interval, status
         self._reader = SummaryReader(settings.usage_window)
         self._latest: Usage | None = None
 
@@ -28,6 +28,6 @@ class UsageSampler:
 
     def run(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
-            with contextlib.suppress(UnavailableError, InputError), self._tally.attempt():
+            with contextlib.suppress(UnavailableError, InputError), self._status.attempt():
                 self._latest = self._reader.read(self._summary(), time.time())
             stopped.wait(self._interval)

@@ -16,6 +16,7 @@ class WorkStatus:
     def __init__(self, registry: CollectorRegistry, work: str, what: str) -> None:
         prefix = f"nodetopo_agent_{work}"
         self.problem = ""
+        self.forbidden = False  # the problem is a 403, of the API server or the kubelet
         self.busy_since: float | None = None
         self._what = what
         self._count = Counter(f"{prefix}s", f"{what}, failed ones included.", registry=registry)
@@ -33,7 +34,7 @@ class WorkStatus:
             self._errors.inc()
             if str(error) != self.problem:
                 log.warning("%s", error)
-            self.problem = str(error)
+            self.problem, self.forbidden = str(error), getattr(error, "status", 0) == 403
             raise
         else:
             if self.problem:

@@ -104,7 +104,7 @@ def podresources(world):
 
     listing = {("ns", name): (holding(name, "app"), holding(name, "helper")) for name in world.listed}
     listing = {} if world.restarting else listing
-    gpus = {(GPU, f"g{number}"): (0,) for number in range(32)}
+    gpus = {GPU: {f"g{number}": (0,) for number in range(32)}}
     return PodResources(listing, {}, tuple(range(32)), (MemoryBlock("memory", 1000, (0,)),), gpus)
 
 

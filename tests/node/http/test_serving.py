@@ -11,7 +11,6 @@ from functools import partial
 import pytest
 import requests
 
-from nodetopo.model.topology.policies import Policies
 from nodetopo.node.agent import Agent
 from nodetopo.node.http.routes import AgentServer
 from nodetopo.node.http.server import MAX_CONNECTIONS
@@ -20,6 +19,7 @@ from nodetopo.node.sources.sysfs import read_hardware
 from nodetopo.serving.options import ServerOptions
 from tests.lab.proxy import Proxy
 from tests.lab.waiting import until
+from tests.node.fake_kubelet import POLICIES
 from tests.node.observing import becomes_ready, metric
 
 
@@ -31,7 +31,7 @@ def exchange(port, request):
 
 @contextlib.contextmanager
 def in_process(kubelet, **readers):
-    readers = {"hardware": partial(read_hardware, kubelet.root / "sys"), "policies": Policies} | readers
+    readers = {"hardware": partial(read_hardware, kubelet.root / "sys"), "policies": lambda: POLICIES} | readers
     agent = Agent(AgentSettings("n0", publish=False), NodeSources(kubelet.socket, kubelet.state, **readers), None)
     server = AgentServer(agent, ServerOptions(port=0))
     agent.start()

@@ -1,6 +1,6 @@
 """The kubelet's checkpoint files. They show what podresources hides, but also keep the entries of ended pods."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -13,11 +13,12 @@ from nodetopo.model.topology.inventory import MemoryBlock
 
 T = TypeVar("T")
 Entries = Mapping[str, Mapping[str, T]]  # by pod UID, then by container; "" for a pod-level allocation
+DeviceZones = Mapping[str, Mapping[str, tuple[int, ...]]]  # by resource, then by id
 _Size = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class DamagedCheckpointError(InputError):
-    """Not JSON at all, as opposed to JSON of a format that we do not know."""
+    """A checkpoint that is not JSON at all, as opposed to JSON of a format that we do not know."""
 
 
 class CpuCheckpoint(Value, frozen=True):
@@ -34,11 +35,12 @@ class MemoryCheckpoint(Value, frozen=True):
 
 class DeviceCheckpoint(Value, frozen=True):
     entries: Entries[Mapping[str, tuple[str, ...]]]
-    zones: Mapping[tuple[str, str], tuple[int, ...]]  # by resource and id
+    zones: DeviceZones
+    resources: frozenset[str] = frozenset()  # of the plugins that have registered, even if they have since ended
 
 
 class Checkpoints(Value, frozen=True):
-    """None where podresources has to do alone."""
+    """The three checkpoints; None for one that podresources has to do without."""
 
     cpu: CpuCheckpoint | None = None
     memory: MemoryCheckpoint | None = None
@@ -50,7 +52,7 @@ class _Envelope(Value, frozen=True):
 
 
 class _PodCpus(Value, frozen=True):
-    cpu_set: str
+    cpu_set: str = ""
 
 
 class _CpuFile(Value, frozen=True):
@@ -67,7 +69,7 @@ class _Block(Value, frozen=True):
 
 
 class _PodBlocks(Value, frozen=True):
-    memory_blocks: tuple[_Block, ...]
+    memory_blocks: tuple[_Block, ...] | None = None
 
 
 class _Table(Value, frozen=True):
@@ -95,6 +97,7 @@ class _DeviceEntry(Value, frozen=True):
 
 class _DeviceData(Value, frozen=True):
     entries: tuple[_DeviceEntry, ...] | None = msgspec.field(name="PodDeviceEntries")
+    registered: dict[str, msgspec.Raw] | None = msgspec.field(default=None, name="RegisteredDevices")
 
 
 class _DeviceFile(Value, frozen=True):
@@ -105,7 +108,8 @@ def parse_cpu_checkpoint(raw: bytes) -> CpuCheckpoint:
     file = _decode(_content(raw), _CpuFile)
     lists = {uid: dict(containers) for uid, containers in (file.entries or {}).items()}
     for uid, pod in (file.pod_entries or {}).items():
-        lists.setdefault(uid, {})[""] = pod if isinstance(pod, str) else pod.cpu_set
+        if cpus := pod if isinstance(pod, str) else pod.cpu_set:
+            lists.setdefault(uid, {})[""] = cpus
     entries = {
         uid: {name: tuple(sorted(parse_cpulist(text))) for name, text in containers.items()}
         for uid, containers in lists.items()
@@ -120,7 +124,8 @@ def parse_memory_checkpoint(raw: bytes) -> MemoryCheckpoint:
         for uid, containers in (file.entries or {}).items()
     }
     for uid, pod in (file.pod_entries or {}).items():
-        entries.setdefault(uid, {})[""] = _blocks(pod.memory_blocks)
+        if pod.memory_blocks:  # an empty allocation would hide those of the pod's containers
+            entries.setdefault(uid, {})[""] = _blocks(pod.memory_blocks)
     used = {
         zone: {resource: table.reserved for resource, table in state.memory_map.items()}
         for zone, state in (file.machine_state or {}).items()
@@ -131,15 +136,23 @@ def parse_memory_checkpoint(raw: bytes) -> MemoryCheckpoint:
 
 def parse_device_checkpoint(raw: bytes) -> DeviceCheckpoint:
     entries: dict[str, dict[str, dict[str, tuple[str, ...]]]] = {}
-    zones: dict[tuple[str, str], tuple[int, ...]] = {}
-    for entry in _decode(raw, _DeviceFile).data.entries or ():
+    zones: dict[str, dict[str, tuple[int, ...]]] = {}
+    data = _decode(raw, _DeviceFile).data
+    for entry in data.entries or ():
         by_zone = entry.ids if isinstance(entry.ids, dict) else {-1: entry.ids or ()}  # -1: no topology
         ids = tuple(sorted({device for devices in by_zone.values() for device in devices}))
         entries.setdefault(entry.uid, {}).setdefault(entry.container, {})[entry.resource] = ids
         for zone, devices in by_zone.items():
-            for device in devices if zone >= 0 else ():
-                zones[entry.resource, device] = tuple(sorted({zone, *zones.get((entry.resource, device), ())}))
-    return DeviceCheckpoint(entries, zones)
+            if zone >= 0:
+                attach(zones.setdefault(entry.resource, {}), devices, (zone,))
+    return DeviceCheckpoint(entries, zones, frozenset(data.registered or ()))
+
+
+def attach(zones_by_id: dict[str, tuple[int, ...]], ids: Iterable[str], zones: tuple[int, ...]) -> None:
+    """Add `zones` to those of each id, as the kubelet names a device once for each of its zones."""
+    for name in ids:
+        if (earlier := zones_by_id.setdefault(name, zones)) != zones:
+            zones_by_id[name] = tuple(sorted({*earlier, *zones}))
 
 
 def _blocks(blocks: tuple[_Block, ...]) -> tuple[MemoryBlock, ...]:

@@ -7,17 +7,16 @@ from msgspec.structs import replace
 from nodetopo.model.base.cpuset import format_cpulist
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.value import Value
-from nodetopo.model.kubelet.checkpoints import Checkpoints
+from nodetopo.model.kubelet.checkpoints import Checkpoints, DeviceZones
 from nodetopo.model.kubelet.free_memory import is_half_written, zone_memory
 from nodetopo.model.kubelet.holdings import Holders, Listing, find_holders
 from nodetopo.model.objects.pods import Pod
+from nodetopo.model.topology.bundles import bundle
 from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.inventory import Device, Holding, Inventory, MemoryBlock
 from nodetopo.model.topology.nrt import MAX_ZONES
 from nodetopo.model.topology.placement import counted_blocks
 from nodetopo.model.topology.policies import Policies
-
-DeviceZones = Mapping[tuple[str, str], tuple[int, ...]]  # by resource and id
 
 
 class PodResources(Value, frozen=True):
@@ -31,13 +30,14 @@ class PodResources(Value, frozen=True):
 
 
 class Readings(Value, frozen=True):
-    """In the order of reading, on which `find_holders` relies."""
+    """What one scan has read, in the order of reading, on which `find_holders` relies."""
 
     pods: tuple[Pod, ...]
     hardware: Hardware
     policies: Policies
     podresources: PodResources
     checkpoints: Checkpoints
+    kubelet_version: tuple[int, ...] = ()  # major and minor, if known
 
 
 class Reconciled(Value, frozen=True):
@@ -45,15 +45,16 @@ class Reconciled(Value, frozen=True):
     holders: Holders
     half_written: bool
     warnings: tuple[str, ...]
+    contradiction: str = ""  # between the configuration that was read and what the kubelet does
 
 
 def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
     """With a `namespace`, only its pods take anything from the zones."""
     offer, checkpoints = readings.podresources, readings.checkpoints
     policies = _policies_in_force(readings)
-    device_resources = {resource for resource, _ in offer.healthy_devices}
-    holders = find_holders(readings.pods, offer.listing, checkpoints, policies, device_resources)
+    holders = find_holders(readings.pods, offer.listing, checkpoints, policies, offer.healthy_devices)
     holdings = tuple(holding for holding in holders.holdings if namespace in ("", holding.namespace))
+    devices, holdings = bundle(_devices(readings, holdings), holdings)
     allocatable: dict[int, dict[str, int]] = {
         zone.id: dict.fromkeys(zone.memory, 0) for zone in readings.hardware.zones if policies.pins_memory
     }
@@ -65,11 +66,30 @@ def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
         policies=policies,
         allocatable_cpus=offer.cpus,
         memory=zone_memory(allocatable, counted_blocks(holdings), checkpoints.memory),
-        devices=_devices(readings, holdings),
+        devices=devices,
         holdings=holdings,
     )
     half_written = bool(checkpoints.memory and is_half_written(checkpoints.memory))
-    return Reconciled(inventory, holders, half_written, tuple(_warnings(readings, inventory)))
+    warnings = tuple(_warnings(readings, inventory))
+    return Reconciled(inventory, holders, half_written, warnings, _contradiction(readings.policies, policies))
+
+
+def _contradiction(told: Policies, in_force: Policies) -> str:
+    """Only the CPU and memory managers show their policies. If one is not as told, the rest may not be either."""
+    differences = [
+        f"{setting} is {configured}, but the kubelet runs with {actual}"
+        for setting, configured, actual in (
+            ("cpuManagerPolicy", told.cpu_manager_policy, in_force.cpu_manager_policy),
+            ("memoryManagerPolicy", told.memory_manager_policy, in_force.memory_manager_policy),
+        )
+        if configured != actual
+    ]
+    if not differences:
+        return ""
+    return (
+        f"in the kubelet's configuration {', and '.join(differences)}, so its topologyManagerPolicy is in doubt too. "
+        "Move the kubelet's flags into its file, or read /configz; see --kubelet-config-uri"
+    )
 
 
 def _policies_in_force(readings: Readings) -> Policies:
@@ -85,14 +105,34 @@ def _policies_in_force(readings: Readings) -> Policies:
         told,
         cpu_manager_policy="static" if offer.cpus else "none",
         memory_manager_policy="Static" if offer.memory else "None",
+        feature_gates=_gates_in_force(told.feature_gates, readings.kubelet_version),
     )
 
 
-def _devices(readings: Readings, holdings: tuple[Holding, ...]) -> tuple[Device, ...]:
-    healthy, saved = readings.podresources.healthy_devices, readings.checkpoints.devices
-    zones = {**(saved.zones if saved else {}), **readings.podresources.listed_devices, **healthy}
-    held = {(resource, each) for holding in holdings for resource, ids in holding.devices.items() for each in ids}
-    return tuple(Device(*key, zones.get(key, ()), key in healthy) for key in sorted(held | healthy.keys()))
+def _gates_in_force(gates: Mapping[str, bool], version: tuple[int, ...]) -> Mapping[str, bool]:
+    """Spell out what AllAlpha or AllBeta does to the one gate that changes how pods are pinned."""
+    if not gates.keys() & {"AllAlpha", "AllBeta"}:
+        return gates
+    alpha = gates.get("AllAlpha", False) and version < (1, 37)
+    beta = gates.get("AllBeta", False) and (not version or version >= (1, 37))
+    return {"PodLevelResourceManagers": alpha or beta, **gates}
+
+
+def _devices(readings: Readings, holdings: tuple[Holding, ...]) -> list[Device]:
+    """The healthy devices, and the others that are held."""
+    offer, saved = readings.podresources, readings.checkpoints.devices
+    devices = [Device(resource, *each) for resource, zones in offer.healthy_devices.items() for each in zones.items()]
+    unhealthy: dict[str, set[str]] = {}
+    for holding in holdings:
+        for resource, ids in holding.devices.items():
+            healthy = offer.healthy_devices.get(resource, {})
+            unhealthy.setdefault(resource, set()).update(name for name in ids if name not in healthy)
+    for resource, names in unhealthy.items():
+        listed, recorded = offer.listed_devices.get(resource, {}), saved.zones.get(resource, {}) if saved else {}
+        devices += [Device(resource, name, listed.get(name, recorded.get(name, ())), healthy=False) for name in names]
+    # Without a trace of it, a resource whose plugin has ended would pass for one that the kubelet does not check.
+    vanished = (saved.resources if saved else frozenset()) - offer.healthy_devices.keys() - unhealthy.keys()
+    return devices + [Device(resource, "none", healthy=False, count=0) for resource in vanished]
 
 
 def _warnings(readings: Readings, inventory: Inventory) -> Iterator[str]:

@@ -14,15 +14,19 @@ MOST_SINGLE_IDS = 256  # of one resource
 
 
 def bundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[Device, ...], tuple[H, ...]]:
-    """For a resource with very many ids, those with the same zones, health and holders become one Device."""
+    """For a resource with very many ids, those with the same zones, health and holders become one Device.
+
+    The devices come back sorted.
+    """
     sizes = Counter(device.resource for device in devices)
     if not (crowded := {resource for resource, size in sizes.items() if size > MOST_SINGLE_IDS}):
-        return tuple(devices), tuple(holdings)
+        return _in_order(devices), tuple(holdings)
     holders: dict[str, dict[str, tuple[int, ...]]] = {resource: {} for resource in crowded}
     for index, holding in enumerate(holdings):
         for resource in crowded.intersection(holding.devices):
+            by_id, alone = holders[resource], (index,)
             for name in holding.devices[resource]:
-                holders[resource][name] = (*holders[resource].get(name, ()), index)
+                by_id[name] = by_id.get(name, ()) + alone
     alike: dict[tuple[str, tuple[int, ...], bool, tuple[int, ...]], list[Device]] = {}
     for each in devices:
         if each.resource in crowded:
@@ -35,7 +39,7 @@ def bundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[Devi
         kept.append(Device(resource, f"{first}+{count - 1}" if count > 1 else first, zones, healthy, count))
         for index in indexes:
             held[index][resource] = tuple(sorted([*held[index].get(resource, ()), kept[-1].id]))
-    return tuple(sorted(kept, key=lambda each: (each.resource, each.id))), _with_devices(holdings, held)
+    return _in_order(kept), _with_devices(holdings, held)
 
 
 def unbundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[Device, ...], tuple[H, ...]]:
@@ -50,6 +54,10 @@ def unbundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[De
     singles = (replace(each, id=name, count=1) for each in devices for name in names(each.resource, each.id))
     held = [{resource: names(resource, *ids) for resource, ids in each.devices.items()} for each in holdings]
     return tuple(singles), _with_devices(holdings, held)
+
+
+def _in_order(devices: Sequence[Device]) -> tuple[Device, ...]:
+    return tuple(sorted(devices, key=lambda each: (each.resource, each.id)))
 
 
 def _with_devices(holdings: Sequence[H], held: Sequence[Mapping[str, tuple[str, ...]]]) -> tuple[H, ...]:

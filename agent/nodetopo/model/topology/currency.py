@@ -14,7 +14,7 @@ class TopologyCounts(Value, frozen=True):
 
 
 class Difference(Value, frozen=True):
-    """Between a stale fingerprint and the node's pods, as namespace/name."""
+    """The pods in which a stale fingerprint and the node differ, as namespace/name."""
 
     missing: list[str]  # on the node, but not in the fingerprint
     extra: list[str]

@@ -14,7 +14,7 @@ Informer = Literal["dedicated", "shared"]
 
 
 def fingerprint(pods: Iterable[tuple[str, str]]) -> str:
-    """Of namespaces and names, in any order."""
+    """The hash of pods, given by namespace and name in any order."""
     hashes = sorted(xxh64_intdigest(name.encode(), xxh64_intdigest(namespace.encode())) for namespace, name in pods)
     return "pfp0v001" + xxh64_hexdigest(struct.pack(f"<{len(hashes)}Q", *hashes))
 

@@ -26,6 +26,10 @@ class Hardware(Value, frozen=True):
     def zone_of_cpus(self) -> dict[int, int]:
         return {cpu: core.zone for core in self.cores for cpu in core.cpus}
 
+    def whole_cores(self, cpus: set[int]) -> set[int]:
+        """The CPUs of the cores whose threads are all among `cpus`."""
+        return {cpu for core in self.cores if cpus.issuperset(core.cpus) for cpu in core.cpus}
+
 
 def zone_name(zone: int) -> str:
     return f"node-{zone}"

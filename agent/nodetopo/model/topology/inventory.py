@@ -16,7 +16,7 @@ class Device(Value, frozen=True):
     id: str
     zones: tuple[int, ...] = ()
     healthy: bool = True
-    count: int = 1  # above 1 for a bundle, whose id is made up
+    count: int = 1  # above 1 for a bundle, whose id is made up; 0 marks a plugin's resource that has no device left
 
 
 class MemoryBlock(Value, frozen=True, order=True):

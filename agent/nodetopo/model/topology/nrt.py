@@ -69,7 +69,7 @@ class FieldManager(Value, frozen=True):
 
     @property
     def publishes(self) -> bool:
-        """As opposed to one that only labels the object, or to a former publisher that still shares its owner."""
+        """Whether it wrote zones or attributes, and not only a label or, as a former publisher, the owner."""
         return self.fields_v1 != _OwnedFields()
 
 
@@ -86,8 +86,8 @@ class TopologyJson(Value, frozen=True):
     zones: tuple[ZoneJson, ...] = ()
 
 
-def render(snapshot: Snapshot) -> TopologyJson:
-    """In canonical order, so that equal snapshots give equal objects."""
+def render(snapshot: Snapshot, *, ready: bool = True) -> TopologyJson:
+    """The object in canonical order, so that equal snapshots give equal objects."""
     policies = snapshot.inventory.policies
     zones = {zone.id: zone for zone in snapshot.zones if zone.id < MAX_ZONES}
     count = max(zones, default=-1) + 1
@@ -95,6 +95,7 @@ def render(snapshot: Snapshot) -> TopologyJson:
         POLICY: policies.topology_manager_policy,
         SCOPE: policies.topology_manager_scope,
         MAX_NUMA_NODES: policies.topology_manager_policy_options.get("max-allowable-numa-nodes", "8"),
+        AGENT_READY: "" if ready else "false",
         **snapshot.inventory.hardware.core_types,
     }
     if snapshot.fingerprint:

@@ -25,3 +25,7 @@ class Policies(Value, frozen=True):
     @property
     def pins_memory(self) -> bool:
         return self.memory_manager_policy == "Static"
+
+    @property
+    def whole_cores_only(self) -> bool:
+        return self.cpu_manager_policy_options.get("full-pcpus-only", "").lower() in ("1", "t", "true")  # as in Go

@@ -55,6 +55,7 @@ class Report(Value, frozen=True, kw_only=True):
     scanned_at: float  # Unix time of the last good scan
     problems: tuple[str, ...] = ()  # why the agent is not ready; the rest may then be out of date
     warnings: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] | None = None  # those of both that come from a 403; None from an older agent
     overwritten: Overwrite | None = None
     policies: Policies
     zones: tuple[ZoneReport, ...]
@@ -85,6 +86,7 @@ def build_report(
     *,
     problems: tuple[str, ...] = (),
     warnings: tuple[str, ...] = (),
+    forbidden: tuple[str, ...] = (),
     overwritten: Overwrite | None = None,
 ) -> Report:
     inventory = snapshot.inventory
@@ -94,6 +96,7 @@ def build_report(
         scanned_at=scanned_at,
         problems=problems,
         warnings=warnings,
+        forbidden=forbidden,
         overwritten=overwritten,
         policies=inventory.policies,
         zones=tuple(

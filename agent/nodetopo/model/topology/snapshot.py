@@ -121,11 +121,13 @@ def in_view_of(snapshot: Snapshot, pods: Collection[Pod]) -> Snapshot:
 
 
 def with_newcomers(snapshot: Snapshot, pods: Collection[Pod]) -> Snapshot:
-    """For when no scan succeeds: the pods that were bound since this one are pods that its zones lack."""
+    """The snapshot with the pods that were bound since, as pods that its zones lack."""
     known, signed = {pod.uid for pod in snapshot.pods}, snapshot.fingerprint
     if not signed:
         return snapshot
     new = [pod for pod in pods if pod.uid not in known and not pod.finished and method_covers(pod, signed.method)]
+    if not new:
+        return snapshot
     lacking = {f"{pod.namespace}/{pod.name}" for pod in new}
     names = (name.partition("/")[::2] for name in lacking.union(signed.pods))
     return replace(
@@ -165,6 +167,8 @@ def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:
     capacity, allocatable, available = (Counter[tuple[int, str]]() for _ in range(3))
     if inventory.policies.pins_cpus:
         offered, free = set(inventory.allocatable_cpus), inventory.free_cpus()
+        if inventory.policies.whole_cores_only:  # the rest of a core with a reserved or held thread is not to be had
+            offered, free = inventory.hardware.whole_cores(offered), inventory.hardware.whole_cores(free)
         for cpu, zone in inventory.hardware.zone_of_cpus().items():
             capacity[zone, CPU] += 1000
             allocatable[zone, CPU] += 1000 * (cpu in offered)
@@ -185,7 +189,11 @@ def _zones(inventory: Inventory, excluded: frozenset[str]) -> tuple[Zone, ...]:
                 allocatable[zone, device.resource] += device.count
                 available[zone, device.resource] += 0 if (device.resource, device.id) in held else device.count
 
-    resources = sorted({resource for _, resource in capacity} - excluded)
+    # The scheduler passes a resource that no zone lists, so one without a healthy device is listed as zero.
+    exhausted = {each.resource for each in inventory.devices} - {
+        each.resource for each in inventory.devices if each.healthy
+    }
+    resources = sorted(exhausted.union(resource for _, resource in capacity) - excluded)
     groups = {memory.zone: memory.group for memory in inventory.memory}
     return tuple(
         Zone(

@@ -1,6 +1,6 @@
 """Reading the checkpoint files in the kubelet's state directory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -27,11 +27,12 @@ class Fallback(Value, frozen=True):
 
 
 class CheckpointReader:
-    def __init__(self, state_dir: Path | None) -> None:
+    def __init__(self, paths: Mapping[str, Path]) -> None:
+        """`paths` are by the keys of FILES."""
         # A pod keeps its CPUs and devices for life, so an older file is still right about the pods that it names.
-        self._cpu = _File(state_dir, "cpu", checkpoints.parse_cpu_checkpoint, ages_well=True)
-        self._memory = _File(state_dir, "memory", checkpoints.parse_memory_checkpoint, ages_well=False)
-        self._devices = _File(state_dir, "devices", checkpoints.parse_device_checkpoint, ages_well=True)
+        self._cpu = _File(paths, "cpu", checkpoints.parse_cpu_checkpoint, ages_well=True)
+        self._memory = _File(paths, "memory", checkpoints.parse_memory_checkpoint, ages_well=False)
+        self._devices = _File(paths, "devices", checkpoints.parse_device_checkpoint, ages_well=True)
 
     def read(self) -> tuple[Checkpoints, tuple[Fallback, ...]]:
         content = Checkpoints(self._cpu.read(), self._memory.read(), self._devices.read())
@@ -39,9 +40,9 @@ class CheckpointReader:
 
 
 class _File(Generic[T]):
-    def __init__(self, state_dir: Path | None, kind: str, parse: Callable[[bytes], T], *, ages_well: bool) -> None:
+    def __init__(self, paths: Mapping[str, Path], kind: str, parse: Callable[[bytes], T], *, ages_well: bool) -> None:
         self.fallback: Fallback | None = None
-        self._path = state_dir and state_dir / FILES[kind]
+        self._path = paths.get(kind)
         self._kind, self._parse, self._ages_well = kind, parse, ages_well
         self._raw = b""
         self._content: T | None = None
@@ -54,7 +55,8 @@ class _File(Generic[T]):
             if raw != self._raw or self._content is None:
                 self._raw, self._content = raw, self._parse(raw)
         except OSError as error:
-            return self._fall_back(f"unreadable: {error.strerror}")
+            advice = " (see --device-plugins-dir)" if self._kind == "devices" else ""
+            return self._fall_back(f"unreadable: {error.strerror}{advice}")
         except InputError as error:
             return self._fall_back(str(error), damaged=isinstance(error, DamagedCheckpointError))
         self.fallback = None

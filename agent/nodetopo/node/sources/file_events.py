@@ -4,10 +4,8 @@ import logging
 import select
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-
-from nodetopo.node.sources.checkpoints import FILES
 
 if sys.platform == "linux":
     from inotify_simple import INotify, flags
@@ -19,10 +17,9 @@ _IDLE_SECONDS = 30
 
 
 class FileEvents:
-    """It watches directories, since the kubelet replaces its files by renaming."""
+    """Calls back when one of `paths` changes. It watches directories, as the kubelet replaces files by renaming."""
 
-    def __init__(self, state_dir: Path | None, socket: Path, on_change: Callable[[], None]) -> None:
-        paths = [socket, *(state_dir / name for name in FILES.values() if state_dir)]
+    def __init__(self, paths: Collection[Path], on_change: Callable[[], None]) -> None:
         self._directories = {path.parent for path in paths}
         self._names = {path.name for path in (*paths, *self._directories)} | {""}  # "": the directory, or an overflow
         self._on_change = on_change

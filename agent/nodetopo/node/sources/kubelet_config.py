@@ -8,7 +8,7 @@ import msgspec
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.value import Value
 from nodetopo.model.topology.policies import Policies
-from nodetopo.node.sources.kubelet_http import KubeletHttp
+from nodetopo.node.sources.kubelet_http import KubeletHttp, KubeletStatusError
 
 _KIND = "KubeletConfiguration"
 
@@ -17,36 +17,62 @@ class _Configz(Value, frozen=True):
     kubeletconfig: dict[str, Any]
 
 
-def from_configz(kubelet: KubeletHttp, url: str) -> Policies:
-    try:
-        configz = msgspec.json.decode(kubelet.get(url, timeout=3), type=_Configz)
-        return msgspec.convert(_without_blanks(configz.kubeletconfig), Policies)
-    except (ValueError, RecursionError) as error:
-        raise UnavailableError(f"{url} is not a kubelet's configuration: {error}") from None
+class ConfigReader:
+    """Reads `url`, or `file` where there is no `url` or the kubelet does not serve it."""
 
+    def __init__(self, kubelet: KubeletHttp, url: str, file: Path | None, drop_ins: Path | None) -> None:
+        self._kubelet, self._url, self._file, self._drop_ins = kubelet, url, file, drop_ins
+        self._warnings: list[str] = []
 
-def from_files(main: Path, drop_ins: Path | None = None) -> Policies:
-    """Drop-ins are merge patches, taken in lexical order. Without `drop_ins`, those in `<main>.d` count."""
-    if drop_ins and not drop_ins.is_dir():
-        raise InputError(f"the kubelet's drop-in directory {drop_ins} does not exist")
-    merged: Any = {}
-    for path in [main, *sorted(filter(Path.is_file, (drop_ins or Path(f"{main}.d")).rglob("*.conf")))]:
-        merged = _merge_patch(merged, _read(path))
-    return msgspec.convert(_without_blanks(merged), Policies)
+    def read(self) -> Policies:
+        """Raises UnavailableError or InputError."""
+        self._warnings = []
+        if self._file and not self._url:
+            return self._from_files(self._file)
+        try:
+            return self._from_configz()
+        except KubeletStatusError as error:
+            if error.status not in (404, 405):
+                raise
+            cause = f"the kubelet does not serve {self._url}, as with enableDebuggingHandlers: false"
+            if not (self._file and self._file.exists()):
+                raise UnavailableError(f"{cause}; name its file with --kubelet-config-uri=file://PATH") from None
+            self._warnings.append(f"{cause}; reading {self._file}, which lacks what the kubelet was given by flag")
+            return self._from_files(self._file)
 
+    def warnings(self) -> list[str]:
+        """What was odd about the last read."""
+        return self._warnings
 
-def _read(path: Path) -> dict[str, Any]:
-    from nodetopo.model.base.yaml_documents import Document, read_documents
+    def _from_configz(self) -> Policies:
+        try:
+            configz = msgspec.json.decode(self._kubelet.get(self._url, timeout=3), type=_Configz)
+            return msgspec.convert(_without_blanks(configz.kubeletconfig), Policies)
+        except (ValueError, RecursionError) as error:
+            raise UnavailableError(f"{self._url} is not a kubelet's configuration: {error}") from None
 
-    try:
-        documents = read_documents(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"cannot read the kubelet's configuration {path}: {error.strerror}") from None
-    for document in documents:
-        if isinstance(document.data, dict) and document.data.get("kind") == _KIND:
-            Document(document.source, _without_blanks(document.data), document.node).convert(Policies)
-            return document.data
-    raise InputError(f"{path} holds no document of kind {_KIND}")
+    def _from_files(self, main: Path) -> Policies:
+        """Drop-ins are merge patches, taken in lexical order. Unless a directory is named, `<main>.d` holds them."""
+        if self._drop_ins and not self._drop_ins.is_dir():
+            raise InputError(f"the kubelet's drop-in directory {self._drop_ins} does not exist")
+        merged: Any = {}
+        for path in [main, *sorted(filter(Path.is_file, (self._drop_ins or Path(f"{main}.d")).rglob("*.conf")))]:
+            merged = _merge_patch(merged, self._read_file(path))
+        return msgspec.convert(_without_blanks(merged), Policies)
+
+    def _read_file(self, path: Path) -> dict[str, Any]:
+        from nodetopo.model.base.yaml_documents import Document, read_documents
+
+        try:
+            documents = read_documents(path.read_bytes(), str(path), last_key_wins=True)
+        except OSError as error:
+            raise InputError(f"cannot read the kubelet's configuration {path}: {error.strerror}") from None
+        for document in documents:
+            if isinstance(document.data, dict) and document.data.get("kind") == _KIND:
+                Document(document.source, _without_blanks(document.data), document.node).convert(Policies)
+                self._warnings += document.warnings
+                return document.data
+        raise InputError(f"{path} holds no document of kind {_KIND}")
 
 
 def _merge_patch(target: object, patch: object) -> object:

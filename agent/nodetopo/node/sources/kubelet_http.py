@@ -1,7 +1,9 @@
 """The kubelet's HTTPS port."""
 
+import hashlib
+import re
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import urllib3
@@ -12,39 +14,51 @@ from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
 _LARGEST_REPLY = 16 << 20
 _TLS_REMEDY = "name its CA with --kubelet-ca-file, or skip the check with --kubelet-insecure-tls"
+# What a kubelet serves with when it is given nothing: a certificate that it asked the cluster for, or signed itself.
+_OWN_CERTIFICATES = ("kubelet-server-current.pem", "kubelet.crt")
+_FIRST_CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
+
+
+class KubeletStatusError(UnavailableError):
+    """The kubelet answered, but not with 200."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class KubeletHttp:
     def __init__(
-        self, context: ssl.SSLContext, authorization: Callable[[], str], self_signed: Path | None = None
+        self, context: ssl.SSLContext, authorization: Callable[[], str], pki: Path | None = None, identity: str = ""
     ) -> None:
-        """`self_signed` is where the kubelet keeps the certificate that it makes when it is given none."""
-        self._authorization, self._self_signed = authorization, self_signed
+        """A certificate that `context` refuses is trusted if the kubelet keeps the very same one in `pki`.
+
+        `identity` is the client certificate of `context`, if it has one.
+        """
+        self._authorization, self._pki, self._identity = authorization, pki, identity
         self._usual = self._pool = _pool(context)
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the command warns, once
 
     def get(self, url: str, *, timeout: float) -> bytes:
-        pool = self._pool  # which another thread may change meanwhile
-        try:
+        refusals = {}
+        for pool in self._pools():
             try:
-                return self._get(pool, url, timeout)
-            except urllib3.exceptions.SSLError:
-                pool = self._pool = self._other_than(pool)
-                return self._get(pool, url, timeout)
-        except urllib3.exceptions.SSLError as error:
-            raise UnavailableError(f"cannot verify the kubelet at {url}: {describe(error)}; {_TLS_REMEDY}") from None
-        except (*NETWORK_ERRORS, InputError) as error:
-            raise UnavailableError(f"cannot read {url} from the kubelet: {describe(error)}") from None
+                body = self._get(pool, url, timeout)
+            except urllib3.exceptions.SSLError as error:
+                refusals[pool] = describe(error)
+            except (*NETWORK_ERRORS, InputError) as error:
+                raise UnavailableError(f"cannot read {url} from the kubelet: {describe(error)}") from None
+            else:
+                self._pool = pool
+                return body
+        raise UnavailableError(f"cannot verify the kubelet at {url}: {refusals[self._usual]}; {_TLS_REMEDY}")
 
-    def _other_than(self, pool: urllib3.PoolManager) -> urllib3.PoolManager:
-        if pool is not self._usual or not self._self_signed:
-            return self._usual
-        try:
-            context = client_context(self._self_signed.read_text(errors="replace"))
-        except (OSError, InputError):
-            return self._usual
-        context.check_hostname = False  # it names no address, and no other server has its key
-        return _pool(context)
+    def _pools(self) -> Iterator[urllib3.PoolManager]:
+        """Each way to trust the kubelet, beginning with the one that worked last."""
+        yield from dict.fromkeys([self._pool, self._usual])
+        for digest in filter(None, [_digest(self._pki / name) for name in _OWN_CERTIFICATES] if self._pki else []):
+            # By its bytes alone: it may name no address and have expired, but no other server has its key.
+            yield _pool(client_context(verify=False, identity=self._identity), digest)
 
     def _get(self, pool: urllib3.PoolManager, url: str, timeout: float) -> bytes:
         authorization = self._authorization()
@@ -56,12 +70,27 @@ class KubeletHttp:
             raise InputError(f"the reply is larger than {_LARGEST_REPLY >> 20} MiB")
         response.drain_conn()
         if response.status != 200:
-            raise InputError(f"status {response.status}: {quoted(body.decode(errors='replace').strip(), 200)}")
+            cause = f"status {response.status}: {quoted(body.decode(errors='replace').strip(), 200)}"
+            raise KubeletStatusError(response.status, f"cannot read {url} from the kubelet: {cause}")
         return body
 
 
-def _pool(context: ssl.SSLContext) -> urllib3.PoolManager:
-    check_name = None if context.check_hostname else False
+def _digest(path: Path) -> str:
+    """The SHA-256 of the file's first certificate, which its CA or its key may follow; "" if there is none."""
+    try:
+        if path.is_symlink() and path.readlink().is_absolute():  # by the host's path, which a pod does not have
+            path = path.with_name(path.readlink().name)
+        found = _FIRST_CERTIFICATE.search(path.read_text(errors="replace"))
+        return hashlib.sha256(ssl.PEM_cert_to_DER_cert(found[0])).hexdigest() if found else ""
+    except (OSError, ValueError):
+        return ""
+
+
+def _pool(context: ssl.SSLContext, digest: str | None = None) -> urllib3.PoolManager:
     return urllib3.PoolManager(
-        ssl_context=context, cert_reqs=context.verify_mode, assert_hostname=check_name, maxsize=2
+        ssl_context=context,
+        cert_reqs=context.verify_mode,
+        assert_hostname=None if context.check_hostname else False,
+        assert_fingerprint=digest,
+        maxsize=2,
     )

@@ -11,6 +11,7 @@ import grpc
 from google.protobuf.message import DecodeError
 
 from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.kubelet.checkpoints import attach
 from nodetopo.model.kubelet.holdings import PodName
 from nodetopo.model.kubelet.reconcile import PodResources
 from nodetopo.model.topology.inventory import Claim, Holding, MemoryBlock
@@ -25,7 +26,7 @@ _OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),  # or a new channel would inherit the old one's backoff
 )
 
-_DeviceZones = dict[tuple[str, str], tuple[int, ...]]
+_DeviceZones = dict[str, dict[str, tuple[int, ...]]]  # by resource, then by id
 
 
 class _ListedPod(NamedTuple):
@@ -41,7 +42,7 @@ class PodResourcesClient:
         self._pods: dict[bytes, _ListedPod] = {}
 
     def incarnation(self) -> object:
-        """Changes when the kubelet restarts, since it makes a new socket."""
+        """A value that changes when the kubelet restarts, since it makes a new socket."""
         try:
             status = self.socket.stat()
         except FileNotFoundError:
@@ -54,25 +55,30 @@ class PodResourcesClient:
 
     def read(self) -> PodResources:
         try:
-            listed = pb.ListPodResourcesResponse.FromString(self._call("List"))
+            self._read_pods()
             offer = pb.AllocatableResourcesResponse.FromString(self._call("GetAllocatableResources"))
         except DecodeError as error:
             raise self._error(f"its reply is unreadable: {error}") from None
-        # Few pods change from one scan to the next, and comparing bytes is far cheaper than walking messages.
-        known, self._pods = self._pods, {}
-        for pod in listed.pod_resources:
-            encoded = pod.SerializeToString()
-            self._pods[encoded] = known.get(encoded) or _listed_pod(pod)
         listing = {pod.name: pod.holdings for pod in self._pods.values()}
-        in_use = {device: zones for pod in self._pods.values() for device, zones in pod.device_zones.items()}
-        healthy: _DeviceZones = {}
-        _devices(offer.devices, healthy)
+        in_use: _DeviceZones = {}
+        for pod in self._pods.values():
+            for resource, zones in pod.device_zones.items():
+                in_use.setdefault(resource, {}).update(zones)
+        healthy = _device_zones(offer.devices)
         return PodResources(listing, in_use, tuple(sorted(offer.cpu_ids)), _blocks(offer.memory), healthy)
 
     def close(self) -> None:
         channel, self._channel = self._channel, None
         if channel:
             channel.close()
+
+    def _read_pods(self) -> None:
+        """Few pods change from one scan to the next, and comparing bytes is far cheaper than walking messages."""
+        listed = pb.ListPodResourcesResponse.FromString(self._call("List"))
+        known, self._pods = self._pods, {}
+        for pod in listed.pod_resources:
+            encoded = pod.SerializeToString()
+            self._pods[encoded] = known.get(encoded) or _listed_pod(pod)
 
     def _call(self, method: str, attempt: int = 1) -> bytes:
         channel = self._channel = self._channel or grpc.insecure_channel(f"unix:{self.socket}", _OPTIONS)
@@ -101,7 +107,7 @@ def _listed_pod(pod: pb.PodResources) -> _ListedPod:
             container.name,
             cpus=tuple(sorted(container.cpu_ids)),
             memory=_blocks(container.memory),
-            devices=_devices(container.devices, device_zones),
+            devices=_held_devices(container.devices, device_zones),
             claims=tuple(map(_claim, container.dynamic_resources)),
         )
         for container in pod.containers
@@ -120,15 +126,23 @@ def _blocks(memory: Iterable[pb.ContainerMemory]) -> tuple[MemoryBlock, ...]:
     return tuple(sorted(MemoryBlock(each.memory_type, each.size, _zones(each.topology)) for each in memory))
 
 
-def _devices(entries: Iterable[pb.ContainerDevices], zones: _DeviceZones) -> dict[str, tuple[str, ...]]:
-    """Ids by resource; their zones go into `zones`. A device on several zones comes once for each."""
-    ids: dict[str, set[str]] = {}
+def _device_zones(entries: Iterable[pb.ContainerDevices]) -> _DeviceZones:
+    """The kubelet sends an entry for each id and zone, so there are many entries and few topologies."""
+    found: _DeviceZones = {}
+    topologies: dict[bytes, tuple[int, ...]] = {}
     for entry in entries:
-        resource, named = entry.resource_name, _zones(entry.topology)
-        ids.setdefault(resource, set()).update(entry.device_ids)
-        for device in entry.device_ids:
-            zones[resource, device] = tuple(sorted({*zones.get((resource, device), ()), *named}))
-    return {resource: tuple(sorted(each)) for resource, each in ids.items()}
+        if (encoded := entry.topology.SerializeToString()) not in topologies:
+            topologies[encoded] = _zones(entry.topology)
+        attach(found.setdefault(entry.resource_name, {}), entry.device_ids, topologies[encoded])
+    return found
+
+
+def _held_devices(entries: Iterable[pb.ContainerDevices], zones: _DeviceZones) -> dict[str, tuple[str, ...]]:
+    """A container's ids by resource. Their zones are added to `zones`."""
+    held = _device_zones(entries)
+    for resource, by_id in held.items():
+        zones.setdefault(resource, {}).update(by_id)
+    return {resource: tuple(sorted(by_id)) for resource, by_id in held.items()}
 
 
 def _claim(claim: pb.DynamicResource) -> Claim:
