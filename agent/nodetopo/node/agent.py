@@ -127,7 +127,9 @@ class Agent:
         return [*filter(None, [self._scans.problem, self._sockets.problem]), *(scan.problems if scan else ())]
 
     def _forbidden(self) -> tuple[str, ...]:
-        refused = [each.problem for each in (self._scans, self._writes, self._samples) if each.problem and each.forbidden]
+        refused = [
+            each.problem for each in (self._scans, self._writes, self._samples) if each.problem and each.forbidden
+        ]
         return (*refused, *(self._view.forbidden() if self._view else ()))
 
     def _on_sockets(self) -> None:
