@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 import msgspec
 
@@ -11,6 +11,7 @@ from nodetopo.aggregator import answers
 from nodetopo.aggregator.answers import fit
 from nodetopo.aggregator.parameters import refuse_unknown
 from nodetopo.aggregator.questions import Method, Question, Route
+from nodetopo.api import documents
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Query
@@ -52,11 +53,11 @@ class Routes:
             return self.answer(route, query, "", body)
         raise NotFoundError(f"there is no route {quoted(path)}")
 
-    def cluster(self) -> Any:
-        return self.get(f"{PREFIX}cluster")
+    def cluster(self) -> documents.Cluster:
+        return cast(documents.Cluster, self.get(f"{PREFIX}cluster"))
 
-    def node(self, name: str) -> Any:
-        return self.get(f"{PREFIX}nodes/{name}")
+    def node(self, name: str) -> documents.NodeDetail:
+        return cast(documents.NodeDetail, self.get(f"{PREFIX}nodes/{name}"))
 
     def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
         view = self._synced().view()

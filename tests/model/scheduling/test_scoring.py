@@ -1,0 +1,57 @@
+"""Which nodes pass, and which of them is preferred."""
+
+from nodetopo.model.scheduling.node_state import NodeState, NodeVerdict
+from nodetopo.model.scheduling.scoring import Leniency, best_node, rank, scores
+from tests.lab.hardware import two_sockets
+from tests.model.admission.building import container, node, pod
+from tests.model.scheduling.filled import filled
+
+
+def holding(*cpus, name="n", **settings):
+    """Two zones, by default of 7 and 8 CPUs, with a pod of each size."""
+    pods = (pod(container("app", count), uid=f"p{number}") for number, count in enumerate(cpus))
+    return filled(node(**settings), *pods, name=name)
+
+
+def scored(states, cpus, gpus=None):
+    demand = pod(container("app", cpus, gpus=gpus)).demand
+    return scores([rank(state, demand) for state in states])
+
+
+def test_the_tightest_zone_wins_and_equal_nodes_tie():
+    assert scored([holding(), holding(3), holding(1), holding(3)], 4) == [8, 10, 9, 10]
+
+
+def test_a_whole_zone_is_kept_whole_unless_the_pod_fills_it():
+    small, large = holding(), holding(1, machine=two_sockets(cores=8))
+    assert scored([small, large], 2) == [9, 10]
+    assert scored([small, large], 7) == [10, 9]
+
+
+def test_under_best_effort_an_aligned_placement_beats_a_tighter_one_that_spans_zones():
+    spanning, aligned = holding(4, 5, policy="best-effort"), holding(policy="best-effort")
+    unpinned = holding(policy="none", cpu_manager_policy="none", memory_manager_policy="None")
+    assert scored([spanning, aligned, unpinned], 6) == [2, 10, 1]
+
+
+def test_the_cpus_beside_free_devices_are_kept_for_pods_that_want_the_devices():
+    with_gpus, without = holding(3, gpus=[[0], [0]]), holding()
+    assert scored([with_gpus, without], 4) == [9, 10]
+    assert scored([holding(gpus=[[0], [0]]), holding(gpus=[[0]])], 2, gpus=1) == [9, 10]
+
+
+def test_a_node_that_cannot_be_judged_scores_lowest():
+    assert scored([NodeState(holding().node), holding()], 4) == [0, 10]
+
+
+def test_each_flag_decides_one_doubt_and_a_passing_doubt_is_waited_out():
+    doubts = [NodeVerdict(None, doubt=doubt) for doubt in ("report", "model", "history")]
+    assert list(map(Leniency().passes, doubts)) == [False, True, False]
+    assert list(map(Leniency(without_report=True, when_unknown=False).passes, doubts)) == [True, False, False]
+    assert not Leniency(True, True).passes(NodeVerdict(False))
+
+
+def test_the_best_node_is_one_that_admits_the_pod():
+    states = [holding(4, 5, name="scattered"), holding(name="empty"), holding(2, name="tight")]
+    assert best_node(states, pod(container("app", 5)).demand).node.name == "tight"
+    assert best_node(states, pod(container("app", 9)).demand) is None
