@@ -1,4 +1,7 @@
-"""How long fit takes on nodes that all differ, from the manifest's bytes to the encoded answer."""
+"""How long fit takes on nodes that all differ, from the manifest's bytes to the encoded answer.
+
+Each question is new to every node, and is then asked again.
+"""
 
 import argparse
 import json
@@ -9,10 +12,11 @@ import msgspec
 
 from nodetopo.aggregator.answers import fit
 from nodetopo.model.admission import admit, idle_inventory
-from nodetopo.model.base.quantity import total
+from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_json import decode_pod
-from nodetopo.model.scheduling.candidate import Candidate
+from nodetopo.model.scheduling.fit_answer import FitAnswer
+from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device, Inventory
 from nodetopo.model.topology.policies import Policies
@@ -37,11 +41,20 @@ QUESTIONS = {
         "initContainers": [container("init", 2, "1Gi"), container("proxy", "500m", "256Mi", restartPolicy="Always")],
         "containers": [container("app", 8, "8Gi")],
     },
+    "init and app of 2 CPUs": {
+        "initContainers": [container("init", 2, "256Mi")],
+        "containers": [container("app", 2, "1Gi")],
+    },
+    "init and app with a GPU": {
+        "initContainers": [container("init", 2, "1Gi", gpus=1)],
+        "containers": [container("app", 4, "8Gi", gpus=1)],
+    },
+    "two apps": {"containers": [container("app", 4, "4Gi"), container("helper", 2, "1Gi")]},
     "burstable": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2, "memory": "1Gi"}}}]},
 }
 
 
-def candidate(random: Random, index: int) -> Candidate:
+def node_state(random: Random, index: int) -> NodeState:
     zones, cores = random.choice([(2, 16), (2, 24), (2, 32), (4, 12)])
     policies = Policies(
         random.choices(["single-numa-node", "restricted", "best-effort", "none"], [7, 1, 1, 1])[0],
@@ -56,7 +69,7 @@ def candidate(random: Random, index: int) -> Candidate:
     )
     gpus = [Device(GPU, f"gpu-{index}-{i}", (i * zones // 8,)) for i in range(8)]
     inventory = idle_inventory(hardware, policies, (0, zones * cores), {0: {"memory": GIB}}, gpus)
-    demands = []
+    pods = []
     for number in range(random.randint(2, 14)):
         app = container(
             "app", 2 * random.randint(1, 7), f"{random.randint(4, 96) * 256}Mi", gpus=random.random() < 0.4 and 1
@@ -64,12 +77,19 @@ def candidate(random: Random, index: int) -> Candidate:
         pod = decode_pod(json.dumps({"metadata": {"uid": f"{index}/{number}"}, "spec": {"containers": [app]}}).encode())
         verdict = admit(inventory, pod)
         inventory = verdict.inventory
-        demands += [pod.demand.requested] if verdict.admitted else []
+        pods += [pod] if verdict.admitted else []
     allocatable = {"cpu": 2000 * zones * cores - 2000, "memory": (184 * zones - 1) * GIB, GPU: 8, "pods": 110}
     node = Node(str(index), f"node-{index:05}", allocatable, allocatable)
     # Decoded, as from an agent, so that no two nodes share an object.
     decoded = msgspec.json.decode(msgspec.json.encode(inventory), type=Inventory)
-    return Candidate(node, total(demands), len(demands), decoded)
+    return NodeState(node, pods, NodeReport(decoded, frozenset(pod.uid for pod in pods)))
+
+
+def timed(spec: dict, states: list[NodeState]) -> tuple[float, FitAnswer, int]:
+    started = time.process_time()
+    answer = fit.answer(read_manifest(json.dumps({"kind": "Pod", "spec": spec}).encode(), "manifest"), states)
+    size = len(msgspec.json.encode(answer))
+    return time.process_time() - started, answer, size
 
 
 def main() -> None:
@@ -77,16 +97,16 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=5000)
     args = parser.parse_args()
     random = Random(1)
-    candidates = [candidate(random, index) for index in range(args.nodes)]
+    states = [node_state(random, index) for index in range(args.nodes)]
     print(f"{args.nodes} nodes of 64 to 128 CPUs, 8 GPUs and up to 14 pinned pods, under all four policies")
-    print(f"{'pod':24} {'CPU s':>6} {'nodes fit':>10} {'replicas':>9} {'groups':>7} {'JSON KiB':>9}")
+    print("The first question also pays for reading each node's report, as after a start.")
+    print(f"{'pod':24} {'CPU s':>6} {'again':>6} {'nodes fit':>10} {'replicas':>9} {'groups':>7} {'JSON KiB':>9}")
     for name, spec in QUESTIONS.items():
-        started = time.process_time()
-        answer = fit.answer(json.dumps({"kind": "Pod", "spec": spec}).encode(), {}, candidates)
-        size = len(msgspec.json.encode(answer)) >> 10
-        seconds = time.process_time() - started
-        fitting = sum(item.fits is True for item in answer.items)
-        print(f"{name:24} {seconds:6.2f} {fitting:10} {answer.replicas.fit:9} {len(answer.groups):7} {size:9}")
+        first, answer, size = timed(spec, states)
+        again, repeated, _ = timed(spec, states)
+        assert repeated == answer
+        figures = f"{sum(item.fits is True for item in answer.items):10} {answer.replicas.fit:9} {len(answer.groups):7}"
+        print(f"{name:24} {first:6.2f} {again:6.3f} {figures} {size >> 10:9}")
 
 
 if __name__ == "__main__":

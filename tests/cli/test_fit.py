@@ -34,7 +34,7 @@ def test_wrong_input_is_refused_before_any_cluster_is_asked(fit, tmp_path):
         2,
         f"nodetopo fit: cannot read {tmp_path}/absent.yaml: No such file or directory\n",
     )
-    assert fit("/dev/zero")[::2] == (2, "nodetopo fit: /dev/zero: larger than the limit of 1 MiB\n")
+    assert fit("/dev/zero")[::2] == (2, "nodetopo fit: /dev/zero: larger than the limit of 16 MiB\n")
     assert fit("-", manifest={"kind": "Service"})[2].startswith("nodetopo fit: <stdin>:1: ")
 
 

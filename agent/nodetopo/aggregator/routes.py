@@ -8,7 +8,6 @@ from typing import cast
 import msgspec
 
 from nodetopo.aggregator import answers
-from nodetopo.aggregator.answers import fit
 from nodetopo.aggregator.parameters import refuse_unknown
 from nodetopo.aggregator.questions import Method, Question, Route
 from nodetopo.api import documents
@@ -16,7 +15,6 @@ from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Query
 from nodetopo.model.base.errors import UnavailableError, quoted
-from nodetopo.model.scheduling.fit_answer import FitAnswer
 from nodetopo.serving.errors import NotFoundError
 
 PREFIX = "/api/v1/"
@@ -28,9 +26,7 @@ class Routes:
     def __init__(self, state: ClusterState, sources: Watches) -> None:
         self.state, self.sources = state, sources
         self.unready = sources.unready
-        parameters = ("labelSelector", "namespace", "source")
-        unmoved = (Route("POST", "fit", lambda asked: self.fit(asked.body, asked.query), parameters, "fit"),)
-        self._by_path = {(route.method, PREFIX + route.path): route for route in (*unmoved, *_declared())}
+        self._by_path = {(route.method, PREFIX + route.path): route for route in _declared()}
         self.table = tuple(self._by_path.values())
 
     def get(self, path: str, query: Query | None = None) -> msgspec.Struct:
@@ -59,10 +55,8 @@ class Routes:
     def node(self, name: str) -> documents.NodeDetail:
         return cast(documents.NodeDetail, self.get(f"{PREFIX}nodes/{name}"))
 
-    def fit(self, manifest: bytes, query: Query | None = None) -> FitAnswer:
-        view = self._synced().view()
-        answer = fit.answer(manifest, query or {}, (fit.candidate(view, name) for name in view.nodes))
-        return msgspec.structs.replace(answer, age=self.sources.age())
+    def fit(self, manifest: bytes, query: Query | None = None) -> msgspec.Struct:
+        return self.post(f"{PREFIX}fit", manifest, query)
 
     def _synced(self) -> ClusterState:
         if reason := self.unready():

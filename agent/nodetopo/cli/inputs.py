@@ -9,13 +9,14 @@ from nodetopo.model.base.yaml_documents import MAX_BYTES
 
 
 def source(file: str) -> str:
-    """Its name in errors."""
+    """The name of the input in errors."""
     return "<stdin>" if file == "-" else file
 
 
-def read(file: str) -> bytes:
+def read(file: str, limit: int = MAX_BYTES) -> bytes:
+    """At most one byte more than `limit`, for the parser to refuse."""
     if file != "-":
-        return read_file(Path(file), MAX_BYTES)
+        return read_file(Path(file), limit)
     if sys.stdin is None:
         raise InputError("standard input is closed")
-    return sys.stdin.buffer.read(MAX_BYTES + 1)
+    return sys.stdin.buffer.read(limit + 1)

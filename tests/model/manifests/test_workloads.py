@@ -7,22 +7,22 @@ import pytest
 import yaml
 
 from nodetopo.model.base.errors import InputError
-from nodetopo.model.manifests.workloads import read_workloads
+from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.scheduling.candidate import Candidate
 from nodetopo.model.scheduling.fit import Judge
+from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from tests.model.admission.building import node
 
 GI = 1 << 30
 SPEC = {"containers": [{"name": "app", "resources": {"limits": {"cpu": 2, "memory": "1Gi", "example.com/gpu": 1}}}]}
 TEMPLATE = {"template": {"metadata": {"creationTimestamp": None}, "spec": SPEC}}
 POD = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}, "spec": SPEC}
-CANDIDATE = Candidate(Node("n", "n", {}, {"pods": 1}, labels={"a": "b"}), {}, 0, node(gpus=[[0]]))
+STATE = NodeState(Node("n", "n", {}, {"pods": 1}, labels={"a": "b"}), (), NodeReport(node(gpus=[[0]])))
 SERVICE = {"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}}
 
 
 def read(text):
-    return read_workloads(text if isinstance(text, bytes) else text.encode(), "f.yaml")
+    return read_manifest(text if isinstance(text, bytes) else text.encode(), "f.yaml").workloads
 
 
 def pod_with(spec):
@@ -63,6 +63,8 @@ def test_each_kind_of_workload(kind, spec, replicas):
         json.dumps({"kind": "PodList", "items": [{"metadata": POD["metadata"], "spec": SPEC}]}),
         f"---\n# nothing\n---\n{yaml.dump_all([SERVICE, POD])}---\n",
         yaml.dump_all([{"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "spec": {"tasks": []}}, POD]),
+        f"Pulled: registry.example/web:1\nDigest: sha256:00\n---\n{yaml.dump(POD)}",
+        yaml.dump(POD).replace("  name: web", "  name: web\n  labels: {a: b, a: b}"),
         yaml.dump(POD).replace("\n", "\r\n").encode("utf-8-sig"),
         yaml.dump(POD).replace("\n", "\r\n").encode("utf-16"),
         yaml.dump(POD).replace("cpu: 2", "cpu: 2.0").replace("1Gi", str(GI)),
@@ -142,6 +144,10 @@ affinity:
         (with_resources("limits: {hugepages-2Mi: 2Mi}"), 5, "need cpu or memory"),
         (json.dumps([POD] * 51), 1, "limit of 50 workloads"),
         (pod_with(f"containers: {[{'name': f'c{i}'} for i in range(101)]}"), 3, "limit of 100 containers"),
+        (with_resources(f"limits: { ({f'a.com/r{i}': 1 for i in range(33)}) }"), 2, "limit of 32 different resources"),
+        ("kind: Pod\nspec: {containers: [{name: a}]}\nkind: Service", 3, "the key 'kind' appears twice"),
+        (with_resources("limits: {cpu: 1}\nlimits: {memory: 1Gi}"), 7, "the key 'limits' appears twice"),
+        (pod_with("containers:\n- name: a\n  name: b"), 5, "the key 'name' appears twice"),
         ("a: " + "[" * 100 + "]" * 100, 1, "nested deeper"),
     ],
     ids=lambda value: str(value)[-30:],
@@ -180,7 +186,8 @@ def test_a_value_of_any_type_in_any_place_is_read_or_refused_with_its_line():
     errors = []
     for manifest in damaged({"kind": "List", "items": [job]}):
         try:
-            Judge(read(json.dumps(manifest))[0]).answer([CANDIDATE])
+            judge = Judge(read(json.dumps(manifest))[0])
+            judge.summary([STATE], [judge.on(STATE)])
         except InputError as error:
             errors.append(str(error))
     assert len(errors) > 300

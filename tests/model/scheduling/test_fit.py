@@ -7,9 +7,11 @@ import pytest
 
 from nodetopo.aggregator.answers import fit
 from nodetopo.model.base.errors import InputError
+from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node, Taint
-from nodetopo.model.scheduling.candidate import Candidate
+from nodetopo.model.objects.pods import RUNNING, Demand, Pod
 from nodetopo.model.scheduling.fit_answer import Replicas
+from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from tests.model.admission import building
 from tests.model.admission.building import container, holding
 from tests.model.admission.randomized import GPU
@@ -20,13 +22,21 @@ SHARED = {"name": "app", "resources": {"requests": {"cpu": 2}}}
 
 
 def candidate(name="n", inventory=IDLE, requested=None, pods=0, room=ROOM, **node):
-    return Candidate(Node(name, name, room, room, **node), requested or {}, pods, inventory)
+    """Its `pods` pin nothing, and the first requests `requested`."""
+    demands = [Demand((), "Burstable", asked, {}) for asked in [requested or {}] + [{}] * pods]
+    running = [Pod(f"u{i}", "ns", f"p{i}", name, RUNNING, demand, f"u{i}") for i, demand in enumerate(demands)]
+    report = inventory and NodeReport(inventory)
+    return NodeState(Node(name, name, room, room, **node), running[: pods or bool(requested)], report)
+
+
+def answer_for(manifest, nodes, **options):
+    return fit.answer(read_manifest(json.dumps(manifest).encode(), "manifest"), nodes, **options)
 
 
 def ask(candidates, *containers, kind="Pod", **spec):
     spec = {"containers": containers or [SHARED], **spec}
     manifest = {"kind": kind, "spec": spec if kind == "Pod" else {"replicas": 9, "template": {"spec": spec}}}
-    return fit.answer(json.dumps(manifest).encode(), {}, candidates)
+    return answer_for(manifest, candidates)
 
 
 def reason(node, **spec):
@@ -152,22 +162,50 @@ def test_equal_reasons_are_grouped_although_the_figures_differ():
     assert refused.detail == "node-0 has no CPUs, node-1 has only 6 CPUs"
 
 
-def test_several_workloads_and_the_query():
-    manifest = json.dumps([{"kind": "Pod", "spec": {"containers": [container("app", cpus)]}} for cpus in (1, 9)])
-    nodes = [candidate("a", labels={"pool": "x"}), candidate("b")]
-    answer = fit.answer(manifest.encode(), {"labelSelector": "pool=x", "namespace": "shop"}, nodes)
-    assert [(each.namespace, each.fits, len(each.items)) for each in (answer, *answer.others)] == [
-        ("shop", True, 1),
-        ("shop", False, 1),
-    ]
-    with pytest.raises(InputError, match="'selector' is no parameter"):
-        fit.answer(manifest.encode(), {"selector": "pool=x"}, nodes)
+def test_a_cause_that_holds_a_semicolon_stays_whole():
+    [item] = ask([candidate()], nodeSelector={"a": "b; c"}).items
+    assert (item.cause, item.detail) == ("the pod's nodeSelector wants a=b; c", "")
+
+
+def test_the_same_question_gets_a_new_answer_where_the_node_has_changed():
+    steady = candidate("a")
+    assert [item.fits for item in ask([steady, candidate("b")]).items] == [True, True]
+    assert [item.fits for item in ask([steady, candidate("b", pods=110)]).items] == [True, False]
+
+
+def test_several_workloads_are_each_judged_alone():
+    manifest = [{"kind": "Pod", "spec": {"containers": [container("app", cpus)]}} for cpus in (7, 9, 7, 7)]
+    answer = answer_for(manifest, [candidate()])
+    assert [each.fits for each in (answer, *answer.others)] == [True, False, True, True]
+    assert (answer.passed_over, answer.together) == ([], None)
+
+
+@pytest.mark.parametrize(
+    ("spec", "conditions", "told"),
+    [
+        ({"schedulerName": "topo"}, [], "nothing serves its schedulerName, topo."),
+        ({"schedulingGates": [{"name": "a.example/quota"}]}, [], "until its gates are removed: a.example/quota."),
+        ({"schedulerName": "topo"}, [{"type": "PodScheduled", "status": "False"}], ""),
+    ],
+)
+def test_a_pod_that_does_not_wait_for_room_is_told_so_first(spec, conditions, told):
+    status = {"phase": "Pending", "conditions": conditions}
+    pod = {"kind": "Pod", "spec": {"containers": [container("app", 1)], **spec}, "status": status}
+    notes = answer_for(pod, [candidate()]).notes
+    assert notes[0].endswith(told) if told else notes == ()
 
 
 def test_a_question_that_is_too_large_or_too_slow_is_refused(monkeypatch):
-    manifest = json.dumps([{"kind": "Pod", "spec": {"containers": [SHARED]}}] * 11).encode()
+    manifest = [{"kind": "Pod", "spec": {"containers": [SHARED]}}] * 11
     with pytest.raises(InputError, match="11 workloads on 5,000 nodes are more than the limit"):
-        fit.answer(manifest, {}, [candidate()] * 5000)
+        answer_for(manifest, [candidate()] * 5000)
     monkeypatch.setattr("time.thread_time", itertools.count().__next__)
     with pytest.raises(InputError, match="more than the limit of 15 CPU seconds"):
-        fit.answer(manifest, {}, [candidate()] * 2)
+        answer_for(manifest, [candidate()] * 2)
+
+
+def test_a_small_question_with_a_huge_answer_is_refused():
+    limits = {f"{'a' * 240}.example/device-{number}": 1 for number in range(32)}
+    pod = {"kind": "Pod", "spec": {"containers": [{"name": "app", "resources": {"limits": limits}}]}}
+    with pytest.raises(InputError, match="the answer is larger than the limit of 32 MiB"):
+        answer_for(pod, [candidate()] * 5000)

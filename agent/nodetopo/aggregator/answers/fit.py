@@ -1,62 +1,99 @@
 """POST /api/v1/fit."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import asdict, replace
 
-from nodetopo.aggregator.parameters import refuse_unknown
-from nodetopo.cluster.accounts.ledger import EMPTY_NODE
-from nodetopo.cluster.agents.reports import Contact
-from nodetopo.cluster.view import View
-from nodetopo.model.base.errors import InputError
+from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, asked_manifest
+from nodetopo.aggregator.questions import Question, Route
+from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
-from nodetopo.model.manifests.workloads import read_workloads
-from nodetopo.model.scheduling.candidate import Candidate
+from nodetopo.model.manifests.workloads import Manifest
 from nodetopo.model.scheduling.fit import Judge
-from nodetopo.model.scheduling.fit_answer import FitAnswer
+from nodetopo.model.scheduling.fit_answer import FitAnswer, NodeFit
+from nodetopo.model.scheduling.node_state import NodeState
+from nodetopo.model.scheduling.together import place_together
 
-_PARAMETERS = ("labelSelector", "namespace", "source")
 # So that one question can neither fill the memory nor keep the others waiting for long.
 _MOST_ITEMS = 50_000
+_MOST_BYTES = 32 << 20
 _MOST_CPU_SECONDS = 15
 _ADVICE = "ask about fewer workloads, or pick nodes by label"
 
 
-def answer(manifest: bytes, query: Mapping[str, str], candidates: Iterable[Candidate]) -> FitAnswer:
-    """`labelSelector` picks nodes, `namespace` is for workloads without one, and `source` names the input in errors."""
-    refuse_unknown(query, _PARAMETERS)
-    deadline = time.thread_time() + _MOST_CPU_SECONDS
-    selector = parse_selector(query.get("labelSelector", ""))
-    workloads = [
-        replace(workload, namespace=workload.namespace or query.get("namespace") or "default")
-        for workload in read_workloads(manifest, query.get("source") or "manifest")
-    ]
-    nodes = sorted((each for each in candidates if selector.matches(each.node.labels)), key=lambda each: each.node.name)
-    if len(workloads) * len(nodes) > _MOST_ITEMS:
-        size = f"{len(workloads)} workloads on {len(nodes):,} nodes"
-        raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
-    first, *others = (Judge(workload).answer(_until(deadline, nodes)) for workload in workloads)
-    return FitAnswer(**asdict(first), others=others)
+class _Answered(NamedTuple):
+    generation: int  # of the node's state
+    item: NodeFit
+    size: int
 
 
-def candidate(view: View, name: str) -> Candidate:
-    """A report is current for as long as its agent answers and is ready: each change has it read again."""
-    tally, contact = view.accounts.get(name, EMPTY_NODE).tally, view.contacts.get(name, Contact(found=False))
-    reading, inventory, problem = contact.reading, None, ""
-    if not contact.found:
-        problem = "no agent is known on the node"
-    elif contact.failure or not reading:
-        problem = "the node's agent does not answer"
-    elif reading.problems:
-        problem = "the node's agent is not ready"
-    else:
-        inventory = reading.inventory
-    return Candidate(view.nodes[name], tally.requested, tally.pods, inventory, problem)
+class _Allowance:
+    """The time and the size that are left for one answer."""
 
+    def __init__(self) -> None:
+        self._deadline = time.thread_time() + _MOST_CPU_SECONDS
+        self._bytes = _MOST_BYTES
 
-def _until(deadline: float, candidates: list[Candidate]) -> Iterator[Candidate]:
-    for each in candidates:
-        if time.thread_time() > deadline:
+    def check_time(self) -> None:
+        if time.thread_time() > self._deadline:
             raise InputError(f"the answer takes more than the limit of {_MOST_CPU_SECONDS} CPU seconds; {_ADVICE}")
-        yield each
+
+    def spend(self, size: int) -> None:
+        self._bytes -= size
+        if self._bytes < 0:
+            raise InputError(f"the answer is larger than the limit of {_MOST_BYTES >> 20} MiB; {_ADVICE}")
+
+
+def fit(asked: Question) -> FitAnswer:
+    """`labelSelector` picks nodes, and `together=true` also places all replicas at once."""
+    if (together := asked.query.get("together", "false")) not in ("true", "false"):
+        raise InputError(f"together is true or false, not {quoted(together)}")
+    selector = parse_selector(asked.query.get("labelSelector", ""))
+    manifest = asked_manifest(asked)
+    states = (state for state in asked.state.node_states().values() if selector.matches(state.node.labels))
+    return replace(answer(manifest, states, together=together == "true"), age=asked.watches.age())
+
+
+def answer(manifest: Manifest, nodes: Iterable[NodeState], *, together: bool = False) -> FitAnswer:
+    allowance = _Allowance()
+    states = sorted(nodes, key=lambda state: state.node.name)
+    if len(manifest.workloads) * len(states) > _MOST_ITEMS:
+        size = f"{len(manifest.workloads)} workloads on {len(states):,} nodes"
+        raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
+    judges = [Judge(workload) for workload in manifest.workloads]
+    earlier = _earlier_answers(msgspec.json.encode(manifest.workloads))
+    alone = [
+        judge.summary(states, list(_items(judge, states, earlier.setdefault(index, {}), allowance)))
+        for index, judge in enumerate(judges)
+    ]
+    return FitAnswer(
+        **asdict(alone[0]),
+        others=alone[1:],
+        together=place_together(judges, alone, states, allowance.check_time) if together else None,
+    ).with_passed_over(manifest.passed_over)
+
+
+def _items(
+    judge: Judge, states: list[NodeState], earlier: dict[str, _Answered], allowance: _Allowance
+) -> Iterator[NodeFit]:
+    for state in states:
+        answered = earlier.get(state.node.name)
+        if not answered or answered.generation != state.generation:
+            allowance.check_time()
+            item = judge.on(state)
+            answered = earlier[item.name] = _Answered(state.generation, item, len(msgspec.json.encode(item)))
+        allowance.spend(answered.size)
+        yield answered.item
+
+
+@lru_cache(maxsize=2)
+def _earlier_answers(workloads: bytes) -> dict[int, dict[str, _Answered]]:
+    """By workload and node, so that a question which is asked again is judged only on the nodes that have changed."""
+    return {}
+
+
+ROUTES = (Route("POST", "fit", fit, ("labelSelector", "together", *WORKLOAD_PARAMETERS), queue="fit"),)

@@ -12,6 +12,7 @@ from nodetopo.model.objects.pod_spec import PodSpec, ResourcesJson
 from nodetopo.model.objects.pods import ContainerKind, Demand
 
 MAX_CONTAINERS = 100
+MAX_RESOURCES = 32  # different names in one pod
 
 _CONTAINER_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _RESOURCE_NAME = re.compile(
@@ -39,6 +40,9 @@ def read_demand(document: Document, path: Path, spec: PodSpec) -> Demand:
             containers[each.name] = ContainerSpec(each.name, "app" if field == "containers" else kind, resources)
     _check(document, (*path, "resources"), spec.resources)
     _milli(document, (*path, "overhead"), spec.overhead)
+    names = {*spec.resources.limits, *spec.resources.requests, *spec.overhead}
+    if len(names.union(*(each.resources.requests for each in containers.values()))) > MAX_RESOURCES:
+        raise document.error(path, f"more than the limit of {MAX_RESOURCES} different resources in a pod")
     return compute_demand(
         list(containers.values()),
         pod_level=_pod_level(document, (*path, "resources"), spec.resources, list(containers.values())),

@@ -1,173 +1,199 @@
-"""The workloads in a manifest."""
+"""The workloads in a manifest: one for each pod template, in an object of any kind."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Annotated, Any
+from collections.abc import Mapping
 
 import msgspec
 
 from nodetopo.model.base.errors import InputError, printable, quoted
 from nodetopo.model.base.value import Value
-from nodetopo.model.base.yaml_documents import Document, Path, read_documents
+from nodetopo.model.base.yaml_documents import Path, SizeLimits, path_text, read_documents
+from nodetopo.model.manifests import mistakes
+from nodetopo.model.manifests.objects import ManifestObject, objects_in
 from nodetopo.model.manifests.resources import read_demand
+from nodetopo.model.manifests.roles import holders, replica_count, role_names
+from nodetopo.model.manifests.shapes import Shape, shapes_in
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import Demand
 
 MAX_WORKLOADS = 50
+REQUEST_LIMITS = SizeLimits()
+FILE_LIMITS = SizeLimits(mebibytes=16, aliases=5000, values=2_000_000)  # a chart's CRDs alone can be several MiB
+ORIGIN = "nodetopo.io/stands-for"  # the annotation by which a stand-in tells what it was read from
 
 _GROUPS = ("", "apps", "batch", "extensions")
-# Where each kind has the object with the pod's template and its count.
-_OWNERS: dict[str, Path] = {
-    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController"), ("spec",)),
-    "Job": ("spec",),
-    "CronJob": ("spec", "jobTemplate", "spec"),
-    "PodTemplate": (),
-}
-_TEXT_FIELDS = ("nodeSelector", "name", "namespace", "value", "values")
-# Misspelt or wrongly indented, these would be ignored and the pod would seem to fit.
-_OF_POD = ("containers", "initContainers", "resources", "nodeName", "nodeSelector", "affinity", "tolerations")
-_HOMES = dict.fromkeys(_OF_POD, "the pod's spec") | {
-    "resources": "a container",
-    "limits": "resources",
-    "requests": "resources",
-    "nodeAffinity": "affinity",
-}
-_BY_STEM = {field.lower().rstrip("s"): field for field in _HOMES}
+_DESCRIBING_GROUPS = ("apiextensions.k8s.io", "resource.k8s.io")  # schemas and devices, which only look like requests
+_TEMPLATE = ("template", "spec")
+# Where Kubernetes' own kinds must have their pod's spec. In these a mistake on the way is an error.
+_SPECS: dict[str, Path] = {
+    "Pod": ("spec",),
+    "PodTemplate": _TEMPLATE,
+    "CronJob": ("spec", "jobTemplate", "spec", *_TEMPLATE),
+} | dict.fromkeys(
+    ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"), ("spec", *_TEMPLATE)
+)
 
-_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+
+class Origin(Value, frozen=True):
+    """What a workload's object says beyond its pods."""
+
+    kind: str
+    role: str = ""  # which of the object's templates it is
+    exists: bool = False  # it was read from a cluster
+    also_asks: str = ""  # where the object asks for resources outside its templates
 
 
 class Workload(Value, frozen=True):
-    kind: str
+    origin: Origin
     namespace: str
     name: str
     replicas: int
     spec: PodSpec
     demand: Demand
-    claims_volumes: bool
+    claims_volumes: bool = False
+    labels: Mapping[str, str] = {}  # of its pods
     bound_to: str = ""  # for a pod that exists, the node that it was given
     phase: str = ""
+    seen_by_scheduler: bool = False  # for a pod that exists, whether it has the condition PodScheduled
+
+    @property
+    def kind(self) -> str:
+        return self.origin.kind
+
+    @property
+    def title(self) -> str:
+        return title(self.kind, self.namespace, self.name, self.origin.role)
 
 
-class _Metadata(Value, frozen=True):
-    name: str = ""
-    generate_name: str = ""
-    namespace: str = ""
+class PassedOver(Value, frozen=True):
+    """An object that asks for resources, but whose pods cannot be told from it."""
+
+    kind: str
+    namespace: str
+    name: str
+    message: str
 
 
-class _Object(Value, frozen=True):
-    api_version: str = ""
-    kind: str = ""
+class Manifest(Value, frozen=True):
+    workloads: list[Workload]  # at least one
+    passed_over: list[PassedOver] = []
 
 
-class _Status(Value, frozen=True):
+class _Condition(Value, frozen=True):
+    type: str = ""
+
+
+class _PodStatus(Value, frozen=True):
     phase: str = ""
+    conditions: tuple[_Condition, ...] = ()
 
 
-class _Named(Value, frozen=True):
-    metadata: _Metadata = _Metadata()
-    status: _Status = _Status()
+class _Pod(Value, frozen=True):
+    status: _PodStatus = _PodStatus()
 
 
-class _Owner(Value, frozen=True):
-    replicas: _Count | None = None
-    parallelism: _Count = 1
-    completions: _Count = 2**31 - 1
-    volume_claim_templates: tuple[Any, ...] = ()
+def title(kind: str, namespace: str, name: str, role: str = "") -> str:
+    return printable(f"{kind} {namespace}/{name or '<unnamed>'}{f', role {role}' if role else ''}")
 
 
-def read_workloads(raw: bytes, source: str) -> list[Workload]:
-    """At least one. Objects of other kinds are passed over. `source` names the input in errors."""
+def read_manifest(raw: bytes, source: str, namespace: str = "", limits: SizeLimits = REQUEST_LIMITS) -> Manifest:
+    """`source` names the input in errors, and `namespace` is for objects that name none."""
+    documents = read_documents(raw, source, last_key_wins=True, limits=limits)
+    for document in documents:
+        mistakes.refuse_joined_objects(document)
+    objects = list(objects_in(documents))
+    namespace = namespace or "default"
     workloads: list[Workload] = []
-    others: list[tuple[Document, Path, str]] = []
-    for written in read_documents(raw, source):
-        document = replace(written, data=_plain(written.data))
-        for path, group, kind in _objects(document, (), document.data, ""):
-            if group not in _GROUPS or (kind != "Pod" and kind not in _OWNERS):
-                others.append((document, path, f"{kind}.{group}" if group not in _GROUPS else kind))
-            elif len(workloads) == MAX_WORKLOADS:
-                raise document.error(path, f"more than the limit of {MAX_WORKLOADS} workloads")
-            else:
-                workloads.append(_workload(document, path, kind))
+    unjudged: list[tuple[ManifestObject, Shape]] = []
+    for found in objects:
+        specs, asks = _shapes(found)
+        # Beside templates, a request is mostly a helper's, such as an autoscaler's. Devices are for a role of its own.
+        if whole := [ask for ask in asks if not specs or ask.has_devices or "template" in str(ask.path).lower()]:
+            unjudged.append((found, whole[0]))
+        if len(workloads) + len(specs) + len(unjudged) > MAX_WORKLOADS:
+            raise found.document.error(found.path, f"more than the limit of {MAX_WORKLOADS} workloads")
+        also_asks = _place(found, asks[0]) if asks and not whole else ""
+        for spec, role in zip(specs, role_names(found, specs), strict=True):
+            workloads.append(_workload(found, spec, _origin(found, role, also_asks), namespace))
+    passed_over = [_passed_over(found, ask, namespace) for found, ask in unjudged]
     if workloads:
-        return workloads
-    wanted = "no Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob"
-    if not others:
-        raise InputError(f"{printable(source)}:1: {wanted}: it is empty")
-    kinds = list(dict.fromkeys(kind for _, _, kind in others))
-    document, path, _ = others[0]
-    raise document.error(
-        (*path, "kind"), f"{wanted}, only {', '.join(map(quoted, kinds[:5]))}{' and others' * (len(kinds) > 5)}"
-    )
+        return Manifest(workloads, passed_over)
+    if unjudged:
+        found = unjudged[0][0]
+        raise found.document.error((*found.path, "kind"), passed_over[0].message)
+    raise _nothing_to_judge(objects, source)
 
 
-def _plain(data: Any, text: bool = False) -> Any:
-    """Without nulls, which mean absent, and with unquoted numbers and booleans as text where text is meant."""
-    if isinstance(data, dict):
-        return {key: _plain(value, text or key in _TEXT_FIELDS) for key, value in data.items() if value is not None}
-    if isinstance(data, list):
-        return [_plain(each, text) for each in data]
-    if text and isinstance(data, int | float):
-        return str(data).lower()
-    return int(data) if isinstance(data, float) and data.is_integer() else data
+def _shapes(found: ManifestObject) -> tuple[list[Path], list[Shape]]:
+    """Its pod specs, and where else it asks for resources."""
+    if _is_standard(found):
+        spec = (*found.path, *_SPECS[found.kind])
+        mistakes.check_way(found.document, found.path, spec)
+        return [spec], []
+    shapes = [] if found.group in _DESCRIBING_GROUPS else list(shapes_in(found.data, found.path))
+    specs = [each.path for each in shapes if each.is_pod_spec]
+    for spec in specs:
+        for index, container in enumerate(found.document.at(spec)["containers"]):
+            container.setdefault("name", f"container-{index}")  # an operator may supply it
+        if len(spec) > len(found.path) + 1 and spec[-1] == "spec" and "template" in str(spec[-2]).lower():
+            mistakes.check_way(found.document, spec[:-1], spec)
+    return specs, [each for each in shapes if not each.is_pod_spec and not found.is_built_in]
 
 
-def _objects(document: Document, path: Path, data: Any, implied: str) -> Iterator[tuple[Path, str, str]]:
-    """Each object's path, API group and kind. The items of a PodList and the like need not state their kind."""
-    if isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _objects(document, (*path, index), item, implied)
-        return
-    if not isinstance(data, dict):
-        raise document.error(path, "not a Kubernetes object, which has apiVersion, kind and spec")
-    found = document.convert(_Object, path)
-    if not (kind := found.kind or implied):
-        raise document.error(path, "not a Kubernetes object: it has no kind")
-    if kind.endswith("List") and isinstance(data.get("items"), list):
-        yield from _objects(document, (*path, "items"), data["items"], kind.removesuffix("List"))
-    else:
-        yield path, found.api_version.rpartition("/")[0], kind
+def _is_standard(found: ManifestObject) -> bool:
+    return found.group in _GROUPS and found.kind in _SPECS
 
 
-def _workload(document: Document, path: Path, kind: str) -> Workload:
-    named = document.convert(_Named, path)
-    where = (*path, "spec") if kind == "Pod" else (*path, *_OWNERS[kind], "template", "spec")
-    _check_fields(document, path, where)
-    spec = document.convert(PodSpec, where)
-    owner = _Owner() if kind == "Pod" else document.convert(_Owner, (*path, *_OWNERS[kind]))
-    phase = named.status.phase if kind == "Pod" else ""
+def _origin(found: ManifestObject, role: str, also_asks: str) -> Origin:
+    metadata = found.data.get("metadata")
+    metadata = metadata if isinstance(metadata, dict) else {}
+    if isinstance(notes := metadata.get("annotations"), dict) and ORIGIN in notes:
+        return found.document.convert(Origin, (*found.path, "metadata", "annotations", ORIGIN))
+    return Origin(found.kind, role, "uid" in metadata, also_asks)
+
+
+def _workload(found: ManifestObject, path: Path, origin: Origin, namespace: str) -> Workload:
+    document = found.document
+    own_namespace, name = found.names()
+    mistakes.check_spec(document, path)
+    spec = document.convert(PodSpec, path)
+    status = document.convert(_Pod, found.path).status if found.kind == "Pod" else _PodStatus()
+    metadata = document.at(path[:-1]).get("metadata") if path[-1] == "spec" else None
+    labels = metadata.get("labels") if isinstance(metadata, dict) else None
     return Workload(
-        kind,
-        named.metadata.namespace,
-        named.metadata.name or named.metadata.generate_name,
-        min(owner.parallelism, owner.completions) if owner.replicas is None else owner.replicas,
+        origin,
+        own_namespace or namespace,
+        name,
+        replica_count(found, path),
         # In a pod that exists, nodeName is the scheduler's choice and not the author's.
-        msgspec.structs.replace(spec, node_name="") if phase else spec,
-        read_demand(document, where, spec),
-        bool(owner.volume_claim_templates)
-        or any(v.keys() & {"persistentVolumeClaim", "ephemeral"} for v in spec.volumes),
-        spec.node_name if phase else "",
-        phase,
+        msgspec.structs.replace(spec, node_name="") if status.phase else spec,
+        read_demand(document, path, spec),
+        any(data.get("volumeClaimTemplates") for _, data in holders(found, path)) or spec.claims_volumes,
+        {key: str(value) for key, value in labels.items()} if isinstance(labels, dict) else {},
+        spec.node_name if status.phase else "",
+        status.phase,
+        _Condition("PodScheduled") in status.conditions,
     )
 
 
-def _check_fields(document: Document, start: Path, spec: Path) -> None:
-    """Walk from the object to its pod's containers."""
-    data = document.data
-    for depth, step in enumerate(spec):
-        if depth >= len(start):
-            if not isinstance(data, dict) or step not in data:
-                raise document.error(spec[: depth + 1], "is missing")
-            _refuse_strays(document, spec[:depth], data, ())
-        data = data[step]
-    _refuse_strays(document, spec, data, _OF_POD)
-    for field in ("initContainers", "containers") if isinstance(data, dict) else ():
-        for index, container in enumerate(data[field] if isinstance(data.get(field), list) else ()):
-            _refuse_strays(document, (*spec, field, index), container, ("resources",))
+def _place(found: ManifestObject, ask: Shape) -> str:
+    return printable(path_text(ask.path[len(found.path) :])[:200])
 
 
-def _refuse_strays(document: Document, path: Path, data: Any, allowed: tuple[str, ...]) -> None:
-    for key in data if isinstance(data, dict) else ():
-        if key not in allowed and (meant := _BY_STEM.get(key.lower().replace("_", "").replace("-", "").rstrip("s"))):
-            advice = f"is it {meant}?" if meant in allowed else f"{meant} belongs in {_HOMES[meant]}"
-            raise document.error((*path, key), f"unknown field; {advice}")
+def _passed_over(found: ManifestObject, ask: Shape, namespace: str) -> PassedOver:
+    own_namespace, name = found.names()
+    names = found.kind, own_namespace or namespace, name
+    return PassedOver(
+        *names,
+        f"{title(*names)} asks for resources in {_place(found, ask)}, but has no pod template for them, so they are "
+        "not judged. Ask about the pod that it creates with `nodetopo fit pod/NAME`, or about a Pod with those "
+        "resources.",
+    )
+
+
+def _nothing_to_judge(objects: list[ManifestObject], source: str) -> InputError:
+    wanted = "no Pod, Deployment, StatefulSet, DaemonSet, Job or CronJob, nor any other pod template"
+    if not objects:
+        return InputError(f"{printable(source)}:1: {wanted}: it is empty")
+    kinds = list(dict.fromkeys(found.kind for found in objects))
+    only = f"{', '.join(map(quoted, kinds[:5]))}{' and others' * (len(kinds) > 5)}"
+    return objects[0].document.error((*objects[0].path, "kind"), f"{wanted}, only {only}")

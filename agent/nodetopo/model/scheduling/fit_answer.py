@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from nodetopo.model.base.value import Value
+from nodetopo.model.manifests.workloads import PassedOver
 from nodetopo.model.topology.report import BaseUnits
 
 
@@ -10,19 +13,16 @@ class NodeFit(Value, frozen=True):
     name: str
     fits: bool | None  # None is unknown
     reason: str = ""  # where it does not fit: the kubelet's word, or else the scheduler's
-    message: str = ""  # why not, why unknown, or a caveat
+    message: str = ""  # why not, why unknown, or a caveat: the cause and the detail in one sentence
     zones: tuple[str, ...] = ()  # that the pod would be tied to
     containers: Mapping[str, tuple[str, ...]] = {}  # the same for each container
-    replicas: int | None = 0  # that the node would take, one after another
+    replicas: int | None = 0  # that the node is certain to take, one after another
+    cause: str = ""  # equal on every node of its group
+    detail: str = ""  # this node's figures
 
     @property
-    def shared(self) -> tuple[bool | None, str, str]:
-        """What the nodes of its `Group` have in common."""
-        return self.fits, self.reason, self.message.partition("; ")[0]
-
-    @property
-    def detail(self) -> str:
-        return self.message.partition("; ")[2]
+    def group_key(self) -> tuple[bool | None, str, str]:
+        return self.fits, self.reason, self.cause
 
 
 class AnswerGroup(Value, frozen=True):
@@ -30,10 +30,14 @@ class AnswerGroup(Value, frozen=True):
 
     fits: bool | None
     reason: str
-    message: str  # what they share
-    detail: str  # the rest of the first node's message
+    message: str  # their cause
+    detail: str  # the first node's
     count: int
     nodes: tuple[str, ...]  # the first few
+
+    @property
+    def key(self) -> tuple[bool | None, str, str]:
+        return self.fits, self.reason, self.message
 
 
 class Replicas(Value, frozen=True):
@@ -41,22 +45,50 @@ class Replicas(Value, frozen=True):
     fit: int  # on the nodes whose answer is known
 
 
-class WorkloadFit(Value, frozen=True):
+class WorkloadFit(Value, frozen=True, kw_only=True):
     kind: str
     namespace: str
     name: str
+    role: str = ""  # which of the object's pod templates it is
     qos: str
     requested: BaseUnits  # by one pod
     fits: bool | None  # on some node
     replicas: Replicas
-    notes: tuple[str, ...]  # such as why it gets no exclusive CPUs
+    notes: tuple[str, ...]  # first what keeps it waiting whatever the room, then such as why it gets no exclusive CPUs
     unchecked: tuple[str, ...]  # what else may keep it off a node
     groups: list[AnswerGroup]  # those that fit, then the unknown, then the others, with selectors and taints last
     items: list[NodeFit]
 
 
-class FitAnswer(WorkloadFit, frozen=True):
+class PlacedWorkload(Value, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    role: str
+    wanted: int
+    placed: int
+    nodes: Mapping[str, int]  # how many replicas go to each
+
+
+class Together(Value, frozen=True):
+    """All replicas of all workloads at once."""
+
+    fits: bool | None
+    message: str
+    items: list[PlacedWorkload]  # in the order of the workloads
+
+
+class FitAnswer(WorkloadFit, frozen=True, kw_only=True):
     """For the manifest's first workload. Each is judged alone, against the cluster as it is."""
 
     others: list[WorkloadFit]
+    passed_over: list[PassedOver] | None = None  # None only from an aggregator that is older than this field
+    together: Together | None = None  # on request
     age: float = 0  # seconds for which one of the aggregator's watches has been broken
+
+    def with_passed_over(self, objects: list[PassedOver]) -> "FitAnswer":
+        """What was passed over needs room too, so the whole is then not known to fit."""
+        together = self.together
+        if objects and together and together.fits:
+            together = replace(together, fits=None, message=f"{together.message} That leaves out what was not judged.")
+        return replace(self, passed_over=objects, together=together)

@@ -1,0 +1,91 @@
+"""The argument FILE, - or KIND/NAME, and the request that it becomes."""
+
+import argparse
+import re
+from http import HTTPStatus
+from pathlib import Path
+from typing import TypeVar
+
+from nodetopo.cli import inputs
+from nodetopo.cli.workload_kinds import built_in_kind, served_kind
+from nodetopo.client.connection import Connection
+from nodetopo.kube.api import PODS, ApiError
+from nodetopo.kube.credentials import NoCredentialsError
+from nodetopo.model.base.errors import InputError, UnavailableError, printable, quoted
+from nodetopo.model.manifests.stand_ins import stand_ins
+from nodetopo.model.manifests.workloads import FILE_LIMITS, Manifest, read_manifest
+
+T = TypeVar("T")
+
+_OBJECT = re.compile(r"([A-Za-z][-A-Za-z0-9.]*)/([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)")
+_FILE_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def add_workload(parser: argparse.ArgumentParser) -> None:
+    """The argument that `WorkloadArgument` reads, beside -n."""
+    parser.add_argument(
+        "file", metavar="FILE", help="a manifest in YAML or JSON, - for standard input, or KIND/NAME such as deploy/web"
+    )
+
+
+class WorkloadArgument:
+    """Make it before the connection: a wrong file is refused at once, with or without a cluster."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self._argument: str = args.file
+        self._namespace: str = args.namespace
+        self._kind, self._name = _kind_and_name(args.file)
+        # None until an object is fetched, and for a pod that the aggregator knows by its name.
+        self.manifest: Manifest | None = None
+        if not self._kind:
+            self.manifest = self._read(inputs.read(args.file, FILE_LIMITS.mebibytes << 20))
+
+    def ask(self, connection: Connection, path: str, answer: type[T], **query: str) -> T:
+        """POST to a route that reads its workloads with `asked_manifest`."""
+        if self.manifest is None:
+            namespace = self._namespace or _context_namespace(connection)
+            unknown: Exception | None = None
+            if built_in_kind(self._kind) == PODS and not connection.no_aggregator:
+                try:
+                    return connection.post(path, b"", answer, **query, pod=self._name, namespace=namespace)
+                except InputError as error:  # a released aggregator takes no pod's name
+                    unknown = error
+                except ApiError as error:
+                    if error.status != HTTPStatus.NOT_FOUND:
+                        raise
+                    unknown = UnavailableError(f"the aggregator knows no pod {self._name} in the namespace {namespace}")
+            try:
+                self.manifest = self._read(self._fetch(connection, namespace))
+            except NoCredentialsError as error:
+                raise unknown or InputError(f"{self._argument} is no file, and cannot be fetched: {error}") from None
+        return connection.post(path, stand_ins(self.manifest), answer, **query, source=inputs.source(self._argument))
+
+    def _read(self, raw: bytes) -> Manifest:
+        return read_manifest(raw, inputs.source(self._argument), self._namespace, FILE_LIMITS)
+
+    def _fetch(self, connection: Connection, namespace: str) -> bytes:
+        """With the caller's own credentials."""
+        built_in = built_in_kind(self._kind)
+        if not (found := (built_in, True) if built_in else served_kind(connection.api, self._kind)):
+            raise InputError(
+                f"{printable(self._argument)} is no file, and the cluster has no kind {quoted(self._kind)}"
+            )
+        kind, namespaced = found
+        return connection.api.request("GET", kind.path(self._name, namespace if namespaced else ""))
+
+
+def _kind_and_name(argument: str) -> tuple[str, str]:
+    """Both empty for a file, and for what was meant to be one."""
+    named = _OBJECT.fullmatch(argument)
+    if not named or Path(argument).is_file():
+        return "", ""
+    kind = built_in_kind(named[1])
+    meant_a_file = kind != PODS and (argument.endswith(_FILE_SUFFIXES) or (not kind and Path(named[1]).is_dir()))
+    return ("", "") if meant_a_file else (named[1], named[2])
+
+
+def _context_namespace(connection: Connection) -> str:
+    try:
+        return connection.api.namespace
+    except NoCredentialsError:
+        return "default"

@@ -1,0 +1,184 @@
+"""Placing all replicas of several workloads at once.
+
+A yes is a placement that holds in whatever order the pods reach each kubelet. The search is greedy, and starts again
+with the workload that was left short, so a no may miss a placement that is very tight.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from nodetopo.model.base.units import counted
+from nodetopo.model.objects.pods import PENDING, Pod
+from nodetopo.model.scheduling.fit import Judge
+from nodetopo.model.scheduling.fit_answer import PlacedWorkload, Together, WorkloadFit
+from nodetopo.model.scheduling.node_state import NodeState
+from nodetopo.model.scheduling.pinning import can_be_pinned
+from nodetopo.model.scheduling.together_rules import Separation
+
+_MOST_ATTEMPTS = 6
+_MOST_TRIALS = 15_000  # admissions in all, when orders of arrival are compared
+
+Load = Counter[int]  # a node's new pods, by the index of their workload
+Placement = list[Load]  # by the index of the node
+
+
+def place_together(
+    judges: Sequence[Judge], alone: Sequence[WorkloadFit], states: Sequence[NodeState], check_time: Callable[[], None]
+) -> Together:
+    """`alone` has each judge's answer on `states`. `check_time` raises to give up."""
+    return _Search(judges, alone, states, check_time).answer()
+
+
+class _Search:
+    def __init__(
+        self,
+        judges: Sequence[Judge],
+        alone: Sequence[WorkloadFit],
+        states: Sequence[NodeState],
+        check_time: Callable[[], None],
+    ) -> None:
+        self._judges, self._alone, self._states, self._check_time = judges, alone, states, check_time
+        self._wanted = [each.replicas.wanted for each in alone]
+        self._rules = [Separation(judge.workload) for judge in judges]
+        demands = [judge.workload.demand for judge in judges]
+        self._pinned = list(map(can_be_pinned, demands))
+        self._alike = list(map(demands.index, demands))  # the first workload that is the same to a kubelet
+        self._proven: dict[tuple[int, frozenset[tuple[int, int]]], bool] = {}
+        self._trials_left = _MOST_TRIALS
+
+    def answer(self) -> Together:
+        order, placement = self._best_attempt()
+        if short := self._short(placement):
+            return self._failed(placement, short)
+        if fragile := [node for node, load in enumerate(placement) if not self._in_any_order(node, load)]:
+            careful = self._attempt(order, careful=True)
+            if self._short(careful):
+                name = self._states[fragile[0]].node.name
+                cause = f"whether {name} admits its share may depend on the order in which the pods arrive"
+                return self._told(None, f"There is room for all replicas, but {cause}.", placement)
+            placement = careful
+        for judge, rule, wanted in zip(self._judges, self._rules, self._wanted, strict=True):
+            if rule.unmodelled and wanted:
+                cause = f"the {rule.unmodelled} of {judge.workload.title} may forbid it"
+                return self._told(None, f"There is room for all replicas, but {cause}.", placement)
+        replicas, nodes = counted(sum(self._wanted), "replica"), counted(sum(map(bool, placement)), "node")
+        return self._told(True, f"All fit at once: {replicas} on {nodes}.", placement)
+
+    def _best_attempt(self) -> tuple[list[int], Placement]:
+        """DaemonSets go first, as they have no choice, and then the workloads with the least room to spare."""
+
+        def ease(index: int) -> tuple[bool, float]:
+            return not self._judges[index].is_daemon, self._alone[index].replicas.fit / max(self._wanted[index], 1)
+
+        order = sorted(range(len(self._judges)), key=ease)
+        hopeless = any(each.replicas.fit < each.replicas.wanted for each in self._alone)
+        attempts: list[tuple[list[int], Placement]] = []
+        while len(attempts) < (1 if hopeless else _MOST_ATTEMPTS) and all(order != tried for tried, _ in attempts):
+            attempts.append((order, self._attempt(order, careful=False)))
+            short = self._short(attempts[-1][1])
+            order = [*short, *(index for index in order if index not in short)]
+        return min(attempts, key=lambda attempt: sum(self._short(attempt[1]).values()))
+
+    def _attempt(self, order: list[int], *, careful: bool) -> Placement:
+        """A `careful` one gives a node only what it admits in any order."""
+        placement = [Load() for _ in self._states]
+        for turn, index in enumerate(order):
+            left = self._wanted[index]
+            for node in self._nodes_for(index, order[turn + 1 :], placement):
+                if not left:
+                    break
+                self._check_time()
+                count = min(left, self._room(index, node, placement[node]))
+                while careful and count and not self._in_any_order(node, placement[node] + Load({index: count})):
+                    count -= 1
+                placement[node] += Load({index: count})
+                left -= count
+        return placement
+
+    def _nodes_for(self, index: int, later: list[int], placement: Placement) -> list[int]:
+        """First the nodes that the later workloads need least, and among those the ones not yet shared."""
+        needs = [
+            (self._alone[other].items, self._wanted[other] / max(self._alone[other].replicas.fit, 1)) for other in later
+        ]
+
+        def cost(node: int) -> tuple[float, int]:
+            lost = math.fsum((items[node].replicas or 0) * need for items, need in needs)
+            return lost / (own[node].replicas or 1), sum(self._pinned[other] for other in placement[node])
+
+        own = self._alone[index].items
+        return sorted((node for node, item in enumerate(own) if item.replicas), key=cost)
+
+    def _room(self, index: int, node: int, load: Load) -> int:
+        rule, state = self._rules[index], self._states[node]
+        if any(rule.clashes_with(self._rules[other]) for other in load):
+            return 0
+        if any(rule.avoids(pod.namespace, pod.labels) for pod in state.pods):
+            return 0
+        for other in load.elements():
+            state = self._with_one(state, other)
+        room = (self._judges[index].on(state) if load else self._alone[index].items[node]).replicas or 0
+        return min(room, 1) if rule.clashes_with(rule) else room
+
+    def _in_any_order(self, node: int, load: Load) -> bool:
+        """The kubelet gives each pod the first zone that serves, so a small pod may take what a large one needs."""
+        pinned = Load(self._alike[index] for index in load.elements() if self._pinned[index])
+        if len(pinned) < 2:
+            return True
+        key = node, frozenset(pinned.items())
+        if key not in self._proven:
+            self._proven[key] = self._tried_in_every_order(self._states[node], pinned)
+        return self._proven[key]
+
+    def _tried_in_every_order(self, start: NodeState, load: Load) -> bool:
+        """Orders merge once they leave the same pods waiting, the same amounts free and the same zones joined."""
+        reached: Iterable[tuple[NodeState, Load, frozenset[tuple[int, ...]]]] = [(start, load, frozenset())]
+        for _ in range(load.total()):
+            merged = {}
+            for state, waiting, joined in reached:
+                self._check_time()
+                for index in waiting:
+                    self._trials_left -= 1
+                    verdict = state.admission(self._judges[index].workload.demand)
+                    if not verdict.admitted or self._trials_left < 0:
+                        return False
+                    after, rest = self._with_one(state, index), waiting - Load([index])
+                    spans = joined.union(verdict.zones.values())
+                    merged[frozenset(rest.items()), repr(after.possibilities.free()), spans] = after, rest, spans
+            reached = merged.values()
+        return True
+
+    def _with_one(self, state: NodeState, index: int) -> NodeState:
+        workload, uid = self._judges[index].workload, f"together-{len(state.pods)}"
+        return state.with_pod(Pod(uid, workload.namespace, uid, state.node.name, PENDING, workload.demand, uid))
+
+    def _short(self, placement: Placement) -> Counter[int]:
+        """How many replicas of each workload have no place."""
+        short = Counter(dict(enumerate(self._wanted)))
+        for load in filter(None, placement):
+            short.subtract(load)
+        return +short
+
+    def _failed(self, placement: Placement, short: Counter[int]) -> Together:
+        index = next(iter(short))
+        lacking = f"{short[index]:,} of {counted(self._wanted[index], 'replica')}"
+        others = f", nor for all of {counted(len(short) - 1, 'other workload')}" * (len(short) > 1)
+        cause = f"no place was found for {lacking} of {self._judges[index].workload.title}{others}"
+        unsure = [any(item.fits is None for item in each.items) for each in self._alone]
+        ruled_out = any(not unsure[each] and self._alone[each].replicas.fit < self._wanted[each] for each in short)
+        if any(unsure) and not ruled_out:
+            return self._told(
+                None, f"Not known to fit at once: on the nodes whose answer is known, {cause}.", placement
+            )
+        return self._told(False, f"They do not all fit at once: {cause}.", placement)
+
+    def _told(self, fits: bool | None, message: str, placement: Placement) -> Together:
+        nodes: list[dict[str, int]] = [{} for _ in self._alone]
+        for state, load in zip(self._states, placement, strict=True):
+            for index, count in load.items():
+                nodes[index][state.node.name] = count
+        items = [
+            PlacedWorkload(each.kind, each.namespace, each.name, each.role, each.replicas.wanted, sum(on.values()), on)
+            for each, on in zip(self._alone, nodes, strict=True)
+        ]
+        return Together(fits, message, items)

@@ -1,0 +1,137 @@
+"""What `nodetopo fit` takes: charts, objects by name, and aggregators of an older release."""
+
+import json
+import re
+import sys
+
+import pytest
+import yaml
+
+from tests.cli.canned import Canned
+from tests.cli.running import run
+from tests.model.manifests.test_any_kind import POD, SPEC, WEB, custom
+
+MACHINE = custom({"domain": {"cpu": {"cores": 8}}}, "Machine")
+GREEDY = {"spec": {"containers": [{"name": "app", "resources": {"limits": {"nvidia.com/gpu": 64}}}]}}
+RAY = custom({"headGroupSpec": {"template": POD}, "workerGroupSpecs": [{"template": GREEDY}]}, "RayCluster")
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
+
+    def save(*objects):
+        (tmp_path / "all.yaml").write_text("\n---\n".join(map(json.dumps, objects)))
+        return tmp_path / "all.yaml"
+
+    return save
+
+
+def test_on_the_demo(spawn, saved):
+    demo = spawn("demo", [sys.executable, "-m", "nodetopo", "demo", "--port", "0"])
+    demo.until(lambda: "Ctrl-C" in demo.log, "the demo")
+    url = re.search(r"Open (\S+),", demo.log)[1]
+
+    def fit(*words):
+        return run("fit", *words, "--aggregator", url)
+
+    secret = {"apiVersion": "v1", "kind": "Secret", "stringData": {"more than the aggregator takes": "x" * (2 << 20)}}
+    assert fit(saved(secret, WEB)).status == 0
+    result = fit(saved(WEB, RAY), "-o", "json")
+    assert [(each["kind"], each["role"], each["fits"]) for each in (result.json(), *result.json()["others"])] == [
+        ("Deployment", "", True),
+        ("RayCluster", "head", True),
+        ("RayCluster", "worker", False),
+    ]
+    assert result.status == 1
+    result = fit(saved(WEB, MACHINE))
+    assert (result.status, "Machine default/x asks for resources in spec.domain.cpu.cores" in result.out) == (1, True)
+
+    room = fit(saved(WEB), "-o", "json").json()["replicas"]["fit"]
+    halves = [[WEB | {"spec": WEB["spec"] | {"replicas": room // 2 + more}}] * 2 for more in (-1, 1)]
+    assert [fit(saved(*pair)).status for pair in halves] == [0, 0]
+    assert [fit(saved(*pair), "--together").status for pair in halves] == [0, 1]
+
+    waiting = fit("pod/finetune", "-n", "ml")
+    assert (waiting.status, "the pod needs 16 CPUs and 2 nvidia.com/gpu in one zone" in waiting.out) == (1, True)
+    assert "the pod's nodeSelector wants pool=gpu" in waiting.out
+    assert fit("po/finetune")[::2] == (
+        1,
+        "nodetopo fit: the aggregator knows no pod finetune in the namespace default\n",
+    )
+
+
+def released_answer(count):
+    """As the first release answers for that many Deployments."""
+    items = [
+        {"name": "a", "fits": True, "reason": "", "message": "", "zones": [], "containers": {}, "replicas": 3},
+        {"name": "b", "fits": False, "reason": "OutOfcpu", "message": "it requests 2; it has 1", "replicas": 0},
+    ]
+    groups = [
+        {"fits": True, "reason": "", "message": "", "detail": "", "count": 1, "nodes": ["a"]},
+        {
+            "fits": False,
+            "reason": "OutOfcpu",
+            "message": "it requests 2",
+            "detail": "it has 1",
+            "count": 1,
+            "nodes": [],
+        },
+    ]
+    names = {"kind": "Deployment", "namespace": "default", "name": "x", "qos": "Guaranteed", "requested": {}}
+    one = names | {"fits": True, "replicas": {"wanted": 1, "fit": 3}, "notes": [], "unchecked": []}
+    one |= {"groups": groups, "items": items}
+
+    def answer(query):
+        if query.keys() - {"labelSelector", "namespace", "source"}:
+            return 400, {"message": "no parameter of this route"}
+        return one | {"others": [one] * (count - 1), "age": 0}
+
+    return answer
+
+
+def test_an_older_aggregator_never_leads_to_a_yes_for_what_it_did_not_judge(saved):
+    with Canned() as old:
+        old.answers["fit"] = released_answer(2)
+        answer = old.run("fit", saved(RAY), "-o", "json").json()
+        assert (answer["kind"], answer["role"], answer["others"][0]["role"]) == ("RayCluster", "head", "worker")
+        assert (answer["items"][1]["cause"], answer["items"][1]["detail"]) == ("it requests 2", "it has 1")
+        assert old.run("fit", saved(WEB, WEB)).status == 0
+        assert old.run("fit", saved(WEB, WEB, MACHINE)).status == 1
+        claiming = {"kind": "Pod", "spec": SPEC | {"resourceClaims": [{"name": "a", "resourceClaimName": "a"}]}}
+        result = old.run("fit", saved(claiming, WEB), "-o", "json")
+        assert (result.status, result.json()["fits"], result.json()["replicas"]["fit"]) == (1, None, 0)
+        result = old.run("fit", saved(WEB, RAY))
+        assert (result.status, "answered for 2 of 3 workloads" in result.err) == (1, True)
+        result = old.run("fit", saved(WEB, WEB), "--together")
+        assert (result.status, "has no --together" in result.err) == (1, True)
+
+
+def test_objects_are_read_by_every_name_that_kubectl_takes(lab, tmp_path, monkeypatch):
+    names = {"plural": "things", "singular": "thing", "kind": "Thing", "shortNames": ["th"]}
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": schema}]
+    definition = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "things.example.com"},
+        "spec": {"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions},
+    }
+    labels = {"app": "web"}
+    web = WEB | {"spec": {"selector": {"matchLabels": labels}, "template": POD | {"metadata": {"labels": labels}}}}
+    lab.kubectl("apply", "-f", "-", text=yaml.dump_all([definition, web]))
+    lab.kubectl("wait", "--for=condition=Established", "crd/things.example.com")
+    lab.kubectl("apply", "-f", "-", text=yaml.dump(custom({"worker": {"template": POD}})))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "deploy").mkdir()
+
+    def fit(argument):
+        return run("fit", argument, "-o", "json", f"--kubeconfig={lab.kubeconfig}")
+
+    for argument in ("deploy/web", "Deployment/web", "deployments.v1.apps/web"):
+        assert (fit(argument).json()["kind"], fit(argument).json()["name"]) == ("Deployment", "web")
+    for argument in ("th/x", "things.example.com/x"):
+        assert (fit(argument).json()["kind"], fit(argument).json()["role"]) == ("Thing", "worker")
+    assert fit("cj/web")[::2] == (1, 'nodetopo fit: cronjobs.batch "web" not found (404)\n')
+    assert fit("gadget/x")[::2] == (2, "nodetopo fit: gadget/x is no file, and the cluster has no kind 'gadget'\n")
+    assert fit("deploy/web.yaml")[::2] == (2, "nodetopo fit: cannot read deploy/web.yaml: No such file or directory\n")
