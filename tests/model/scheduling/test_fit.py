@@ -201,7 +201,7 @@ def test_a_question_that_is_too_large_or_too_slow_is_refused(monkeypatch):
         answer_for(manifest, [candidate()] * 5000)
     monkeypatch.setattr("time.thread_time", itertools.count().__next__)
     with pytest.raises(InputError, match="more than the limit of 15 CPU seconds"):
-        answer_for(manifest, [candidate()] * 2)
+        answer_for(manifest, [candidate("a"), candidate("b")])
 
 
 def test_a_small_question_with_a_huge_answer_is_refused():
