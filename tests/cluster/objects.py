@@ -12,6 +12,10 @@ GI = 1 << 30
 KINDS = {
     "Namespace": kinds.NAMESPACES,
     "PodDisruptionBudget": kinds.DISRUPTION_BUDGETS,
+    "ResourceSlice": kinds.RESOURCE_SLICES,
+    "ResourceClaim": kinds.RESOURCE_CLAIMS,
+    "ResourceClaimTemplate": kinds.RESOURCE_CLAIM_TEMPLATES,
+    "DeviceClass": kinds.DEVICE_CLASSES,
     "Node": kinds.NODES,
     "Pod": kinds.PODS,
     "ResourceQuota": kinds.QUOTAS,

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 from nodetopo.cluster.accounts.ledger import Ledger
 from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.agents.reports import NO_AGENT
+from nodetopo.cluster.dra import DraIndex
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.history import History, NodeReport
 from nodetopo.model.scheduling.node_state import NodeState
@@ -18,9 +19,9 @@ _SCHEDULING_FIELDS = len(ClusterPod.__struct_fields__)
 class NodeStates:
     """Not safe for threads: `ClusterState` calls it with its lock held."""
 
-    def __init__(self, ledger: Ledger, on_change: Callable[[str], None]) -> None:
+    def __init__(self, ledger: Ledger, dra: DraIndex, on_change: Callable[[str], None]) -> None:
         self.tick = 0  # counts the pod watch's events
-        self._ledger, self._on_change = ledger, on_change
+        self._ledger, self._dra, self._on_change = ledger, dra, on_change
         self._unseen = ""
         self._blank = History()
         self._reserved_on: dict[str, str] = {}  # by UID
@@ -138,6 +139,7 @@ class NodeStates:
     def _rebuild(self, name: str) -> None:
         problem = self._problems.get(name, NO_AGENT)
         report = None if problem else self._reports[name]
+        node, pods, history = self._ledger.nodes[name], self._pods(name), self._history(name)
         self._states[name] = NodeState(
-            self._ledger.nodes[name], self._pods(name), report, problem, self._history(name), unseen=self._unseen
+            node, pods, report, problem, history, unseen=self._unseen, devices=self._dra.devices(name)
         )

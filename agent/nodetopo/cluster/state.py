@@ -12,6 +12,7 @@ from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.accounts.quotas import Quota
 from nodetopo.cluster.agents import discovery
 from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.dra import DraIndex
 from nodetopo.cluster.node_states import NodeStates
 from nodetopo.cluster.object_table import Table
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
@@ -21,6 +22,7 @@ from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.usage.running_totals import UsageTotals
 from nodetopo.cluster.usage.samples import Sample
 from nodetopo.cluster.view import Summary, View
+from nodetopo.model.dra.claims import Catalog
 from nodetopo.model.objects.disruption_budgets import DisruptionBudget
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
@@ -47,7 +49,8 @@ class ClusterState:
         self.groups = Table[NodeGroup](lock)
         self.budgets = Table[DisruptionBudget](lock)
         self._ledger = Ledger(settings.node_selector)
-        self._states = NodeStates(self._ledger, self._state_changed)
+        self.dra = DraIndex(lock, self._devices_changed)
+        self._states = NodeStates(self._ledger, self.dra, self._state_changed)
         self._subscribers: list[Callable[[str], None]] = []
         self._pod_subscribers: list[Callable[[PodRecord | None, PodRecord | None], None]] = []
         self._nominated: dict[str, PodRecord] = {}  # by UID
@@ -92,6 +95,7 @@ class ClusterState:
                 matches=self._matches.copy(),
                 contacts=self._contacts.copy(),
                 samples=self._usage.samples.copy(),
+                devices=self.dra.all_devices(),
             )
 
     def pods_on(self, node: str) -> list[PodRecord]:
@@ -106,6 +110,11 @@ class ClusterState:
     def node_state(self, name: str) -> NodeState | None:
         with self._lock:
             return self._states.one(name)
+
+    def catalog(self) -> Catalog:
+        """What pods' claims refer to: the same value for as long as none of it changes."""
+        with self._lock:
+            return self.dra.catalog()
 
     def subscribe(self, on_change: Callable[[str], None]) -> None:
         """Hear the name of each node whose state changes. The call comes on any thread, with the lock held."""
@@ -156,10 +165,11 @@ class ClusterState:
         with self._lock:
             return self._states.is_behind(name)
 
-    def set_unseen(self, cause: str) -> None:
-        """Say why pods or nodes may not be as they seem, or with an empty `cause` that they are."""
+    def set_unseen(self, pods: str, devices: str) -> None:
+        """Say why nodes and pods, and why DRA's objects, may not be as they seem. Each is empty if they are."""
         with self._lock:
-            self._states.set_unseen(cause)
+            self._states.set_unseen(pods)
+            self.dra.set_problem(devices)
 
     def rejected(self) -> list[PodRecord]:
         with self._lock:
@@ -184,6 +194,8 @@ class ClusterState:
                 self._contacts.pop(name, None)
             if name in self._ledger.nodes:
                 self._states.set_report(name, *(contact or Contact(found=False)).current())
+                if contact and contact.report:
+                    self.dra.set_zones(name, contact.report.inventory.dra_zones)
 
     def set_sample(self, name: str, sample: Sample) -> None:
         with self._lock:
@@ -258,6 +270,9 @@ class ClusterState:
         for name in self._ledger.nodes:
             self.on_news(name)
 
+    def _devices_changed(self, name: str) -> None:
+        self._states.touch(name)
+
     def _state_changed(self, name: str) -> None:
         for subscriber in self._subscribers:
             subscriber(name)
@@ -267,6 +282,7 @@ class ClusterState:
         self._ledger.set_node(name, self._all_nodes.get(name))
         if name not in self._ledger.nodes:
             self._contacts.pop(name, None)
+            self.dra.set_zones(name, {})
         self._states.touch(name)
         self._keep_sample(name, self._usage.samples.get(name))
         self.on_news(name)

@@ -10,6 +10,7 @@ from nodetopo.cluster.usage.running_totals import PoolUsage
 from nodetopo.cluster.usage.samples import Sample, UsedSum
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.value import Value
+from nodetopo.model.dra.node_devices import NodeDevices
 from nodetopo.model.objects.gaps import Gap
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.currency import TopologyCounts, TopologyState
@@ -34,7 +35,7 @@ class Summary(Moment, frozen=True):
 
 
 class View(Moment, frozen=True):
-    """By node or namespace name."""
+    """The whole state at one moment, by node or namespace name."""
 
     nodes: Mapping[str, Node]
     accounts: Mapping[str, NodeAccount]
@@ -45,6 +46,7 @@ class View(Moment, frozen=True):
     matches: Mapping[str, Match]  # the last time that each fingerprint was right
     contacts: Mapping[str, Contact]
     samples: Mapping[str, Sample]
+    devices: Mapping[str, NodeDevices]  # DRA's, of the nodes that have any
 
     def selected(self, label_selector: str) -> list[str]:
         """The names of the nodes that match, sorted. Raises InputError."""

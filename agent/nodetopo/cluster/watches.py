@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,13 @@ from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
 from nodetopo.kube.api import Api
 from nodetopo.kube.watch import Watch
+from nodetopo.model.dra import claims, slices
 from nodetopo.model.objects.disruption_budgets import DisruptionBudgetJson, to_budget
 from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import NodeJson, to_node
 from nodetopo.model.topology.nrt import TopologyJson
 
-NAMESPACES = kinds.NAMESPACES
 _WAIT_SECONDS = 30  # for an optional kind that fails for another cause than its absence or a permission
 _RARE: dict[str, Any] = {"longest_delay": 30, "often_absent": True}  # for a kind that a server may well lack
 _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
@@ -42,7 +43,10 @@ class Watches:
                 api, kinds.PODS, PodRecordJson, record, state.pods, namespace=scope, on_state=self._tell_unseen
             ),
         }
-        optional = _for_scheduling(api, state) + ([] if settings.scheduling_only else _for_accounting(api, state))
+        self._dra = _for_dra(api, state, self._tell_unseen)
+        optional = (
+            _for_scheduling(api, state) + self._dra + ([] if settings.scheduling_only else _for_accounting(api, state))
+        )
         self.watches = self.required | {watch.kind.plural: watch for watch in optional}
         self._notes = [Gap("pods", "Restricted", _ONE_NAMESPACE.format(scope))] if scope else []
         self._synced, self._waiting_until = False, math.inf
@@ -105,8 +109,15 @@ class Watches:
 
     def _tell_unseen(self) -> None:
         scope = self._state.settings.namespace
-        with self._telling:  # the two watches call it, and the later word must stand
-            self._state.set_unseen(self.broken() or (f"only the namespace {scope} is watched" if scope else ""))
+        with self._telling:  # several watches call it, and the later word must stand
+            narrow = f"only the namespace {scope} is watched" if scope else ""
+            self._state.set_unseen(self.broken() or narrow, next(filter(None, map(_dra_problem, self._dra)), narrow))
+
+
+def _dra_problem(watch: Watch[Any, Any]) -> str:
+    if watch.state.status == 404:
+        return f"the API server does not serve {watch.kind.plural} of resource.k8s.io/v1"
+    return watch.state.problem
 
 
 def _for_scheduling(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
@@ -114,6 +125,17 @@ def _for_scheduling(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
     return [
         Watch(api, kinds.TOPOLOGIES, TopologyJson, to_topology, state.topologies),
         Watch(api, kinds.DISRUPTION_BUDGETS, DisruptionBudgetJson, to_budget, state.budgets, namespace=scope, **_RARE),
+    ]
+
+
+def _for_dra(api: Api, state: ClusterState, on_state: Callable[[], None]) -> list[Watch[Any, Any]]:
+    dra, scope = state.dra, state.settings.namespace
+    watch: Callable[..., Watch[Any, Any]] = partial(Watch, api, on_state=on_state, **_RARE)
+    return [
+        watch(kinds.RESOURCE_SLICES, slices.SliceJson, slices.to_slice, dra.slices),
+        watch(kinds.RESOURCE_CLAIMS, claims.ClaimJson, claims.to_claim, dra.claims, namespace=scope),
+        watch(kinds.RESOURCE_CLAIM_TEMPLATES, claims.TemplateJson, claims.to_template, dra.templates, namespace=scope),
+        watch(kinds.DEVICE_CLASSES, claims.ClassJson, claims.to_class, dra.classes),
     ]
 
 

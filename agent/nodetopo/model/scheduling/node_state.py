@@ -7,14 +7,23 @@ from typing import Any, TypeVar
 
 from msgspec.structs import astuple, replace
 
-from nodetopo.model.admission import Possibilities, Verdict
+from nodetopo.model.admission import Outcome, Possibilities, Verdict, outcomes
 from nodetopo.model.base.errors import printable
 from nodetopo.model.base.quantity import CPU, Amounts, total
+from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import Demand, Pod
 from nodetopo.model.scheduling.cluster_pod import ClusterPod, cluster_pod
 from nodetopo.model.scheduling.history import History, NodeReport
-from nodetopo.model.scheduling.node_checks import Doubt, NodeVerdict, checked_by_kubelet, room_for, shortage
+from nodetopo.model.scheduling.node_checks import (
+    Doubt,
+    NodeVerdict,
+    checked_by_kubelet,
+    kubelet_refusal,
+    room_for,
+    shortage,
+)
 from nodetopo.model.scheduling.pinning import asks_of, can_be_pinned, is_pinned_on
 from nodetopo.model.scheduling.replay import Step, replay, steps_since
 from nodetopo.model.topology.inventory import Holding, Inventory
@@ -48,11 +57,12 @@ class NodeState:
         history: History = NO_HISTORY,
         *,
         unseen: str = "",
+        devices: NodeDevices = NO_DEVICES,
     ) -> None:
         """`problem` says why there is no report, and `unseen` why `pods` may lack some: then no answer is a yes."""
         if report and report.asked < history.forgotten:
             report, problem = None, "pods have changed since its last report"
-        self.node, self.problem, self.unseen = node, problem, unseen
+        self.node, self.problem, self.unseen, self.devices = node, problem, unseen, devices
         self.inventory = report.inventory if report else None
         self.generation = next(_generations)
         self._report, self._history = report, history
@@ -140,8 +150,17 @@ class NodeState:
 
         return self._derived(tuple(pod for pod in self.pods if pod.uid not in uids), released)
 
+    def play(self, pod: Pod, spec: PodSpec, taken_port: int = 0) -> Outcome:
+        """What a simulated kubelet does with the pod, whose report is exact. It makes the first of its free picks."""
+        assert self.inventory is not None
+        outcome = next(outcomes(self.inventory, pod))
+        others = [each.demand for each in self.pods]
+        if outcome.admitted and (no := kubelet_refusal(self.node, others, spec, pod.demand, taken_port)):
+            return Outcome(False, no.reason, no.cause, no.figures, inventory=self.inventory)
+        return outcome
+
     def _derived(self, pods: tuple[ClusterPod, ...], change: Callable[[Possibilities], Possibilities]) -> "NodeState":
-        state = NodeState(self.node, pods, self._report, self.problem, unseen=self.unseen)
+        state = NodeState(self.node, pods, self._report, self.problem, unseen=self.unseen, devices=self.devices)
         state._strangers = self._strangers
         state._steps = tuple(step for step in self._steps if any(pod.uid == step.pod.uid for pod in pods))
         state._settled = change(self._settled)

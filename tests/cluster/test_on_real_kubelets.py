@@ -1,0 +1,114 @@
+"""`fit` never says yes to a pod that a real kubelet then rejects, whatever becomes of the agent."""
+
+import os
+import signal
+from collections import Counter
+from random import Random
+
+from nodetopo.cluster import collector
+from nodetopo.kube.client import connect
+from tests.lab.agent import PORT
+from tests.lab.hardware import two_sockets
+from tests.lab.pods import pod
+from tests.lab.waiting import until
+
+GPU = "example.com/gpu"
+AGENTS = f"http://{{address}}:{PORT}"
+# A longer run with other pods: HISTORY_SEED=7 HISTORY_ROUNDS=300 pytest -k random_pods
+SEED, ROUNDS = int(os.environ.get("HISTORY_SEED", "0")), int(os.environ.get("HISTORY_ROUNDS", "40"))
+
+
+def fits(served, node, manifest):
+    items = served.ask("/api/v1/fit", "POST", json=manifest).json()["items"]
+    return next(each["fits"] for each in items if each["name"] == node.name)
+
+
+def cpus(name, count):
+    return pod(name, {"cpu": count, "memory": "1Gi"})
+
+
+def random_pod(random, name):
+    def limits():
+        asked = {"cpu": random.choice([1, 2, 3, 4, 6, 8, 10, 18]), "memory": f"{random.choice([1, 1, 2, 5])}Gi"}
+        return asked | ({GPU: 1} if random.random() < 0.2 else {})
+
+    return pod(name, *(limits() for _ in range(random.choice([1, 1, 2]))), restartPolicy="Never")
+
+
+def catch_up(served, node):
+    """Wait until the aggregator has heard of all that the API server has been told. Statuses may yet be to come."""
+    state = served.aggregator.routes.state
+
+    def told():
+        pods = node.pods()
+        return {(each["metadata"]["uid"], "deletionTimestamp" in each["metadata"]) for each in pods}
+
+    until(lambda: told() == {(each.uid, each.terminating) for each in state.pods_on(node.name)}, "the watch")
+
+
+def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, monkeypatch):
+    # A silent agent soon makes its node unknown. Without that guard the replay alone must be right.
+    monkeypatch.setattr(collector, "_SILENT_STEPS", 10**6)
+    random, answers = Random(SEED), Counter()
+    nodes = [
+        lab.add_node("single", two_sockets(8)),
+        lab.add_node("wide", two_sockets(8), topologyManagerPolicy="restricted"),
+    ]
+    agents, frozen = {}, set()
+    for node in nodes:
+        node.add_devices(GPU, {"g0": [0], "g1": [0, 1], "g2": [1]})
+        agents[node] = node.start_agent()
+    served = serve(connect(lab.kubeconfig), agent_url=AGENTS)
+    until(lambda: all(fits(served, node, pod("p", {GPU: 1})) for node in nodes), "the first reports")
+
+    for turn in range(ROUNDS):
+        node = random.choice(nodes)
+        if random.random() < 0.5:
+            frozen ^= {node}
+            agents[node].send_signal(signal.SIGSTOP if node in frozen else signal.SIGCONT)
+        running = [each for each in node.pods() if each["status"]["phase"] == "Running"]
+        leaving = random.sample(running, min(len(running), random.choice([0, 1, 1, 2])))
+        ending = []
+        for step, each in enumerate(random.sample([*leaving, None], len(leaving) + 1)):
+            if each is None:
+                if random.random() < 0.6:
+                    node.bind(random_pod(random, f"started-{turn}-{step}"))
+            elif random.random() < 0.2:
+                node.runtime.finish_pod(each["metadata"]["name"])
+                ending.append(each["metadata"]["uid"])
+            else:
+                lab.delete(f"/api/v1/namespaces/default/pods/{each['metadata']['name']}", force=random.random() < 0.7)
+        for uid in ending:  # of an end that the kubelet has told nobody, nobody can know
+            until(lambda uid=uid: not (seen := served.aggregator.routes.state.pod(uid)) or seen.finished, "the end")
+        catch_up(served, node)
+        asked = random_pod(random, f"asked-{turn}")
+        answer = fits(served, node, asked)
+        answers[answer, node in frozen] += 1
+        if answer:
+            status = node.run(asked)
+            assert status["phase"] == "Running", (turn, status)
+    print("answers by (fits, frozen):", dict(answers))
+    assert answers[True, True] + answers[True, False] >= ROUNDS / 4, answers
+    assert answers[True, True] >= ROUNDS / 20, answers
+
+
+def test_a_fault_on_a_quiet_node_soon_ends_the_yes(lab, serve):
+    """benchmarks/aggregator_faults.py times these."""
+    node = lab.add_node("n0", two_sockets(8), nodeStatusUpdateFrequency="30s")
+    agent = node.start_agent()
+    served = serve(connect(lab.kubeconfig), agent_url=AGENTS, usage_interval=1e9)
+
+    def becomes(expected, manifest, what):
+        until(lambda: fits(served, node, manifest) is expected, what, 20)
+
+    becomes(True, cpus("third", 10), "the first report")
+    agent.send_signal(signal.SIGSTOP)
+    becomes(None, cpus("third", 10), "the frozen agent to be doubted")
+    assert [node.run(cpus(name, 10))["phase"] for name in ("first", "second")] == ["Running"] * 2
+    assert not fits(served, node, cpus("third", 10))
+    agent.send_signal(signal.SIGCONT)
+    becomes(False, cpus("third", 10), "the thawed agent's report")
+    becomes(True, cpus("small", 2), "room for a small pod")
+
+    node.stop()
+    becomes(None, cpus("small", 2), "the killed kubelet to be noticed")
