@@ -58,7 +58,7 @@ def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, 
     for node in nodes:
         node.add_devices(GPU, {"g0": [0], "g1": [0, 1], "g2": [1]})
         agents[node] = node.start_agent()
-    served = serve(connect(lab.kubeconfig), agent_url=AGENTS)
+    served = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS)
     until(lambda: all(fits(served, node, pod("p", {GPU: 1})) for node in nodes), "the first reports")
 
     for turn in range(ROUNDS):
@@ -96,7 +96,7 @@ def test_a_fault_on_a_quiet_node_soon_ends_the_yes(lab, serve):
     """benchmarks/aggregator_faults.py times these."""
     node = lab.add_node("n0", two_sockets(8), nodeStatusUpdateFrequency="30s")
     agent = node.start_agent()
-    served = serve(connect(lab.kubeconfig), agent_url=AGENTS, usage_interval=1e9)
+    served = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS, usage_interval=1e9)
 
     def becomes(expected, manifest, what):
         until(lambda: fits(served, node, manifest) is expected, what, 20)

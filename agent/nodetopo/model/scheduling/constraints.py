@@ -1,7 +1,6 @@
 """The scheduler's checks that have nothing to do with amounts."""
 
 from nodetopo.model.base.errors import printable
-from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.objects.nodes import Node, Taint
 from nodetopo.model.objects.pod_spec import PodSpec, Toleration
 from nodetopo.model.scheduling.node_checks import NodeVerdict
@@ -14,9 +13,7 @@ _LONGEST = 300
 class Constraints:
     """Which nodes a pod may go to. `daemon` is for the pod of a DaemonSet."""
 
-    def __init__(self, spec: PodSpec | Workload, *, daemon: bool = False) -> None:
-        if isinstance(spec, Workload):
-            daemon, spec = spec.kind == "DaemonSet", spec.spec
+    def __init__(self, spec: PodSpec, *, daemon: bool = False) -> None:
         self._spec = spec
         self._tolerations = spec.tolerations + _added_tolerations(spec, daemon=daemon)
         self._tolerated: dict[Taint, bool] = {}
