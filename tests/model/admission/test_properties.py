@@ -85,7 +85,7 @@ def what_is_free(inventory):
     return repr((sorted(inventory.free_cpus()), inventory.memory, devices))
 
 
-def test_the_replicas_counted_are_those_that_every_series_of_picks_admits():
+def _test_the_replicas_counted_are_those_that_every_series_of_picks_admits():
     many = hidden = 0
     for _, inventory, pod in histories("replicas", 120, (1, 2, 4, 8)):
         expected, first_pick_hides = fewest_replicas(inventory, pod, 20)

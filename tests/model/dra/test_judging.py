@@ -1,0 +1,170 @@
+"""A pod's claims on a node."""
+
+from itertools import combinations
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from nodetopo.model.dra.judging import ClaimAsks
+from nodetopo.model.dra.matching import certain_rounds, possible
+from nodetopo.model.dra.node_devices import NO_DEVICES, node_devices
+from tests.model.dra.building import (
+    DRIVER,
+    NODE,
+    asks_for,
+    catalog,
+    claim,
+    device,
+    devices_of,
+    gpus,
+    request,
+    resource_slice,
+)
+
+FOUR = devices_of(gpus(0, 0, 1, 1))
+ZONE_0 = 'device.attributes["resource.kubernetes.io"].numaNode == 0'
+
+
+def answer(asks, devices=FOUR, node=NODE):
+    verdict, replicas = asks.count(node, devices, 100)
+    return verdict.admitted, replicas, verdict.message
+
+
+def by_name(known):
+    return ClaimAsks("ns", [{"name": "gpu", "resourceClaimName": "c"}], {}, known)
+
+
+def test_a_count_needs_as_many_free_devices_that_match():
+    assert answer(asks_for(request(2))) == (True, 2, "")
+    assert answer(asks_for(request(1, ZONE_0))) == (True, 2, "")
+    needs = "claim gpu needs 4 matching devices of class gpu; the node has"
+    assert answer(asks_for(request(4)), NO_DEVICES) == (False, 0, f"{needs} none free")
+    assert answer(asks_for(request(4)), devices_of(gpus(0, 0, 1, 1), ["g3"])) == (False, 0, f"{needs} 3 free")
+    assert answer(asks_for(request(1)), node_devices([resource_slice(gpus(0), driver="nic.example.com")]))[0] is False
+    assert "more than the 32" in answer(asks_for(request(33)))[2]
+
+
+def test_all_needs_every_matching_device_free_and_at_least_one():
+    assert answer(asks_for(request("All", ZONE_0)), devices_of(gpus(0, 0, 1), ["g2"])) == (True, 1, "")
+    assert answer(asks_for(request("All")), devices_of(gpus(0, 0, 1), ["g2"]))[2].endswith("has 2 of 3 free")
+    assert answer(asks_for(request("All")), NO_DEVICES)[0] is False
+    assert answer(asks_for(request("All")), devices_of(gpus(*[0] * 33)))[0] is False
+
+
+def test_requests_compete_and_only_certain_replicas_count():
+    assert answer(asks_for(request(2), request(2, ZONE_0))) == (True, 1, "")
+    assert answer(asks_for(request(3), request(2, ZONE_0)))[0] is False
+    # The first pod's second request may take the other device of zone 0.
+    assert answer(asks_for(request(1, ZONE_0), request(1))) == (True, 1, "")
+
+
+def test_a_named_claim_is_allocated_once_for_all_replicas():
+    asks = by_name(catalog(claim("c", request(4))))
+    assert (answer(asks), asks.shared) == ((True, 100, ""), {"ns/c"})
+    assert answer(asks, asks.take(NODE, FOUR))[0] is True
+    assert answer(asks_for(request(1)), asks.take(NODE, FOUR))[0] is False
+
+
+def test_an_allocated_claim_ties_the_pod_to_its_node():
+    asks = by_name(catalog(claim("c", request(1), holds=["g3"], pods=["p"] * 250)))
+    assert answer(asks) == (True, 6, "")
+    assert answer(asks, node=replace(NODE, name="other")) == (
+        False,
+        0,
+        "the ResourceClaim c is allocated on another node",
+    )
+    assert (asks.nearby(NODE, FOUR, [0]), asks.nearby(NODE, FOUR, [1])) == ((0, 1), (1, 1))
+
+
+def test_what_is_missing_is_a_no_unless_it_may_only_be_unseen():
+    assert answer(by_name(catalog())) == (False, 0, "there is no ResourceClaim c")
+    assert answer(asks_for(request(1, kind="tpu"))) == (False, 0, "there is no DeviceClass tpu")
+    assert answer(by_name(catalog(problem="forbidden"))) == (None, 0, "the ResourceClaim c is not known; forbidden")
+    for devices in (FOUR, NO_DEVICES):
+        assert answer(by_name(catalog(claim("c", request(1)), problem="forbidden")), devices)[0] is None
+
+
+@pytest.mark.parametrize(
+    ("asks", "named"),
+    [
+        (asks_for(request(2), constraints=[{"matchAttribute": "a/b"}]), "constraints"),
+        (asks_for({"name": "r", "firstAvailable": [{"name": "a"}]}), "alternatives"),
+        (asks_for(request(1, adminAccess=True)), "admin access"),
+        (asks_for(request(1, capacity={"requests": {"memory": "1Gi"}})), "shared capacity"),
+        (asks_for(request(1, f'device.attributes["{DRIVER}"].absent')), "a selector fails"),
+    ],
+)
+def test_a_claim_that_is_not_modelled_is_unknown(asks, named):
+    admitted, replicas, message = answer(asks)
+    assert (admitted, replicas) == (None, 0)
+    assert named in message
+
+
+@pytest.mark.parametrize(
+    ("more", "admitted"),
+    [
+        ({"consumesCounters": [{"counterSet": "s"}]}, [True, None, False]),
+        ({"allowMultipleAllocations": True}, [True, None, None]),
+        ({"taints": [{"key": "k", "effect": "NoSchedule"}]}, [True, False, False]),
+        ({"taints": [{"key": "k", "effect": "None"}]}, [True, True, False]),
+    ],
+)
+def test_a_device_that_is_not_modelled_never_makes_a_yes(more, admitted):
+    devices = devices_of([device("plain"), device("odd", **more)])
+    assert [answer(asks_for(request(count)), devices)[0] for count in (1, 2, 3)] == admitted
+
+
+def test_devices_beyond_the_complete_pools_of_the_node_make_a_shortage_unknown():
+    updating = node_devices([resource_slice(gpus(0), count=2)])
+    assert answer(asks_for(request(1)), updating) == (None, 0, "a pool of the node's devices is incomplete")
+    roaming = resource_slice(gpus(0), node="").devices
+    found = [answer(by_name(catalog(claim("c", request(count)), roaming=roaming)))[0] for count in (4, 5, "All")]
+    assert found == [True, None, None]
+
+
+def test_a_class_provides_an_extended_resource_where_the_node_lacks_it():
+    asks = ClaimAsks("ns", (), {"example.com/gpu": 2}, catalog(extended="example.com/gpu"))
+    assert (asks.provided(NODE), answer(asks)[0], answer(asks, NO_DEVICES)[0]) == ({"example.com/gpu"}, None, False)
+    assert answer(asks, node=replace(NODE, kubelet_version=(1, 36))) == (True, 2, "")
+    assert answer(asks, NO_DEVICES, replace(NODE, allocatable={"example.com/gpu": 2})) == (True, 100, "")
+    assert not ClaimAsks("ns", (), {"cpu": 1000}, catalog(extended="example.com/gpu"))
+
+
+def test_a_planned_pod_may_have_taken_any_device_that_suits_it():
+    after = asks_for(request(1)).take(NODE, FOUR)
+    found = [answer(asks_for(each), after)[0] for each in (request(3), request(2, ZONE_0), request(4))]
+    assert found == [True, None, False]
+
+
+def test_the_note_is_for_a_zone_that_certainly_has_too_few():
+    asks, devices = asks_for(request(2)), devices_of(gpus(0, 0, 1, 1), ["g0"])
+    assert asks.note(NODE, devices, [0]) == "its CPUs would be in node-0, which has too few free devices for its claims"
+    assert (asks.nearby(NODE, devices, [0]), asks.nearby(NODE, devices, [1])) == ((1, 2), (2, 2))
+    assert asks.note(NODE, devices, [1]) == asks.note(NODE, devices, []) == ""
+    assert asks.note(NODE, devices_of(gpus(0, -1)), [0]) == ""
+
+
+def every_remainder(free, wants):
+    """What is left after each way to meet the wants."""
+    if not wants:
+        return {free}
+    (suitable, count), *rest = wants
+    ways = combinations([1 << n for n in range(8) if (free & suitable) >> n & 1], count)
+    return {left for way in ways for left in every_remainder(free & ~sum(way), rest)}
+
+
+def test_rounds_are_counted_only_where_every_allocation_leaves_room_for_them():
+    random, repeated = Random(1), 0
+    for _ in range(400):
+        wants = [
+            (random.getrandbits(8) | random.getrandbits(8), random.randint(1, 2)) for _ in range(random.randint(1, 3))
+        ]
+        rounds, states = 0, {255}
+        while all(left := [every_remainder(free, wants) for free in states]):
+            rounds, states = rounds + 1, set().union(*left)
+        counted = certain_rounds(wants, [], 9)
+        assert possible(wants) == (rounds > 0) == (counted > 0)
+        assert counted == rounds if len(wants) == 1 else counted <= rounds
+        repeated += counted > 1
+    assert repeated > 100
