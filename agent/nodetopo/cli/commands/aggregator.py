@@ -10,11 +10,11 @@ from typing import get_args
 from nodetopo import __version__
 from nodetopo.aggregator.process import Aggregator
 from nodetopo.cli import daemon, flags
-from nodetopo.cluster.agents.discovery import check_template
+from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
+from nodetopo.client.api_server import connect
 from nodetopo.cluster.rollouts.node_groups import read_groups
 from nodetopo.cluster.settings import ClusterSettings, UsageSource
 from nodetopo.files import read_file
-from nodetopo.kube.client import connect
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.yaml_documents import MAX_BYTES
@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flags.add_verbosity(parser)
 
-    add = parser.add_argument_group("agents and usage").add_argument
+    add = add_agent_flags(parser, "agents and usage")
     add(
         "--usage-source",
         choices=get_args(UsageSource),
@@ -73,21 +73,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DURATION",
         help="the age at which a sample is dropped (default: four intervals, and at least 2m)",
     )
-    add(
-        "--agent-url",
-        type=flags.checked(check_template),
-        metavar="TEMPLATE",
-        help="with {name} or {address}, the node's InternalIP (default: the agents' pods in this namespace)",
-    )
-    add("--agent-ca-file", type=Path, metavar="FILE", help="read agents over HTTPS, trusting this authority")
-    add("--agent-token-file", type=Path, metavar="FILE", help="a bearer token for agents; needs HTTPS")
     flags.add_server_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     daemon.start_logging(args.v)
     settings, options = _settings(args), flags.server_options(args)
-    aggregator = Aggregator(connect(args.kubeconfig, args.context), settings, options)
+    aggregator = Aggregator(connect(args), settings, options)
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # so that a large scrape does not hold up the watches or a probe
     aggregator.start()
@@ -99,17 +91,12 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _settings(args: argparse.Namespace) -> ClusterSettings:
-    interval, url = args.usage_interval, args.agent_url or ""
+    interval = args.usage_interval
     expiry = max(4 * interval, _DEFAULT.usage_expiry) if args.usage_expiry is None else args.usage_expiry
     if interval < _SHORTEST_INTERVAL:
         raise InputError("--usage-interval must be 100ms or more; for no usage, pass --usage-source=none")
     if expiry <= interval:
         raise InputError("--usage-expiry must be longer than --usage-interval")
-    secure = url.lower().startswith("https:") if url else bool(args.agent_ca_file)
-    if args.agent_ca_file and not secure:
-        raise InputError("--agent-ca-file needs an --agent-url that begins with https://")
-    if args.agent_token_file and not secure:
-        raise InputError("--agent-token-file needs --agent-ca-file and HTTPS: tokens must not travel over plain HTTP")
     groups = args.node_groups
     return ClusterSettings(
         node_selector=args.node_selector,
@@ -120,9 +107,7 @@ def _settings(args: argparse.Namespace) -> ClusterSettings:
         usage_source=args.usage_source,
         usage_interval=interval,
         usage_expiry=expiry,
-        agent_url=url,
-        agent_ca_file=args.agent_ca_file,
-        agent_token_file=args.agent_token_file,
+        **agent_settings(args),
     )
 
 
