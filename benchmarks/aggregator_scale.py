@@ -126,7 +126,8 @@ class Run:
     def fit(self) -> None:
         manifest = pod("probe", {"cpu": 8, "memory": "1Gi"})
         url = f"{self.aggregator.url}/api/v1/fit"
-        show("/api/v1/fit", 1000 * timed(lambda: session().post(url, json=manifest).raise_for_status()), "ms")
+        for what, wanted in (("/api/v1/fit", "1,000"), ("  the same question again", "100")):
+            show(what, 1000 * timed(lambda: session().post(url, json=manifest).raise_for_status()), "ms", wanted)
 
 
 @contextlib.contextmanager
@@ -144,15 +145,21 @@ def running(replay: str, nodes: int, *flags: str) -> Iterator[Run]:
             aggregator.close()
 
 
+@contextlib.contextmanager
+def replayed(nodes: int, *options: str) -> Iterator[str]:
+    """The URL of a cluster of that size."""
+    command = [sys.executable, "-m", "benchmarks.fleet.replay", str(nodes), *options]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield f"http://127.0.0.1:{int(process.stdout.readline())}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help=f"of {objects.PODS_PER_NODE} pods each")
     parser.add_argument("--events", type=int, default=100_000)
     parser.add_argument("--seconds", type=float, default=60, help="of collecting usage")
     args = parser.parse_args()
-    command = [sys.executable, "-m", "benchmarks.fleet.replay", str(args.nodes)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        replay = f"http://127.0.0.1:{int(process.stdout.readline())}"
+    with replayed(args.nodes) as replay:
         size = statistics.mean(len(objects.pod(0, slot)) for slot in range(objects.PODS_PER_NODE))
         print(f"{args.nodes * objects.PODS_PER_NODE:,} pods of {size:,.0f} bytes on {args.nodes:,} nodes")
         with running(replay, args.nodes) as run:

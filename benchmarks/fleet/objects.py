@@ -10,8 +10,7 @@ from functools import cache
 
 import msgspec
 
-from nodetopo.model.admission import admit
-from nodetopo.model.admission.idle import idle_inventory
+from nodetopo.model.admission import admit, idle_inventory
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.topology import nrt
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
@@ -26,6 +25,7 @@ NAMESPACES = 200
 DAEMON_SETS = 3
 REPLICAS = 25
 GI = 1 << 30
+DRIVER = "gpu.example.com"
 TIME = "2026-01-01T00:00:00Z"
 
 _PINNED = range(DAEMON_SETS, DAEMON_SETS + 10)
@@ -95,7 +95,40 @@ def quota(index: int) -> dict:
     return {"metadata": metadata, "spec": {"hard": {"requests.cpu": "4000", "requests.memory": "8Ti"}}}
 
 
-def agents_view(index: int) -> tuple[bytes, bytes]:
+def resource_slice(index: int) -> dict:
+    """Eight GPUs, with the attributes that NVIDIA's driver gives."""
+
+    def device(number: int) -> dict:
+        texts = {"type": "gpu", "productName": "Example H100 80GB", "brand": "Example", "architecture": "Hopper"}
+        texts |= {"uuid": f"GPU-{uid(f'{index}-{number}')}", "resource.kubernetes.io/pcieRoot": f"pci0000:{number}0"}
+        texts["resource.kubernetes.io/pciBusID"] = f"0000:{number}1:00.0"
+        versions = {"driverVersion": "580.65.6", "cudaDriverVersion": "13.0.0", "cudaComputeCapability": "9.0.0"}
+        attributes = {name: {"string": text} for name, text in texts.items()}
+        attributes |= {name: {"version": text} for name, text in versions.items()}
+        attributes["resource.kubernetes.io/numaNode"] = {"int": number // 4}
+        return {"name": f"gpu-{number}", "attributes": attributes, "capacity": {"memory": {"value": "80Gi"}}}
+
+    name = node_name(index)
+    spec = {"driver": DRIVER, "nodeName": name, "pool": {"name": name, "generation": 1, "resourceSliceCount": 1}}
+    return {"metadata": {"uid": uid(f"slice-{index}")}, "spec": spec | {"devices": list(map(device, range(8)))}}
+
+
+def resource_claim(index: int, number: int) -> dict:
+    """An allocated claim for one of the node's GPUs."""
+    name, node = f"app-{index:05}-{number}-gpu-x7k2p", node_name(index)
+    result = {"request": "gpu", "driver": DRIVER, "pool": node, "device": f"gpu-{number}"}
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    return {
+        "metadata": {"name": name, "namespace": "team-0", "uid": uid(name)},
+        "spec": {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": DRIVER}}]}},
+        "status": {
+            "allocation": {"devices": {"results": [result]}, "nodeSelector": {"nodeSelectorTerms": [term]}},
+            "reservedFor": [{"resource": "pods", "name": name.removesuffix("-gpu-x7k2p"), "uid": uid(f"of-{name}")}],
+        },
+    }
+
+
+def agents_view(index: int, *, dra: bool = False) -> tuple[bytes, bytes]:
     """The node's topology object and its agent's report, both from the agent's own code."""
     pods = [decode_pod(pod(index, slot)) for slot in range(PODS_PER_NODE)]
     inventory = _inventory()
@@ -103,9 +136,9 @@ def agents_view(index: int) -> tuple[bytes, bytes]:
         msgspec.structs.replace(held, namespace=each.namespace, pod=each.name, uid=each.uid)
         for held, each in zip(inventory.holdings, (pods[slot] for slot in _PINNED), strict=True)
     )
-    snapshot = build_snapshot(
-        node_name(index), msgspec.structs.replace(inventory, holdings=holdings), pods, None, Options()
-    )
+    dra_zones = {f"{DRIVER}/{node_name(index)}/gpu-{number}": number // 4 for number in range(8 * dra)}
+    inventory = msgspec.structs.replace(inventory, holdings=holdings, dra_zones=dra_zones)
+    snapshot = build_snapshot(node_name(index), inventory, pods, None, Options())
     used = Used(0.123456 + index / 1e6, 200_000_000 + index, 50_000_000)
     containers = (ContainerUsage("app", used, used, 1234.5), ContainerUsage("proxy", used, used, 1234.5))
     samples = (PodUsage(each.uid, each.namespace, each.name, used, used, 1234.5, containers) for each in pods)

@@ -13,8 +13,8 @@ _EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource ve
 
 
 class Replay:
-    def __init__(self, nodes: int) -> None:
-        views = [objects.agents_view(index) for index in range(nodes)]
+    def __init__(self, nodes: int, *, dra: bool = False) -> None:
+        views = [objects.agents_view(index, dra=dra) for index in range(nodes)]
         places = [(index, slot) for slot in range(PODS_PER_NODE) for index in range(nodes)]
         self.reports = {objects.node_name(index): report for index, (_, report) in enumerate(views)}
         self.lists = {
@@ -25,6 +25,10 @@ class Replay:
             "daemonsets": [encode(objects.daemon_set(slot)) for slot in range(objects.DAEMON_SETS)],
             "controllerrevisions": [encode(objects.revision(slot)) for slot in range(objects.DAEMON_SETS)],
         }
+        if dra:  # every other device is claimed
+            held = [(index, number) for index in range(nodes) for number in range(0, 8, 2)]
+            self.lists["resourceslices"] = [encode(objects.resource_slice(index)) for index in range(nodes)]
+            self.lists["resourceclaims"] = [encode(objects.resource_claim(*each)) for each in held]
         self.nodes, self.reads = nodes, 0
         self.watches: dict[str, web.StreamResponse] = {}
         self.churn: list[bytes] = []
@@ -83,8 +87,8 @@ class Replay:
         return web.Response()
 
 
-async def main(nodes: int) -> None:
-    replay, app = Replay(nodes), web.Application()
+async def main(nodes: int, *, dra: bool) -> None:
+    replay, app = Replay(nodes, dra=dra), web.Application()
     app.router.add_get("/agents/{name}/api/v1/node", replay.agent)
     app.router.add_get("/api{path:.*}", replay.api)
     for control in (replay.status, replay.expire, replay.prepare, replay.play, replay.add_marker):
@@ -97,4 +101,4 @@ async def main(nodes: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(main(int(sys.argv[1]), dra="dra" in sys.argv[2:]))
