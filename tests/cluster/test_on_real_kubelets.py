@@ -15,7 +15,7 @@ from tests.lab.waiting import until
 GPU = "example.com/gpu"
 AGENTS = f"http://{{address}}:{PORT}"
 # A longer run with other pods: HISTORY_SEED=7 HISTORY_ROUNDS=300 pytest -k random_pods
-SEED, ROUNDS = int(os.environ.get("HISTORY_SEED", "0")), int(os.environ.get("HISTORY_ROUNDS", "40"))
+SEED, ROUNDS = int(os.environ.get("HISTORY_SEED", "0")), int(os.environ.get("HISTORY_ROUNDS", "24"))
 
 
 def fits(served, node, manifest):

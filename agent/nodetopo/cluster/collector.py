@@ -74,6 +74,8 @@ class Collector:
                     break
                 sampled = await self._read(session, name, url, schedule)
             _log_change(name, before, schedule.contact)
+            if node_state := self._state.node_state(name):
+                node_state.prepare()
             report = schedule.contact.report
             ready = bool(report and not report.problems and not schedule.contact.failure)
             # An agent that has just started soon has more to tell.

@@ -111,13 +111,8 @@ class Watches:
         scope = self._state.settings.namespace
         with self._telling:  # several watches call it, and the later word must stand
             narrow = f"only the namespace {scope} is watched" if scope else ""
-            self._state.set_unseen(self.broken() or narrow, next(filter(None, map(_dra_problem, self._dra)), narrow))
-
-
-def _dra_problem(watch: Watch[Any, Any]) -> str:
-    if watch.state.status == 404:
-        return f"the API server does not serve {watch.kind.plural} of resource.k8s.io/v1"
-    return watch.state.problem
+            failing = (each.state.problem for each in self._dra if each.state.problem and each.state.status != 404)
+            self._state.set_unseen(self.broken() or narrow, next(failing, narrow))
 
 
 def _for_scheduling(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:

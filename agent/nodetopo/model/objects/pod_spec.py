@@ -102,14 +102,6 @@ class _Named(Value, frozen=True):
     name: str = ""
 
 
-class PodClaim(Value, frozen=True):
-    """An entry of `resourceClaims`. It names either a claim or a template."""
-
-    name: str
-    resource_claim_name: str = ""
-    resource_claim_template_name: str = ""
-
-
 class PodSpec(Value, frozen=True):
     containers: tuple[ContainerJson, ...]
     init_containers: tuple[ContainerJson, ...] = ()
@@ -125,7 +117,7 @@ class PodSpec(Value, frozen=True):
     runtime_class_name: str = ""
     topology_spread_constraints: tuple[Any, ...] = ()
     scheduling_gates: tuple[_Named, ...] = ()
-    resource_claims: tuple[PodClaim, ...] = ()
+    resource_claims: tuple[Any, ...] = ()
     volumes: tuple[Mapping[str, Any], ...] = ()
 
     @property

@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import msgspec
 
+from nodetopo.model.dra.claims import Catalog
+from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.scheduling.constraints import Constraints
@@ -46,6 +48,12 @@ class ClusterPod(Pod, frozen=True):
     @property
     def gates(self) -> tuple[str, ...]:
         return tuple(gate.name for gate in self.spec.scheduling_gates) if self.spec else ()
+
+    def claim_asks(self, catalog: Catalog) -> ClaimAsks:
+        """What it asks of DRA: with the claims that were made for it while it waits, and else as a new one would."""
+        entries = self.spec.resource_claims if self.spec else ()
+        generated = {} if self.node else dict(self.generated_claims)
+        return ClaimAsks(self.namespace, entries, self.demand.requested, catalog, generated)
 
 
 def cluster_pod(pod: Pod) -> ClusterPod:

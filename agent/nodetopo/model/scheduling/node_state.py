@@ -9,11 +9,13 @@ from msgspec.structs import astuple, replace
 
 from nodetopo.model.admission import Outcome, Possibilities, Verdict, outcomes
 from nodetopo.model.base.errors import printable
-from nodetopo.model.base.quantity import CPU, Amounts, total
+from nodetopo.model.base.quantity import Amounts, total
+from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import Demand, Pod
+from nodetopo.model.scheduling.claim_checks import with_claims, without_resources
 from nodetopo.model.scheduling.cluster_pod import ClusterPod, cluster_pod
 from nodetopo.model.scheduling.history import History, NodeReport
 from nodetopo.model.scheduling.node_checks import (
@@ -25,9 +27,9 @@ from nodetopo.model.scheduling.node_checks import (
     shortage,
 )
 from nodetopo.model.scheduling.pinning import asks_of, can_be_pinned, is_pinned_on
-from nodetopo.model.scheduling.replay import Step, replay, steps_since
-from nodetopo.model.topology.inventory import Holding, Inventory
-from nodetopo.model.topology.placement import counted_blocks, place
+from nodetopo.model.scheduling.replay import Step, replay, steps_since, strangers
+from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.topology.placement import place
 
 __all__ = ["NodeReport", "NodeState", "NodeVerdict", "asks_of", "can_be_pinned"]
 
@@ -36,7 +38,6 @@ T = TypeVar("T")
 NO_HISTORY = History()
 NO_REPORT = "no agent's report tells of the node's zones"
 _UNSETTLED = "it depends on pods that are starting or ending on the node"
-_OUT_OF_SIGHT = "the node may have pods that are out of sight"
 _ADMITTED = NodeVerdict(True)
 _MOST_ANSWERS = 12  # for each of 5,000 nodes
 _generations = itertools.count()
@@ -77,7 +78,7 @@ class NodeState:
 
     @cached_property
     def requested(self) -> Amounts:
-        return total([*(pod.demand.requested for pod in self.pods), *map(_held, self._strangers)])
+        return total([*(pod.demand.requested for pod in self.pods), *self._strangers])
 
     @cached_property
     def in_flight(self) -> tuple[Pod, ...]:
@@ -88,6 +89,10 @@ class NodeState:
     def possibilities(self) -> Possibilities:
         """Every inventory that the kubelet may have when it meets one more pod."""
         return self._settled if self._is_settled else replay(self._reported, self._steps)
+
+    def prepare(self) -> None:
+        """Work out now what every question needs, so that the first is as quick as the rest."""
+        _ = self.possibilities, self.requested
 
     def inventories(self) -> tuple[Inventory, ...]:
         """The possible inventories; none where they are unknown."""
@@ -106,17 +111,23 @@ class NodeState:
             self._keep(asks, verdict)
         return verdict
 
-    def judge(self, demand: Demand, *, scheduled: bool = True) -> NodeVerdict:
+    def judge(self, demand: Demand, *, scheduled: bool = True, claims: ClaimAsks | None = None) -> NodeVerdict:
         """In the kubelet's order, so that the reason is its own: the managers first, then the node's totals.
 
-        A pod that names its node is not `scheduled`, and meets only the kubelet's checks.
+        A pod that names its node is not `scheduled`, and meets only the kubelet's checks. The verdict on its DRA
+        `claims` is not kept, as it depends on more than the node.
         """
+        if claims:
+            verdict = self.judge(self._unprovided(demand, claims), scheduled=scheduled)
+            return with_claims(verdict, claims, self.node, self.devices, scheduled=scheduled)
         key = asks_of(demand), scheduled
-        verdict: NodeVerdict | None = self._answers.get(key)
-        return verdict or self._keep(key, self._judged(demand, scheduled=scheduled))
+        return self._answers.get(key) or self._keep(key, self._judged(demand, scheduled=scheduled))
 
-    def replicas(self, demand: Demand, most: int, *, scheduled: bool = True) -> int:
+    def replicas(self, demand: Demand, most: int, *, scheduled: bool = True, claims: ClaimAsks | None = None) -> int:
         """How many such pods, up to `most`, are certain to run one after another. Asking first speeds up `judge`."""
+        if claims:
+            most = self.replicas(self._unprovided(demand, claims), most) if scheduled else 0
+            return most and claims.count(self.node, self.devices, most)[1]
         asks = asks_of(demand)
         key = asks, scheduled, most
         count: int | None = self._answers.get(key)
@@ -128,17 +139,19 @@ class NodeState:
             self._keep(key, count)
         return count
 
-    def with_pod(self, pod: Pod) -> "NodeState":
+    def with_pod(self, pod: Pod, claims: ClaimAsks | None = None) -> "NodeState":
         """The state once the kubelet has met the pod, after all the others."""
         if any(each.uid == pod.uid for each in self.pods):
             return self
         pinned = self.inventory is not None and is_pinned_on(self.inventory, pod.demand)
         state = self._derived((*self.pods, cluster_pod(pod)), lambda each: each.admit(pod) if pinned else each)
         state.requested = total([self.requested, pod.demand.requested])
+        if claims:
+            state.devices = claims.take(self.node, self.devices)
         return state
 
     def without(self, uids: Collection[str]) -> "NodeState":
-        """The state once these pods are gone."""
+        """The state once these pods are gone. Their DRA claims keep their devices, as others may share them."""
         gone = [pod for pod in self.pods if pod.uid in uids]
         if not gone:
             return self
@@ -188,17 +201,9 @@ class NodeState:
         return replay(self._reported, [step for step in self._steps if step.arrives or step.certain])
 
     @cached_property
-    def _strangers(self) -> tuple[list[Holding], ...]:
-        """The holdings of each pod that the kubelet runs and the watch has not shown: static ones, or the newest."""
-        if not (self.inventory and self.inventory.holdings):
-            return ()
-        known = {pod.kubelet_uid for pod in self._placed}
-        known.update(stay.pod.kubelet_uid for stay in self._history.stays.values())
-        by_pod: dict[tuple[str, str], list[Holding]] = {}
-        for holding in self.inventory.holdings:
-            if holding.uid not in known:
-                by_pod.setdefault((holding.namespace, holding.pod), []).append(holding)
-        return tuple(by_pod.values())
+    def _strangers(self) -> list[Amounts]:
+        known = (*self._placed, *(stay.pod for stay in self._history.stays.values()))
+        return strangers(self.inventory, known) if self.inventory else []
 
     @cached_property
     def _zones(self) -> dict[str, set[int]]:
@@ -216,12 +221,15 @@ class NodeState:
         if not room_for(*totals):
             return shortage(*totals) or verdict
         if verdict.admitted and self.unseen:
-            return NodeVerdict(None, "", _OUT_OF_SIGHT, self.unseen, doubt="report")
+            return self._out_of_sight()
         if verdict.admitted and not scheduled:
             for name, count in demand.requested.items():
                 if count and name not in totals[3]:
                     return replace(verdict, cause=f"it would start without {name}, which the node lacks")
         return verdict
+
+    def _unprovided(self, demand: Demand, claims: ClaimAsks) -> Demand:
+        return without_resources(demand, claims.provided(self.node))
 
     def _totals(self, demand: Demand, *, scheduled: bool) -> tuple[Amounts, Amounts, int, Amounts]:
         allocatable = self.node.allocatable
@@ -232,7 +240,7 @@ class NodeState:
         """The verdict over all possibilities, with the kind of its doubt."""
         doubt: Doubt = ""
         if verdict.admitted and self.unseen:
-            return NodeVerdict(None, "", _OUT_OF_SIGHT, self.unseen, doubt="report")
+            return self._out_of_sight()
         if verdict.admitted is None:
             settled = verdict if self._is_settled else self._settled.judge(asks_of(demand))
             if settled.admitted is False:  # until a pod has ended, which may take long
@@ -245,16 +253,11 @@ class NodeState:
                 doubt = "model"
         return NodeVerdict(*astuple(verdict), doubt=doubt)
 
+    def _out_of_sight(self) -> NodeVerdict:
+        return NodeVerdict(None, "", "the node may have pods that are out of sight", self.unseen, doubt="report")
+
     def _keep(self, key: Hashable, answer: T) -> T:
         if len(self._answers) >= _MOST_ANSWERS:
             self._answers = {}
         self._answers[key] = answer
         return answer
-
-
-def _held(holdings: list[Holding]) -> Amounts:
-    """The least that a pod with these holdings requests."""
-    cpus = {cpu for holding in holdings for cpu in holding.cpus}
-    devices = {(name, each) for holding in holdings for name, ids in holding.devices.items() for each in ids}
-    memory = ({block.resource: block.size} for block in counted_blocks(holdings))
-    return total([{CPU: 1000 * len(cpus)}, *memory, *({name: 1} for name, _ in devices)])

@@ -6,10 +6,13 @@ from functools import reduce
 from typing import NamedTuple
 
 from nodetopo.model.admission import Possibilities
+from nodetopo.model.base.quantity import CPU, Amounts, total
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.history import History, NodeReport
 from nodetopo.model.scheduling.pinning import asks_of, is_pinned_on
+from nodetopo.model.topology.inventory import Holding, Inventory
+from nodetopo.model.topology.placement import counted_blocks
 
 _MOST_STEPS = 200  # enough for five pods that start at once
 _TOO_BUSY = "too many pods have started or ended since the agent's report"
@@ -53,6 +56,23 @@ def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History
                 holds = True
         if holds and ending:
             yield Step(pod, False, -math.inf, math.inf, certain=False)
+
+
+def strangers(inventory: Inventory, known: Iterable[Pod]) -> list[Amounts]:
+    """The least that each pod requests which the kubelet runs and the watch has not shown: a static or a new one."""
+    uids = {pod.kubelet_uid for pod in known}
+    by_pod: dict[tuple[str, str], list[Holding]] = {}
+    for holding in inventory.holdings:
+        if holding.uid not in uids:
+            by_pod.setdefault((holding.namespace, holding.pod), []).append(holding)
+    return [_held(holdings) for holdings in by_pod.values()]
+
+
+def _held(holdings: list[Holding]) -> Amounts:
+    cpus = {cpu for holding in holdings for cpu in holding.cpus}
+    devices = {(name, each) for holding in holdings for name, ids in holding.devices.items() for each in ids}
+    memory = ({block.resource: block.size} for block in counted_blocks(holdings))
+    return total([{CPU: 1000 * len(cpus)}, *memory, *({name: 1} for name, _ in devices)])
 
 
 def replay(reported: Possibilities, steps: Sequence[Step]) -> Possibilities:

@@ -1,0 +1,129 @@
+"""DRA's objects, joined into each node's state."""
+
+import msgspec
+import pytest
+
+from nodetopo.aggregator.single_listing import list_once
+from nodetopo.cluster.agents.reports import Contact, decode_report
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.kube.api import ApiError
+from nodetopo.model.dra.slices import STANDARD_ZONE
+from tests.cluster.agents import report
+from tests.cluster.objects import Objects, node, pod
+from tests.lab.waiting import until
+from tests.model.dra.building import DRIVER, device, gpus, request, slice_json
+
+
+def resource_slice(on, devices, name=None, **more):
+    return {"kind": "ResourceSlice", **slice_json(devices, node=on, name=name or on, **more)}
+
+
+def device_class(**spec):
+    return {"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": spec}
+
+
+def template(count):
+    spec = {"spec": {"devices": {"requests": [request(count)]}}}
+    return {"kind": "ResourceClaimTemplate", "metadata": {"name": "t", "namespace": "default"}, "spec": spec}
+
+
+def claim(name, on, *holds):
+    results = [{"driver": DRIVER, "pool": on, "device": each} for each in holds]
+    status = {"allocation": {"devices": {"results": results}}}
+    return {"kind": "ResourceClaim", "metadata": {"name": name, "namespace": "default"}, "status": status}
+
+
+def claiming(name="p", *requests):
+    manifest = pod(name, "", *requests)
+    manifest["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimTemplateName": "t"}]
+    return manifest
+
+
+def verdicts(state, name="p"):
+    asking = state.pod_named("default", name)
+    claims = asking.claim_asks(state.catalog())
+    return {name: each.judge(asking.demand, claims=claims) for name, each in state.node_states().items()}
+
+
+def answers(state):
+    return {name: verdict.admitted for name, verdict in verdicts(state).items()}
+
+
+def test_a_nodes_devices_follow_its_slices_and_claims(serve):
+    api = Objects(node("a"), node("b"), device_class(), template(2), claiming(), claim("early", "a", "g0"))
+    state = serve(api).aggregator.routes.state
+    assert answers(state) == {"a": False, "b": False}
+    untouched = state.node_state("b")
+
+    def counts_become(expected):
+        until(lambda: state.node_state("a").devices.counts() == expected, str(expected), 10)
+
+    api.add(resource_slice("a", gpus(0, 0, 1)))
+    counts_become({0: {DRIVER: (2, 1)}, 1: {DRIVER: (1, 1)}})
+    assert answers(state) == {"a": True, "b": False}
+    api.add(claim("late", "a", "g2"))
+    counts_become({0: {DRIVER: (2, 1)}, 1: {DRIVER: (1, 0)}})
+    assert answers(state) == {"a": False, "b": False}
+    api.remove(claim("early", "a"))
+    counts_become({0: {DRIVER: (2, 2)}, 1: {DRIVER: (1, 0)}})
+
+    api.add(resource_slice("a", gpus(1, 1), "newer", generation=2, count=2))
+    counts_become({})
+    assert answers(state) == {"a": None, "b": False}
+    api.add(resource_slice("a", [device("g9", {STANDARD_ZONE: 0})], "rest", generation=2, count=2))
+    counts_become({0: {DRIVER: (1, 1)}, 1: {DRIVER: (2, 2)}})
+    assert state.view().devices == {"a": state.node_state("a").devices}
+    assert state.node_state("b") is untouched
+
+
+def test_replicas_and_planned_pods_take_devices():
+    api = Objects(node("a"), device_class(), template(2), claiming(), resource_slice("a", gpus(0, 0, 1, 1, 1)))
+    state = list_once(api, ClusterSettings()).state
+    asking, a = state.pod_named("default", "p"), state.node_state("a")
+    claims = asking.claim_asks(state.catalog())
+    assert a.replicas(asking.demand, 9, claims=claims) == 2
+    assert a.with_pod(asking, claims).replicas(asking.demand, 9, claims=claims) == 1
+    assert a.judge(asking.demand, scheduled=False, claims=claims).admitted is None
+
+
+def test_the_agent_tells_the_zone_that_attributes_do_not_and_a_yes_notes_devices_far_from_the_cpus():
+    pinned = claiming()
+    pinned["spec"]["containers"][0]["resources"] = {each: {"cpu": 2, "memory": 1} for each in ("requests", "limits")}
+    api = Objects(node("a"), device_class(), template(1), pinned, resource_slice("a", [device("g0")]))
+    state = list_once(api, ClusterSettings()).state
+    body = msgspec.json.encode(msgspec.json.decode(report("a")) | {"draZones": {f"{DRIVER}/a/g0": 1}})
+    state.set_contact("a", Contact(report=decode_report(body, "a", 0, state.tick(), str).report))
+    verdict = verdicts(state)["a"]
+    assert state.node_state("a").devices.counts() == {1: {DRIVER: (1, 1)}}
+    assert (verdict.admitted, verdict.zones) == (True, {"c0": (0,)})
+    assert "too few free devices" in verdict.cause
+
+
+def test_an_extended_resource_that_a_class_provides_is_no_certain_shortage():
+    asking = pod("p", "", {"example.com/gpu": 1})
+    objects = [node("a"), node("b"), asking, resource_slice("a", gpus(0))]
+    plain = verdicts(list_once(Objects(*objects, device_class()), ClusterSettings()).state)
+    assert plain["a"].reason == "OutOfexample.com/gpu"
+    provided = Objects(*objects, device_class(extendedResourceName="example.com/gpu"))
+    assert answers(list_once(provided, ClusterSettings()).state) == {"a": None, "b": False}
+
+
+def test_a_malformed_slice_is_skipped_and_counted():
+    bad = resource_slice("b", [device("g0", capacity={"memory": {"value": "lots"}})])
+    api = Objects(node("a"), node("b"), resource_slice("a", gpus(0)), bad)
+    assert list(list_once(api, ClusterSettings()).state.view().devices) == ["a"]
+    assert api.get("cluster")["skipped"] == 1
+
+
+@pytest.mark.parametrize(("status", "missing", "answer"), [(404, [], False), (403, ["resourceslices"], None)])
+def test_the_rest_works_without_the_api_or_the_permission(status, missing, answer):
+    class Refusing(Objects):
+        def request(self, method, path, *rest, **more):
+            if method == "GET" and path.endswith("/resourceslices"):
+                raise ApiError(status, "refused")
+            return super().request(method, path, *rest, **more)
+
+    api = Refusing(node("a"), device_class(), template(1), claiming(), pod("plain", ""))
+    state = list_once(api, ClusterSettings()).state
+    assert [gap["resource"] for gap in api.get("cluster")["missing"]] == missing
+    assert (answers(state), verdicts(state, "plain")["a"].admitted) == ({"a": answer}, True)
