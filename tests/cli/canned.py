@@ -25,9 +25,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((url.path, query := dict(parse_qsl(url.query)), dict(self.headers)))
         answer = self.server.answers.get(url.path.removeprefix("/api/v1/"), (404, documents.Failure("no such thing")))
         answer = answer(query) if callable(answer) else answer
-        status, answer = answer if isinstance(answer, tuple) else (200, answer)
+        status, answer, *headers = answer if isinstance(answer, tuple) else (200, answer)
         self.send_response(status)
-        self.send_header("Location", "/api/v1/elsewhere")
+        for header in (("Location", "/api/v1/elsewhere"), *headers):
+            self.send_header(*header)
         self.end_headers()
         self.wfile.write(answer if isinstance(answer, bytes) else msgspec.json.encode(answer))
 
@@ -40,7 +41,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Canned(HTTPServer):
-    """`answers` has, by route, a document, a status with a document, or a function from the query to either."""
+    """`answers` has, by route, a document, a status with a document and headers, or a function that gives either."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

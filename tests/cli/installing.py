@@ -12,8 +12,8 @@ from tests.lab.processes import Server, free_port
 from tests.lab.waiting import until
 
 
-def stand_in(name, component, port, *args):
-    manifest = pod(name, namespace="nodetopo")
+def stand_in(name, component, port, *args, namespace="nodetopo"):
+    manifest = pod(name, namespace=namespace)
     manifest["metadata"]["labels"] = {"app.kubernetes.io/name": "nodetopo", "app.kubernetes.io/component": component}
     ports = [{"name": "http", "containerPort": port}]
     manifest["spec"]["containers"] = [container(component, {}, ports=ports, args=[*args])]
@@ -61,15 +61,15 @@ def port_of(server):
     return int(server.url.rpartition(":")[2])
 
 
-def expose(lab, server):
-    """Point the Service of deploy/aggregator.yaml at `server`. The proxy wants a pod behind each address."""
+def expose(lab, server, namespace="nodetopo", service="nodetopo-aggregator"):
+    """Point the aggregator's Service at `server`. The proxy wants a pod behind each address."""
     port = port_of(server)
-    behind = stand_in("aggregator", "aggregator", port)
+    behind = stand_in("aggregator", "aggregator", port, namespace=namespace)
     if not lab.find(lab.path_of(behind)):
         lab.add(behind)
         lab.patch(f"{lab.path_of(behind)}/status", {"status": {"podIP": lab.ip, "podIPs": [{"ip": lab.ip}]}})
-    target = {"kind": "Pod", "namespace": "nodetopo", "name": "aggregator"}
-    metadata = {"name": "nodetopo-aggregator", "namespace": "nodetopo"}
+    target = {"kind": "Pod", "namespace": namespace, "name": "aggregator"}
+    metadata = {"name": service, "namespace": namespace}
     endpoints = {
         "apiVersion": "v1",
         "kind": "Endpoints",

@@ -1,20 +1,21 @@
 """Reaching the aggregator, with TLS and tokens, or doing without one."""
 
 import json
+import socket
 
 import pytest
 
 from nodetopo.aggregator.single_listing import list_once
-from nodetopo.api.documents import Failure
+from nodetopo.api.documents import Failure, Items
+from nodetopo.client import remote
 from nodetopo.cluster.settings import ClusterSettings
 from tests.cli import installing
+from tests.cli.canned import node
 from tests.cli.running import run
 from tests.cluster import objects
 from tests.lab.pods import pod
 from tests.lab.processes import free_port
 from tests.lab.waiting import until
-
-pytestmark = pytest.mark.usefixtures("quick_kubeconfigs")
 
 READ = {"nonResourceURLs": ["/nodetopo"], "verbs": ["get"]}
 PROXY = {"apiGroups": [""], "resources": ["services/proxy"], "verbs": ["get", "create"]}
@@ -64,12 +65,36 @@ def test_an_unreachable_aggregator_is_named(canned):
     assert "write http://" in run("top", "--aggregator", canned.url.replace("http", "https")).err
 
 
+def test_a_busy_aggregator_is_asked_again_and_then_called_busy(canned, monkeypatch):
+    busy = 429, Failure("too many requests"), ("Retry-After", "0")
+    answers = [Items([node("a")]), busy]
+    canned.answers["nodes"] = lambda _: answers.pop()
+    assert canned.run("top").rows()[0]["NAME"] == "a"
+    canned.answers["nodes"] = busy
+    assert f"the aggregator at {canned.url} is busy: too many requests. Try again" in canned.run("top").err
+    monkeypatch.setattr(remote, "_ANSWER_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert "is busy or hung" in run("top", f"--aggregator=http://127.0.0.1:{silent.getsockname()[1]}").err
+
+
+@pytest.mark.parametrize(("challenge", "ours"), [('Bearer realm="nodetopo"', True), ('Bearer realm="other"', False)])
+def test_only_an_aggregators_challenge_asks_for_a_token(canned, challenge, ours):
+    canned.answers["nodes"] = 401, Failure("who are you"), ("WWW-Authenticate", challenge)
+    assert ("asks for a token" in canned.run("top").err) == ours
+
+
+@pytest.mark.parametrize("other", ["--aggregator=http://127.0.0.1:1", "--aggregator-token-file=token"])
+def test_impersonation_is_refused_where_it_could_not_hold(other):
+    status, _, err = run("top", "--as=nobody", other)
+    assert status == 2 and "--as does not go with" in err
+
+
 def test_an_aggregator_that_sees_one_namespace_is_never_taken_for_the_whole(canned, tmp_path):
     (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("a", {"cpu": "15"})))
     api = objects.Objects(objects.node("n0"), objects.pod("unseen", "n0", {"cpu": "8"}, namespace="other"))
     routes = list_once(api, ClusterSettings(namespace="default"))
     canned.answers = {route: routes.get(f"/api/v1/{route}") for route in ("cluster", "pods", "outdated")}
-    canned.answers["fit"] = routes.fit(manifest.read_bytes())
+    canned.answers["fit"] = routes.post("/api/v1/fit", manifest.read_bytes())
     for words in (["fit", manifest], ["outdated"], ["top", "pods"]):
         assert "Incomplete: only the namespace default is watched" in canned.run(*words).err
 
@@ -124,12 +149,18 @@ def test_without_an_aggregator_then_through_the_proxy_then_with_tls_and_tokens(l
     assert "may not get the non-resource URL /nodetopo" in ask("top", kubeconfig=outsider).err
     assert "/nodetopo" in ask("doctor", kubeconfig=outsider).out
 
+    acting = ask("top", "--as=someone", "--as-group=system:masters")  # whose own token the aggregator would take
+    assert acting.rows()[0]["CPU-USED"] == "-" and "yours would not act as someone" in acting.err
+
     direct = ("--aggregator", secure.url, "--aggregator-ca-file", lab.cert)
     assert has_usage(*direct, kubeconfig=reader)
     assert "pass --aggregator-ca-file" in ask("top", *direct[:2]).err
     assert "write https://" in ask("top", "--aggregator", secure.url.replace("https", "http")).err
 
     config = json.loads(lab.kubeconfig.read_text())
+    config["users"][0]["user"]["as"] = "nobody"
+    (impersonating := tmp_path / "impersonating").write_text(json.dumps(config))
+    assert ask("top", *direct, kubeconfig=impersonating)[:2] == (1, "")
     config["users"][0]["user"] = {"client-certificate": str(lab.cert), "client-key": str(lab.key)}
     (certified := tmp_path / "certificate").write_text(json.dumps(config))
     refused = ask("top", *direct, kubeconfig=certified)

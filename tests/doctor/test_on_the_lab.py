@@ -2,51 +2,21 @@
 
 import time
 
-import pytest
 import yaml
 
 from nodetopo.doctor.checks.permissions import AGENT_NEEDS
 from nodetopo.kube.times import timestamp
 from nodetopo.model.topology.fingerprint import fingerprint
 from tests.cli import installing
-from tests.cli.running import run
+from tests.doctor.examining import Doctor
+from tests.lab.agent import PORT
 from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT
 from tests.lab.pods import container, pod
 from tests.lab.waiting import until
 
-pytestmark = pytest.mark.usefixtures("quick_kubeconfigs")
-
 AGENT_ROLE = "/apis/rbac.authorization.k8s.io/v1/clusterroles/nodetopo-agent"
 EVERYTHING = {"apiGroups": ["*"], "verbs": ["get", "list"]}
-
-
-class Doctor:
-    def __init__(self, kubeconfig, *flags):
-        self.words = ("doctor", "--kubeconfig", kubeconfig, *flags)
-
-    def examine(self, *flags):
-        """Findings by reason. `self.skipped` has why each incomplete check is so."""
-        result = run(*self.words, "-o", "json", *flags)
-        assert result.out, result.err
-        diagnosis = result.json()
-        assert result.status == (0 if diagnosis["healthy"] else 1)
-        self.healthy = diagnosis["healthy"]
-        self.skipped = {check["name"]: check["incomplete"] for check in diagnosis["items"] if check["incomplete"]}
-        found = {}
-        for finding in (each for check in diagnosis["items"] for each in check["findings"]):
-            assert finding["remedy"]
-            found.setdefault(finding["reason"], []).append(finding)
-        return found
-
-    def finds(self, reason, saying=""):
-        def look():
-            return next((each for each in self.examine().get(reason, ()) if saying in str(each)), None)
-
-        return until(look, f"{reason} saying {saying!r}", seconds=30)
-
-    def finds_only(self, *reasons):
-        until(lambda: self.examine().keys() == set(reasons), f"only {reasons}", seconds=30)
 
 
 def age_object(lab, name):
@@ -263,3 +233,20 @@ def test_the_permissions_that_doctor_asks_about_are_those_of_the_manifest():
     )
     granted = {f"{verb} {name}" for rule in role["rules"] for verb in rule["verbs"] for name in rule["resources"]}
     assert set(map(str, AGENT_NEEDS)) == granted
+
+
+def test_who_waits_for_a_zone_and_whom_a_restart_would_end(lab):
+    lax = lab.add_node("lax", topologyManagerPolicy="best-effort")
+    strict = lab.add_node("strict")
+    for node in (lax, strict):
+        node.start_agent()
+    lax.run(pod("wide", {"cpu": 10, "memory": "1Gi"}))
+    lax.run(pod("narrow", {"cpu": 1, "memory": "1Gi"}))
+    for name, cpus in (("fits", 2), ("no-zone", 10), ("no-node", 100)):
+        lab.add(pod(name, {"cpu": cpus, "memory": "1Gi"}))
+    server = installing.start_aggregator(lab, f"--agent-url=http://{{address}}:{PORT}", "--usage-interval=1s")
+    doctor = Doctor(lab.kubeconfig, "--aggregator", server.url)
+    waiting = doctor.finds("PodsWaitForZone")
+    assert [each.partition(":")[0] for each in waiting["details"]] == ["default/no-zone"]
+    assert waiting["nodes"] == ["strict"] and "plan room pod/no-zone -n default" in waiting["remedy"]
+    assert doctor.finds("PolicyIgnored", "First move")["remedy"].startswith("First move default/wide, which")

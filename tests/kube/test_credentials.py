@@ -11,12 +11,20 @@ import pytest
 from nodetopo.kube import credentials
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
-from nodetopo.kube.client import Client, connect
-from nodetopo.kube.credentials import Credentials, load_credentials
+from nodetopo.kube.client import Client
+from nodetopo.kube.credentials import Credentials
+from nodetopo.kube.login import light, loading
+from nodetopo.kube.login.choice import LoginChoice
+from nodetopo.kube.login.loading import connect
 from nodetopo.model.base.errors import InputError
 from tests.lab.waiting import until
 
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
+
+
+@pytest.fixture(params=[loading, light], ids=["in this process", "the agent's way"])
+def load_credentials(request):
+    return lambda *args, **choice: request.param.load_credentials(LoginChoice(*args, **choice))
 
 
 def kubeconfig(path, user, name="a", **cluster):
@@ -30,29 +38,30 @@ def kubeconfig(path, user, name="a", **cluster):
     return str(path)
 
 
-def test_merged_files_relative_paths_and_a_named_context(tmp_path, monkeypatch):
+def test_merged_files_relative_paths_and_a_named_context(load_credentials, tmp_path, monkeypatch):
     (tmp_path / "token").write_text("from-a-file\n")
     (tmp_path / "ca.crt").write_text("PEM")
     second = kubeconfig(tmp_path / "b", {"tokenFile": "token"}, "b", **{"certificate-authority": "ca.crt"})
     monkeypatch.setenv("KUBECONFIG", os.pathsep.join([kubeconfig(tmp_path / "a", {"token": "t"}), "absent", second]))
     assert load_credentials() == Credentials("https://a.invalid", "in-a", authorization="Bearer t")
     assert load_credentials(context="b") == Credentials(
-        "https://b.invalid", "in-b", authority="PEM", authorization="Bearer from-a-file"
+        "https://b.invalid", "in-b", authority="PEM", authorization="Bearer from-a-file", rotates=True
     )
-    with pytest.raises(InputError, match="name c"):
+    with pytest.raises(InputError, match="no context 'c'"):
         load_credentials(context="c")
 
 
-def test_exec_plugins(tmp_path):
+def test_exec_plugins(load_credentials, tmp_path, capfd):
     answer = {"apiVersion": PLUGIN["apiVersion"], "kind": "ExecCredential", "status": {"token": "minted"}}
     working = kubeconfig(tmp_path / "a", {"exec": {**PLUGIN, "args": ["-c", f"print({json.dumps(answer)!r})"]}})
     assert load_credentials(working).authorization == "Bearer minted"
     failing = kubeconfig(tmp_path / "b", {"exec": {**PLUGIN, "args": ["-c", "exit('please log in')"]}})
-    with pytest.raises(InputError, match="please log in"):
+    with pytest.raises(InputError, match="failed with exit status 1"):
         load_credentials(failing)
+    assert "please log in" in capfd.readouterr().err
 
 
-def test_a_broken_kubeconfig_does_not_show_its_secret(tmp_path):
+def test_a_broken_kubeconfig_does_not_show_its_secret(load_credentials, tmp_path):
     (tmp_path / "config").write_text('users:\n- user: {token: "secret}\n')
     with pytest.raises(InputError, match="not valid YAML") as raised:
         load_credentials(str(tmp_path / "config"))
@@ -70,7 +79,7 @@ def test_a_client_certificate_and_a_wrong_server_name(lab, tmp_path):
         misnamed.request("GET", "/healthz")
 
 
-def test_a_pods_token_is_read_again_after_a_401(lab, tmp_path, monkeypatch):
+def test_a_pods_token_is_read_again_after_a_401(load_credentials, lab, tmp_path, monkeypatch):
     for name, content in {"token": "expired", "namespace": "mine", "ca.crt": lab.cert.read_text()}.items():
         (tmp_path / name).write_text(content)
     monkeypatch.setattr(credentials, "SERVICE_ACCOUNT", tmp_path)

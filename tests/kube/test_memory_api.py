@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from nodetopo.kube.api import NODE_GROUPS, NODES, PODS, ApiError, apply, merge
-from nodetopo.kube.client import connect
+from nodetopo.kube.login.loading import connect
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.kube.watch import split_lines
 from tests.lab.pods import pod
@@ -121,3 +121,10 @@ def test_a_binding_assigns_a_pod_once(api):
     assert (bound["spec"]["nodeName"], bound["metadata"]["annotations"]) == ("a", {"by": "us"})
     assert [(each["type"], each["status"]) for each in bound["status"]["conditions"]] == [("PodScheduled", "True")]
     assert status_of(call, api, "POST", f"{path}/binding", binding(uid)) == 409
+
+
+def test_a_pods_status_takes_annotations_but_no_spec(api):
+    call(api, "POST", PODS.path(namespace="default"), pod("a", {"cpu": 1}))
+    patch = {"metadata": {"annotations": {"woken": "1"}}, "spec": {"activeDeadlineSeconds": 5}}
+    patched = json.loads(merge(api, PODS.path("a", "default") + "/status", patch))
+    assert patched["metadata"]["annotations"] == {"woken": "1"} and "activeDeadlineSeconds" not in patched["spec"]

@@ -1,10 +1,12 @@
 """The `nodetopo` command. It imports only the module of the subcommand that is asked for."""
 
 import argparse
+import errno
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 from nodetopo import __version__
 from nodetopo.model.base.errors import InputError, UnavailableError, printable
@@ -22,9 +24,12 @@ COMMANDS = {
     "aggregator": "serve accounting and topology for the whole cluster",
     "extender": "let kube-scheduler place only pods that the kubelet will admit",
     "simulate": "add simulated NUMA nodes to a cluster",
+    "completion": "print the script that completes commands and flags in a shell",
 }
 
-_TAKE_A_NAME = ("--kubeconfig", "--context", "-n", "--namespace", "-l", "--selector")  # which may be a command's too
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
+# Their value may be a command's name too.
+_TAKE_A_NAME = ("--kubeconfig", "--context", "--as", "--as-group", "--as-uid", "-n", "--namespace", "-l", "--selector")
 
 
 def build_parser(command: str) -> argparse.ArgumentParser:
@@ -33,31 +38,63 @@ def build_parser(command: str) -> argparse.ArgumentParser:
         description=f"{COMMANDS[command][0].upper()}{COMMANDS[command][1:]}.",
         allow_abbrev=False,
     )
+    _add_flags(parser, command)
+    return parser
+
+
+def _add_flags(parser: argparse.ArgumentParser, command: str) -> None:
     cluster = parser.add_argument_group("cluster")
     cluster.add_argument(
         "--kubeconfig", default="", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod"
     )
     cluster.add_argument("--context", default="", metavar="NAME", help="the kubeconfig context to use")
+    cluster.add_argument("--as", dest="as_user", default="", metavar="USER", help="impersonate this user")
+    cluster.add_argument("--as-group", action="append", default=[], metavar="GROUP", help="and this group; repeatable")
+    cluster.add_argument("--as-uid", default="", metavar="UID", help="and this UID")
     importlib.import_module(f"nodetopo.cli.commands.{command}").add_arguments(parser)
-    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    command, arguments = _split(list(sys.argv[1:] if argv is None else argv))
+    if "_ARGCOMPLETE" in os.environ:
+        from nodetopo.cli.completion import complete
+
+        complete(COMMANDS, _add_flags)
+    if sys.stdout is None:
+        return _fail("nodetopo", "cannot write the output: standard output is closed", 1)
+    program = "nodetopo"
     try:
-        parser = build_parser(command)
-        args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
-        status: int = importlib.import_module(f"nodetopo.cli.commands.{command}").run(args)
-        sys.stdout.flush()
+        try:
+            command, arguments = _split(list(sys.argv[1:] if argv is None else argv))
+            program, parser = f"nodetopo {command}", build_parser(command)
+            args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
+            return int(importlib.import_module(f"nodetopo.cli.commands.{command}").run(args))
+        finally:
+            sys.stdout.flush()  # or a full disk would go unnoticed until Python ends
     except (InputError, UnavailableError) as error:
-        print(f"nodetopo {command}:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return _fail(program, str(error), 2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return 1
+    except OSError as error:
+        if error.errno not in _WRITE_ERRORS:
+            raise
+        _discard(sys.stdout)
+        return _fail(program, f"cannot write {error.filename or 'the output'}: {error.strerror}", 1)
+
+
+def _fail(program: str, message: str, status: int) -> int:
+    try:
+        print(f"{program}:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
     return status
+
+
+def _discard(stream: TextIO) -> None:
+    """Python would try again to write what is left in its buffer when it ends, and print that error too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _split(arguments: list[str]) -> tuple[str, list[str]]:

@@ -5,17 +5,17 @@ import logging
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from http import HTTPStatus
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
 
-from nodetopo.api.documents import Cluster, PodDocument, PodPage
-from nodetopo.client import remote
-from nodetopo.kube.api import ApiError, Query
-from nodetopo.kube.client import Client, connect
+from nodetopo.api.documents import Cluster, Items, NodeDocument, PodDocument, PodPage
+from nodetopo.client import api_server, remote, services
+from nodetopo.client.services import Absence, Obstacle, Service
+from nodetopo.kube.api import Query
+from nodetopo.kube.client import KUBECTL_RETRIES, Client
 from nodetopo.kube.credentials import NoCredentialsError, read_token
-from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.units import duration
 from nodetopo.model.objects.gaps import Gap
 
@@ -24,17 +24,15 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_USUAL_SERVICE = "nodetopo/nodetopo-aggregator"
-
 _PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
-_ABSENT: dict[int, str] = {
-    HTTPStatus.NOT_FOUND: "no aggregator is installed",
-    HTTPStatus.FORBIDDEN: f"you may not get services/proxy for {_USUAL_SERVICE}",
-}
 _NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
 Pass the token of a service account that may get the non-resource URL /nodetopo:
   --aggregator-token-file <(kubectl create token nodetopo-viewer -n nodetopo --audience nodetopo)"""
+
+
+class _ImpersonationError(UnavailableError):
+    """The kubeconfig's token would speak for its owner, and not for the user whom they act as."""
 
 
 class Connection:
@@ -43,17 +41,28 @@ class Connection:
     def __init__(self, args: argparse.Namespace, only_namespace: str = "") -> None:
         """`only_namespace` narrows the listing, for questions that need no other's pods."""
         self._args, self._only_namespace = args, only_namespace
-        self.no_aggregator = ""  # why the answers come from the API server, without usage and the agents' reports
-        self.aggregator_is_down = False  # installed, but not answering
-        self.by_url = not _SERVICE.fullmatch(args.aggregator or _USUAL_SERVICE)
+        self.by_url = bool(args.aggregator) and not _SERVICE.fullmatch(args.aggregator)
         self.age = 0.0  # of the oldest answer so far
+        self._bypassed_user = ""  # whom the kubeconfig acts as, once --aggregator-token-file has spoken instead
+        if (args.as_user or args.as_group or args.as_uid) and (self.by_url or args.aggregator_token_file):
+            other = "--aggregator URL" if self.by_url else "--aggregator-token-file"
+            raise InputError(f"--as does not go with {other}: only the API server can act as another user")
         logging.getLogger("nodetopo").addHandler(logging.NullHandler())  # what a list lacks is in the answers
-        self._remote = self._find_aggregator()
+        self._source = self._find_aggregator()
+
+    @property
+    def absence(self) -> Absence | None:
+        """Why the answers come from the API server, without usage and the agents' reports."""
+        return self._source if isinstance(self._source, Absence) else None
+
+    @property
+    def no_aggregator(self) -> bool:
+        return self.absence is not None
 
     @cached_property
     def api(self) -> Client:
         """Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
-        return connect(self._args.kubeconfig, self._args.context)
+        return api_server.connect(self._args, retries=KUBECTL_RETRIES)
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -67,11 +76,11 @@ class Connection:
         """Empty parameters are left out."""
         return self._ask(path, kind, query, body)
 
-    def fit(self, manifest: bytes, kind: type[T], **query: str) -> T:
-        return self._ask("/api/v1/fit", kind, query, manifest)
+    def nodes(self, selector: str = "") -> list[NodeDocument]:
+        return self.get("/api/v1/nodes", Items[NodeDocument], labelSelector=selector).items
 
     def pods(self, **query: str) -> list[PodDocument]:
-        """Of every page."""
+        """The pods of every page."""
         pods: list[PodDocument] = []
         following = ""
         while True:
@@ -81,8 +90,8 @@ class Connection:
                 return pods
 
     def gaps(self, kinds: Collection[str]) -> list[Gap]:
-        """Those of `kinds`, by their plurals, that the answers leave out in whole or in part."""
-        narrowed_by_us = self._remote is None and self._only_namespace
+        """What the answers leave out, in whole or in part, of the kinds with these plurals."""
+        narrowed_by_us = self.absence and self._only_namespace
         gaps = (gap for gap in self.cluster.missing if gap.resource in kinds)
         return [gap for gap in gaps if not (narrowed_by_us and gap.reason == "Restricted")]
 
@@ -90,20 +99,31 @@ class Connection:
         """Sentences on what the answers lack: `missing` without an aggregator, kinds of object, or news."""
         for gap in self.gaps(rests_on) if rests_on else ():
             yield f"Incomplete: {gap.message}."
-        if self.no_aggregator and missing:
-            yield f"Read from the API server, because {self.no_aggregator}. Missing: {missing}."
+        if self.absence and missing:
+            yield f"Read from the API server, because {self.absence.cause}. Missing: {missing}."
+        yield from self.remarks_on_who_answered()
         if self.age:
             yield f"This may be {duration(self.age)} old: the aggregator has lost its watch of the API server."
 
+    def remarks_on_who_answered(self) -> Iterator[str]:
+        if isinstance(self._source, remote.Remote) and self._source.remark:
+            yield self._source.remark
+        if self._bypassed_user:
+            yield f"The aggregator was asked with the token of --aggregator-token-file, not as {self._bypassed_user}."
+
     def _ask(self, path: str, kind: type[T], query: Query, body: bytes | None) -> T:
         query = {name: value for name, value in query.items() if value}
-        if self._remote is None:
-            listed = self._listing.get(path, query) if body is None else self._listing.fit(body, query)
-            return cast(T, listed)
+        if isinstance(source := self._source, Absence):
+            return cast(T, self._listing.get(path, query) if body is None else self._listing.post(path, body, query))
         try:
-            answer = msgspec.json.decode(self._remote.request(path, query, body), type=kind)
+            answer = msgspec.json.decode(source.request(path, query, body), type=kind)
+        except _ImpersonationError as error:
+            if self._args.aggregator:
+                raise
+            self._source = Absence(Obstacle.IMPERSONATING, str(error))
+            return self._ask(path, kind, query, body)
         except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:
-            raise UnavailableError(f"{self._remote.name} did not answer {path} as this version does: {error}") from None
+            raise UnavailableError(f"{source.name} did not answer {path} as this version does: {error}") from None
         self.age = max(self.age, getattr(answer, "age", 0))
         return answer
 
@@ -115,31 +135,33 @@ class Connection:
 
         return list_once(self.api, ClusterSettings(namespace=self._only_namespace))
 
-    def _find_aggregator(self) -> remote.Remote | None:
+    def _find_aggregator(self) -> remote.Remote | Absence:
         named = self._args.aggregator
-        service = _SERVICE.fullmatch(named or _USUAL_SERVICE)
-        if not service:
+        if self.by_url:
             return remote.at_url(named, self._args.aggregator_ca_file, self._authorization)
-        try:
-            return remote.behind_proxy(self.api, service[1], service[2], self._authorization)
-        except ApiError as error:
-            if error.status == HTTPStatus.UNAUTHORIZED or (error.status == 0 and "timed out" not in str(error)):
-                raise
-            if named:
-                raise UnavailableError(f"cannot reach the aggregator {named}: {error}") from None
-            self.aggregator_is_down = error.status not in _ABSENT
-            self.no_aggregator = _ABSENT.get(error.status, f"the aggregator {_USUAL_SERVICE} does not answer: {error}")
-            return None
+        if not named:
+            return services.find_aggregator(self.api, self._authorization)
+        reached = services.reach(self.api, Service(*named.split("/")), self._authorization)
+        if isinstance(reached, Absence):
+            cause = "there is no such Service" if reached.obstacle is Obstacle.NOT_INSTALLED else reached.cause
+            raise UnavailableError(f"cannot reach the aggregator {named}: {cause}")
+        return reached
 
-    def _authorization(self) -> str:
+    def _authorization(self, trusted: bool = True) -> str:
         if self._args.aggregator_token_file:
+            self._bypassed_user = "" if self.by_url else self.api.credentials.impersonation.user
             return read_token(self._args.aggregator_token_file)
         try:
-            authorization = self.api.credentials.authorization
+            credentials = self.api.credentials
         except NoCredentialsError:
             raise UnavailableError(_NO_TOKEN.format(why="there is no kubeconfig to take one from")) from None
-        if not authorization.lower().startswith("bearer "):
+        if user := credentials.impersonation.user:
+            raise _ImpersonationError(f"the aggregator asks for a token, and yours would not act as {user}")
+        if not trusted:
+            why = "yours is not sent to a Service known only by its labels, unless you name it with --aggregator"
+            raise UnavailableError(_NO_TOKEN.format(why=why))
+        if not credentials.authorization.lower().startswith("bearer "):
             raise UnavailableError(
                 _NO_TOKEN.format(why="your kubeconfig has none: a client certificate cannot stand in")
             )
-        return authorization
+        return credentials.authorization

@@ -1,35 +1,38 @@
 """An aggregator over HTTP: at its own URL, or behind the API server's service proxy."""
 
-import re
+import ssl
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from nodetopo.files import read_file
-from nodetopo.kube.api import SERVICES, ApiError, Query
-from nodetopo.kube.client import Client, describe
+from nodetopo.kube.api import ApiError, Query, RefusedError, TimedOutError, UnansweredError
+from nodetopo.kube.client import KUBECTL_RETRIES, Client
 from nodetopo.kube.credentials import Credentials
+from nodetopo.kube.transport import describe
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 from nodetopo.serving.access import TOKEN_HEADER
 
+_ANSWER_SECONDS = 30
 _MOST_CA_BYTES = 1 << 20
-_PROBE_SECONDS = 5
-# Any web server may answer 401. Only the aggregator's own words make us hand over a token.
-_CHALLENGE = "a bearer token is required"
-_HINTS = {
-    "issuer|self.signed": "if its CA is private, pass --aggregator-ca-file",
-    "wrong.version|record.layer": "if it has no TLS, write http://",
-    "closed connection|reset by peer": "if it has TLS, write https://",
-}
+# Any web server may answer 401, and only an aggregator's challenge makes us hand over a token.
+_REALM = 'realm="nodetopo"'
+_RELEASED_CHALLENGE = "a bearer token is required"  # 0.1 names no realm, so its body has to serve
+_UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's codes for an issuer that is unknown or self-signed
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
+_WHEN_BUSY = "Try again, ask for less with -l or -n, or give it more CPU"
 
 
 class Remote:
     """It sends a token only once the aggregator has asked for one, and only where every hop has TLS."""
 
-    def __init__(self, name: str, client: Client, prefix: str, authorization: Callable[[], str]) -> None:
+    def __init__(self, name: str, client: Client, prefix: str, authorization: Callable[[], str], *, tls: bool) -> None:
+        """`prefix` is the path of the service proxy, if that is the way. `tls` is whether the aggregator serves it."""
         self.name = name
+        self.remark = ""  # how it came to be chosen, where the user may have meant another
         self._client, self._prefix, self._authorization = client, prefix, authorization
+        self._secure = tls and client.credentials.server.startswith("https://")
         self._headers: Mapping[str, str] = {}
 
     def request(self, path: str, query: Query, body: bytes | None) -> bytes:
@@ -41,29 +44,39 @@ class Remote:
                 query,
                 body,
                 content_type="application/yaml",
+                timeout=_ANSWER_SECONDS,
                 headers={"Accept-Encoding": "gzip", **self._headers},
             )
-        except ApiError as error:
-            if error.status != HTTPStatus.UNAUTHORIZED or self._headers or _CHALLENGE not in str(error):
-                raise self._explained(error) from None
-        if not self._client.credentials.server.startswith("https://") or "/services/http:" in self._prefix:
+        except UnansweredError as error:
+            raise self._unanswered(error) from None
+        except RefusedError as error:
+            if self._headers or not _asks_for_a_token(error):
+                raise self._refused(error) from None
+        if not self._secure:
             raise UnavailableError(f"{self.name} asks for a token, and none is ever sent over plain HTTP")
         self._headers = {TOKEN_HEADER if self._prefix else "Authorization": self._authorization()}
         return self.request(path, query, body)
 
-    def _explained(self, error: ApiError) -> Exception:
-        said = str(error).removesuffix(f" ({error.status})")
+    def _unanswered(self, error: UnansweredError) -> ApiError:
+        if isinstance(error, TimedOutError):
+            return ApiError(0, f"{self.name} is busy or hung: it gave no answer in {_ANSWER_SECONDS}s. {_WHEN_BUSY}")
+        if self._prefix:
+            return error
+        return ApiError(0, f"cannot reach {self.name}: {describe(error.network_error)}{_hint(error.network_error)}")
+
+    def _refused(self, error: RefusedError) -> Exception:
+        said = error.said
         for authorization in self._headers.values():
             said = said.replace(authorization.rpartition(" ")[2], "...")
-        if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
-            return InputError(said)
-        if error.status == 0 and not self._prefix:
-            cause = describe(error)
-            hint = next((f"; {hint}" for sign, hint in _HINTS.items() if re.search(sign, cause, re.IGNORECASE)), "")
-            return ApiError(0, f"cannot reach {self.name}: {cause}{hint}")
         if not said or said.startswith("<"):  # another server's error page
             said = f"HTTP status {error.status}"
-        return ApiError(error.status, f"{self.name} answered: {said}" if error.status else said)
+        if error.by_api_server and self._prefix:
+            return ApiError(error.status, f"the API server did not pass the request on to {self.name}: {said}")
+        if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+            return InputError(said)
+        if error.status == HTTPStatus.TOO_MANY_REQUESTS:
+            return ApiError(error.status, f"{self.name} is busy: {said}. {_WHEN_BUSY}")
+        return ApiError(error.status, f"{self.name} answered: {said}")
 
 
 def at_url(url: str, ca_file: Path | None, authorization: Callable[[], str]) -> Remote:
@@ -80,26 +93,25 @@ def at_url(url: str, ca_file: Path | None, authorization: Callable[[], str]) -> 
     if ca_file and "BEGIN CERTIFICATE" not in authority:
         raise InputError(f"{ca_file} holds no PEM certificate")
     credentials = Credentials(url.rstrip("/"), authority=authority)
-    return Remote(f"the aggregator at {credentials.server}", Client(lambda: credentials), "", authorization)
-
-
-def behind_proxy(api: Client, namespace: str, service: str, authorization: Callable[[], str]) -> Remote:
-    """Finds out whether it speaks HTTP or HTTPS. Raises the API server's ApiError if it answers neither."""
-    failures = []
-    for scheme in ("http", "https"):
-        prefix = f"{SERVICES.path(f'{scheme}:{service}:http', namespace)}/proxy"
-        try:
-            api.request("GET", f"{prefix}/healthz", timeout=_PROBE_SECONDS)
-        except ApiError as error:
-            if error.status in (0, HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND):
-                raise
-            failures.append(error)
-        else:
-            return Remote(f"the aggregator {namespace}/{service}", api, prefix, authorization)
-    raise next((error for error in failures if error.status != HTTPStatus.FORBIDDEN), failures[0])
+    client = Client(lambda: credentials, retries=KUBECTL_RETRIES)
+    return Remote(f"the aggregator at {credentials.server}", client, "", authorization, tls=parts.scheme == "https")
 
 
 def route(collection: str, name: str) -> str:
     if "/" in name or not name.strip("."):
         raise InputError(f"{quoted(name)} is not the name of a {collection.removesuffix('s')}")
     return f"/api/v1/{collection}/{quote(name, safe='')}"
+
+
+def _asks_for_a_token(error: RefusedError) -> bool:
+    return error.status == HTTPStatus.UNAUTHORIZED and (_REALM in error.challenge or error.said == _RELEASED_CHALLENGE)
+
+
+def _hint(error: BaseException) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _UNKNOWN_AUTHORITY:
+        return "; if its CA is private, pass --aggregator-ca-file"
+    if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
+        return "; if it has no TLS, write http://"
+    if isinstance(error, ConnectionResetError):
+        return "; if it has TLS, write https://, and if not it is busy with too many connections, so try again"
+    return ""

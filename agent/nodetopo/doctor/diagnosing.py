@@ -2,7 +2,18 @@
 
 from collections.abc import Callable, Iterator
 
-from nodetopo.doctor.checks import fingerprints, installation, permissions, policies, publishers, rejections, scheduler
+from nodetopo.client import matching
+from nodetopo.doctor.checks import (
+    alignment,
+    fingerprints,
+    installation,
+    permissions,
+    policies,
+    publishers,
+    rejections,
+    scheduler,
+    waiting,
+)
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Check, Diagnosis, Finding
 from nodetopo.model.base.errors import UnavailableError
@@ -18,14 +29,15 @@ CHECKS: dict[str, tuple[Callable[[Evidence], Iterator[Finding]], str]] = {
     "policies": (policies.policies, "Nodes with several zones pin, under a policy that the scheduler knows."),
     "scheduler": (scheduler.scheduler, "The scheduler runs, and its settings agree with the objects."),
     "rejections": (rejections.rejections, "No rejected pod is known from the last hour."),
+    "waiting": (waiting.waiting, "No pending pod is known to wait for a zone."),
+    "alignment": (alignment.alignment, "No container is known to be in another zone than its DRA devices."),
 }
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:
     if evidence.optional(lambda: evidence.nodes) == []:
-        raise UnavailableError(
-            f"no node matches {evidence.selector}" if evidence.selector else "the cluster has no nodes"
-        )
+        raise UnavailableError(matching.no_nodes(evidence.selector))
+    matching.require_namespace(evidence.connection, evidence.namespace)
     checks = [_check(name, evidence) for name in CHECKS]
     return Diagnosis(all(each.severity == "note" for check in checks for each in check.findings), checks)
 

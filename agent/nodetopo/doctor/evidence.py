@@ -1,6 +1,7 @@
 """What the checks look at. Each part is read when first needed, and raises UnavailableError if it cannot be."""
 
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from http import HTTPStatus
@@ -9,25 +10,27 @@ from typing import Any, TypeVar
 import msgspec
 
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
-from nodetopo.api.documents import AgentDocument, Cluster, Items, NodeDocument
+from nodetopo.api.documents import AgentDocument, Cluster, NodeDocument
 from nodetopo.client.connection import Connection
+from nodetopo.client.services import Obstacle
 from nodetopo.cluster.accounts.pod_records import PodRecordJson
 from nodetopo.cluster.agents.discovery import AGENT_LABELS
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.doctor.objects import Controller, PodObject
 from nodetopo.doctor.probing import Probe, probe_agents
-from nodetopo.kube.api import DAEMONSETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
+from nodetopo.kube.api import DAEMONSETS, NODES, PODS, RESOURCE_SLICES, TOPOLOGIES, ApiError, Kind
 from nodetopo.kube.client import Client
 from nodetopo.kube.decoding import Wire
-from nodetopo.kube.watch import Store, Watch
+from nodetopo.kube.watch import list_objects
 from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.nodes import NodeJson
 from nodetopo.model.topology import nrt
 
 T = TypeVar("T")
 
 MOST_NODES = 10  # whose pods a check lists
-DEPLOYMENTS = Kind("apps/v1", "deployments")
 _CAUSES: dict[int, str] = {
     HTTPStatus.FORBIDDEN: "you may not list {}",
     HTTPStatus.NOT_FOUND: "the CRD of {} is not installed",
@@ -40,6 +43,16 @@ class _TopologyMeta(nrt.TopologyMeta, frozen=True):
 
 class TopologyObject(nrt.TopologyJson, frozen=True):
     metadata: _TopologyMeta
+
+
+class _SliceSpec(Value, frozen=True):
+    driver: str
+    node_name: str = ""
+
+
+class _Slice(Value, frozen=True):
+    metadata: Meta
+    spec: _SliceSpec
 
 
 class Evidence:
@@ -62,6 +75,13 @@ class Evidence:
         return self._cluster
 
     @property
+    def aggregator_is_down(self) -> bool:
+        """Whether one is installed, but does not answer or is not ready."""
+        if absence := self.connection.absence:
+            return absence.obstacle is Obstacle.DOWN
+        return bool(self.refusal and self.refusal.status == HTTPStatus.SERVICE_UNAVAILABLE)
+
+    @property
     def api(self) -> Client:
         if isinstance(self._api, str):
             raise UnavailableError(self._api)
@@ -70,7 +90,7 @@ class Evidence:
     @cached_property
     def nodes(self) -> list[NodeDocument]:
         if self._cluster:
-            return self.connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=self.selector).items
+            return self.connection.nodes(self.selector)
         names = sorted(each.metadata.name for each in self.listed(NODES, NodeJson, label_selector=self.selector))
         objects = {each.metadata.name: to_topology(each) for each in self.listed(TOPOLOGIES, TopologyObject)}
         return [_without_pods(name, objects.get(name)) for name in names]
@@ -92,10 +112,22 @@ class Evidence:
 
     @cached_property
     def agent_pods(self) -> dict[str, PodObject]:
-        """By node. During a rollout, the one that is better off."""
+        """The agents' pods by node. Of two, as during a rollout, the one that is better off."""
         pods = self.listed(PODS, PodObject, label_selector=AGENT_LABELS)
         pods = sorted(pods, key=lambda pod: (not pod.metadata.deletion_timestamp, pod.ready, bool(pod.started_at)))
         return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name}
+
+    @cached_property
+    def dra_drivers(self) -> dict[str, set[str]]:
+        """The DRA drivers that have devices on each node, for nodes that have any."""
+        drivers = defaultdict[str, set[str]](set)
+        for node in self.nodes:
+            for driver in (*node.dra_without_zone, *(driver for zone in node.zones for driver in zone.dra)):
+                drivers[node.name].add(driver)
+        # A released aggregator, or one without the permission, knows none.
+        for each in () if drivers else self.optional(lambda: self.listed(RESOURCE_SLICES, _Slice)) or ():
+            drivers[each.spec.node_name].add(each.spec.driver)
+        return dict(drivers)
 
     def agent(self, node: NodeDocument) -> AgentDocument | Probe | None:
         """What the node's agent has said, to the aggregator or to us."""
@@ -127,10 +159,8 @@ class Evidence:
         """`scope` is that of a Watch. Each list is asked for once, also if it fails."""
         key = (kind, wire, *sorted(scope.items()))
         if key not in self._lists:
-            store = Store[Wire]()
             try:
-                Watch(self.api, kind, wire, lambda each: each, store, **scope).list()
-                self._lists[key] = [*store.items.values()]
+                self._lists[key] = list_objects(self.api, kind, wire, **scope)
             except ApiError as error:
                 said = _CAUSES[error.status].format(kind.plural) if error.status in _CAUSES else str(error)
                 self._lists[key] = ApiError(error.status, said)
@@ -140,7 +170,7 @@ class Evidence:
 
     @staticmethod
     def optional(read: Callable[[], T]) -> T | None:
-        """For evidence that only adds detail."""
+        """What `read` gives, or None if it cannot be had: for evidence that only adds detail."""
         with contextlib.suppress(UnavailableError):
             return read()
         return None

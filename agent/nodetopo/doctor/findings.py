@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
+from nodetopo.api.documents import Advice
 from nodetopo.model.base.units import some
 from nodetopo.model.base.value import Value
 
@@ -17,6 +18,11 @@ class Finding(Value, frozen=True):
     remedy: str
     nodes: list[str] = []
     details: list[str] = []
+
+    @classmethod
+    def of(cls, advice: Advice, severity: Severity, nodes: list[str], details: Iterable[str] = ()) -> "Finding":
+        """In the words that the web page uses too."""
+        return cls(advice.reason, severity, advice.message, advice.remedy, nodes, [*details])
 
 
 class Check(Value, frozen=True):

@@ -1,8 +1,8 @@
 """Pods and workloads, with the fields that tell which program they run and how it is doing."""
 
 import re
-from collections.abc import Sequence
 
+from nodetopo.kube.reviews import User
 from nodetopo.model.base.selectors import LabelSelector
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
@@ -24,6 +24,10 @@ class _Container(Value, frozen=True):
     args: tuple[str, ...] = ()
     ports: tuple[_Port, ...] = ()
 
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (self.image, *self.command, *self.args)
+
 
 class _Volume(Value, frozen=True):
     config_map: Meta | None = None
@@ -34,14 +38,12 @@ class ProgramSpec(Value, frozen=True):
     service_account_name: str = "default"
     scheduler_name: str = "default-scheduler"
     containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
     volumes: tuple[_Volume, ...] = ()
 
-    def words(self) -> Sequence[str]:
-        """Its images and command lines."""
-        return [word for each in self.containers for word in (each.image, *each.command, *each.args)]
-
     def says(self, pattern: str) -> bool:
-        return re.search(pattern, " ".join(self.words())) is not None
+        """Whether its images or command lines match."""
+        return re.search(pattern, " ".join(word for each in self.containers for word in each.words)) is not None
 
 
 class _State(Value, frozen=True):
@@ -70,7 +72,7 @@ class PodObject(Value, frozen=True):
 
     @property
     def started_at(self) -> str:
-        """Of its first container that runs; empty if none does."""
+        """When the first of its running containers started; empty if none runs."""
         running = (each.state["running"] for each in self.status.container_statuses if "running" in each.state)
         return min((each.started_at or "" for each in running), default="")
 
@@ -99,6 +101,22 @@ class Controller(Value, frozen=True):
     @property
     def pod(self) -> ProgramSpec:
         return self.spec.template.spec
+
+    @property
+    def account(self) -> User:
+        """The user as whom its pods talk to the API server."""
+        namespace = self.metadata.namespace
+        return User(
+            f"system:serviceaccount:{namespace}:{self.pod.service_account_name}",
+            groups=("system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"),
+        )
+
+    @property
+    def runs_extender(self) -> bool:
+        """A mirrored image may have any name, so the pod's label serves too."""
+        ours = self.metadata.labels.get("app.kubernetes.io/name") == "nodetopo"
+        containers = (each.words for each in (*self.pod.containers, *self.pod.init_containers))
+        return any("extender" in words and (ours or "nodetopo" in " ".join(words)) for words in containers)
 
     def __str__(self) -> str:
         return f"{self.metadata.namespace}/{self.metadata.name}"

@@ -9,13 +9,12 @@ import msgspec
 
 from nodetopo.cluster.agents.discovery import AGENT_PORT
 from nodetopo.doctor.objects import PodObject
-from nodetopo.kube.api import PODS, Api, ApiError
+from nodetopo.kube.api import PODS, Api, ApiError, RefusedError
 from nodetopo.model.base.value import Value
 from nodetopo.model.topology.report import Overwrite
 
 MOST_AGENTS = 20
 _SECONDS = 2
-_PROXY_FAILED = "error trying to reach"
 
 
 class Probe(Value, frozen=True):
@@ -23,11 +22,12 @@ class Probe(Value, frozen=True):
 
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] | None = None
     overwritten: Overwrite | None = None
 
 
 def probe_agents(api: Api, pods: Sequence[PodObject]) -> dict[str, Probe]:
-    """By node, for those that answer. Pods that are not ready come first."""
+    """What the agents that answer say, by node. Pods that are not ready are asked first."""
     chosen = sorted((pod for pod in pods if pod.started_at), key=lambda pod: pod.ready)[:MOST_AGENTS]
     with ThreadPoolExecutor(MOST_AGENTS) as pool:
         probes = pool.map(partial(_probe, api), chosen)
@@ -43,9 +43,8 @@ def _probe(api: Api, pod: PodObject) -> Probe | None:
             api.request("GET", f"{proxy}/readyz", timeout=_SECONDS)
             return Probe()
         return msgspec.json.decode(api.request("GET", f"{proxy}/api/v1/node", timeout=_SECONDS), type=Probe)
-    except ApiError as error:
-        if error.status != HTTPStatus.SERVICE_UNAVAILABLE or _PROXY_FAILED in str(error):
-            return None
-        return Probe(problems=tuple(str(error).removesuffix(f" ({error.status})").split("\\n")))
-    except (ValueError, RecursionError):
+    except RefusedError as error:
+        unready = error.status == HTTPStatus.SERVICE_UNAVAILABLE and not error.by_api_server
+        return Probe(problems=tuple(error.said.splitlines())) if unready else None
+    except (ApiError, ValueError, RecursionError):
         return None

@@ -26,25 +26,52 @@ class ApiError(UnavailableError):
         self.retry_after = retry_after
 
 
+class UnansweredError(ApiError):
+    """No answer came. `network_error` is the root cause."""
+
+    def __init__(self, message: str, network_error: BaseException) -> None:
+        super().__init__(0, message)
+        self.network_error = network_error
+
+
+class TimedOutError(UnansweredError):
+    """The server took the connection, and then said nothing in time."""
+
+
+class RefusedError(ApiError):
+    """A server answered, and not with success."""
+
+    def __init__(self, status: int, said: str, retry_after: float, *, by_api_server: bool, challenge: str) -> None:
+        super().__init__(status, f"{said} ({status})", retry_after)
+        self.said = said  # the server's own text, which is not safe to print as it is
+        self.by_api_server = by_api_server  # and not by a pod or service behind its proxy
+        self.challenge = challenge  # the WWW-Authenticate header
+
+
 class _Details(Value, frozen=True):
     retry_after_seconds: float = 0
 
 
 class _Status(Value, frozen=True):
+    kind: str = ""
     code: int = 0
     message: str = ""
     details: _Details = _Details()
 
 
-def status_error(body: bytes, status: int = 0, retry_after: float = 0) -> ApiError:
+def status_error(body: bytes, status: int = 0, retry_after: float = 0, challenge: str = "") -> RefusedError:
     """The error that a Status object, or any other body, describes."""
     try:
         told = msgspec.json.decode(body, type=_Status)
     except (ValueError, RecursionError):
         told = _Status()
-    code = status or told.code
-    message = told.message or body[:500].decode(errors="replace").strip()
-    return ApiError(code, f"{message} ({code})", retry_after or told.details.retry_after_seconds)
+    return RefusedError(
+        status or told.code,
+        told.message or body[:2000].decode(errors="replace").strip(),
+        retry_after or told.details.retry_after_seconds,
+        by_api_server=told.kind == "Status",
+        challenge=challenge,
+    )
 
 
 class Stream(Protocol):
@@ -105,6 +132,7 @@ NODE_GROUPS = Kind("atlassian.com/v1", "nodegroups")
 RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "resourceusages")
 CLUSTER_RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "clusterresourceusages")
 
+DRA_PLURALS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural)  # which tell of DRA devices and their holders
 FIELD_MANAGER = "nodetopo"
 
 

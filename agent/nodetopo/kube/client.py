@@ -1,54 +1,46 @@
 """`Api` over HTTPS."""
 
 import contextlib
-import http.client
 import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from ipaddress import ip_address, ip_network
-from urllib.parse import urlencode, urlsplit
-from urllib.request import getproxies_environment, proxy_bypass
+from http import HTTPStatus
+from urllib.parse import urlencode
 
 import urllib3
 
 from nodetopo import __version__
-from nodetopo.kube.api import JSON, ApiError, Query, status_error
-from nodetopo.kube.credentials import Credentials, client_context, load_credentials
+from nodetopo.kube.api import JSON, ApiError, Query, RefusedError, TimedOutError, UnansweredError, status_error
+from nodetopo.kube.credentials import Credentials
+from nodetopo.kube.transport import NETWORK_ERRORS as NETWORK_ERRORS
+from nodetopo.kube.transport import address_of, header_dict, open_pool, proxy_for, root_cause
+from nodetopo.kube.transport import describe as describe
 from nodetopo.model.base.errors import InputError
 
-NETWORK_ERRORS = (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError)
+KUBECTL_RETRIES = 10
 
 _CONNECT_SECONDS = 5
 _TOKEN_SECONDS = 60
-# The kernel notices a dead peer within half a minute, with no request to the API server.
-_KEEPALIVE = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3, "TCP_NODELAY": 1}
-_SOCKET_OPTIONS = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
-    (socket.IPPROTO_TCP, getattr(socket, name), value) for name, value in _KEEPALIVE.items() if hasattr(socket, name)
-]
+_LONGEST_RETRY_SECONDS = 60
 
 
 def connect(kubeconfig: str = "", context: str = "") -> "Client":
-    """Raises InputError without usable credentials. It sends nothing yet."""
-    return Client(partial(load_credentials, kubeconfig, context))
+    from nodetopo.kube.login import choice, light
 
-
-def describe(error: BaseException) -> str:
-    """The root cause of a network error, without the layers around it."""
-    while inner := error.__cause__ or next((arg for arg in error.args if isinstance(arg, BaseException)), None):
-        error = inner
-    return getattr(error, "verify_message", "") or getattr(error, "strerror", "") or str(error) or type(error).__name__
+    return Client(partial(light.load_credentials, choice.LoginChoice(kubeconfig, context)))
 
 
 class Client:
-    def __init__(self, load: Callable[[], Credentials]) -> None:
-        self._load = load
+    def __init__(self, load: Callable[[], Credentials], *, retries: int = 0) -> None:
+        """A request is sent up to `retries` more times while the server is busy and names a time to come back."""
+        self._load, self._retries = load, retries
         self._lock = threading.Lock()
         self.credentials = load()
         self.namespace = self.credentials.namespace
         self._loaded_at = time.monotonic()
-        self._pool = _pool(self.credentials)
+        self._pool = open_pool(self.credentials)
 
     def request(
         self,
@@ -62,8 +54,18 @@ class Client:
         headers: Mapping[str, str] | None = None,
     ) -> bytes:
         sent = {"Content-Type": content_type, **(headers or {})}
-        with self._failures():
-            return self._open(method, path, query, body, sent, timeout).read()
+        retries = self._retries
+        while True:
+            try:
+                with self._failures():
+                    return self._open(method, path, query, body, sent, timeout).read()
+            except RefusedError as error:
+                # A write that failed with 5xx may have been carried out.
+                busy = error.status == HTTPStatus.TOO_MANY_REQUESTS or (error.status >= 500 and method == "GET")
+                if not (retries and busy and 0 < error.retry_after <= _LONGEST_RETRY_SECONDS):
+                    raise
+                retries -= 1
+                time.sleep(error.retry_after)
 
     def stream(self, path: str, query: Query, *, silence: float) -> "_Stream":
         with self._failures():
@@ -74,6 +76,8 @@ class Client:
     ) -> urllib3.BaseHTTPResponse:
         if self.credentials.rotates:
             self._reload(older_than=_TOKEN_SECONDS)
+        elif (expires_at := self.credentials.expires_at) and expires_at < time.time():
+            self._reload(older_than=1)
 
         def send() -> urllib3.BaseHTTPResponse:
             credentials = self.credentials
@@ -84,7 +88,7 @@ class Client:
                 method,
                 credentials.server + path + (f"?{urlencode(query)}" if query else ""),
                 body=body,
-                headers=sent,
+                headers=header_dict([*sent.items(), *credentials.impersonation.headers()]),
                 timeout=urllib3.Timeout(connect=min(timeout, _CONNECT_SECONDS), read=timeout),
                 retries=False,
                 redirect=False,
@@ -93,24 +97,30 @@ class Client:
 
         refused = self.credentials
         response = send()
-        if response.status == 401 and self._reload(older_than=1) != refused:
+        # A challenge comes from behind the API server's proxy, so it is no reason to log in again.
+        expired = response.status == HTTPStatus.UNAUTHORIZED and not (
+            "/proxy/" in path and "WWW-Authenticate" in response.headers
+        )
+        if expired and self._reload(older_than=1) != refused:
             response.drain_conn()
             response = send()
         if response.status >= 300:
-            wait = response.headers.get("Retry-After", "")
-            raise status_error(response.read(), response.status, int(wait) if wait.isdecimal() else 0)
+            wait, challenge = (response.headers.get(name, "") for name in ("Retry-After", "WWW-Authenticate"))
+            seconds = max(int(wait), 0.01) if wait.isdecimal() else 0  # "0" asks for a retry too
+            raise status_error(response.read(), response.status, seconds, challenge)
         return response
 
     def _reload(self, *, older_than: float) -> Credentials:
         with self._lock:
             if time.monotonic() - self._loaded_at > older_than:
-                self._loaded_at = time.monotonic()
                 with contextlib.suppress(InputError):  # a file in mid-rotation: the old credentials may still do
                     fresh, old = self._load(), self.credentials
-                    if fresh.server == old.server:  # a changed current-context must not move a running process
+                    # A changed current-context must neither move a running process nor end its impersonation.
+                    if (fresh.server, fresh.impersonation) == (old.server, old.impersonation):
                         if (fresh.authority, fresh.client_identity) != (old.authority, old.client_identity):
-                            self._pool = _pool(fresh)
+                            self._pool = open_pool(fresh)
                         self.credentials = fresh
+                self._loaded_at = time.monotonic()
             return self.credentials
 
     @contextlib.contextmanager
@@ -119,13 +129,18 @@ class Client:
             yield
         except NETWORK_ERRORS as error:
             self._pool.clear()  # its other idle connections are likely dead too
-            raise ApiError(0, f"cannot reach the API server {self.credentials.server}: {describe(error)}") from error
+            proxy = proxy_for(self.credentials)
+            way = f"{self.credentials.server}{f' through the proxy {address_of(proxy)}' if proxy else ''}"
+            if isinstance(error, urllib3.exceptions.ReadTimeoutError):
+                raise TimedOutError(f"the API server {way} did not answer in time", root_cause(error)) from error
+            raise UnansweredError(f"cannot reach the API server {way}: {describe(error)}", root_cause(error)) from error
 
 
 class _Stream:
     def __init__(self, response: urllib3.BaseHTTPResponse, silence: float) -> None:
         self._response = response
         self._socket: socket.socket | None = getattr(response.connection, "sock", None)
+        self._socket = getattr(self._socket, "socket", self._socket)  # TLS inside an https:// proxy's TLS
         self._lock = threading.Lock()
         self._closed = False
         if self._socket:
@@ -151,34 +166,3 @@ class _Stream:
             # Once the body has ended the connection is back in the pool, and no longer ours to shut.
             if self._socket and self._response.connection:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading
-
-
-def _is_direct(host: str) -> bool:
-    """As in Go, loopback never goes through a proxy, and NO_PROXY may hold networks."""
-    if host == "localhost" or proxy_bypass(host):
-        return True
-    for network in ["127.0.0.0/8", "::1", *getproxies_environment().get("no", "").split(",")]:
-        with contextlib.suppress(ValueError):
-            if ip_address(host) in ip_network(network.strip(), strict=False):
-                return True
-    return False
-
-
-def _pool(credentials: Credentials) -> urllib3.PoolManager:
-    server = urlsplit(credentials.server)
-    if server.scheme not in ("https", "http") or not server.hostname:
-        raise InputError(f"the API server's address {credentials.server!r} is not an https:// URL")
-    context = client_context(credentials.authority, verify=credentials.verify, identity=credentials.client_identity)
-    if not credentials.verify:
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    proxy = credentials.proxy or (not _is_direct(server.hostname) and getproxies_environment().get(server.scheme))
-    if proxy and not proxy.startswith(("http://", "https://")):
-        raise InputError("the proxy for the API server must be an http:// or https:// URL")
-    manager = partial(urllib3.ProxyManager, proxy) if proxy else urllib3.PoolManager
-    return manager(
-        maxsize=32,
-        ssl_context=context,
-        cert_reqs=context.verify_mode,
-        server_hostname=credentials.server_name or None,
-        socket_options=_SOCKET_OPTIONS,
-    )

@@ -1,15 +1,14 @@
-"""Where the API server is and who we are: from a kubeconfig, or from the pod that this process runs in."""
+"""Where the API server is and who we are. `login` finds that out."""
 
 import os
 import ssl
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 import msgspec
 
-from nodetopo.model.base.errors import InputError, printable
+from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.value import Value
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -17,6 +16,32 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 class NoCredentialsError(InputError):
     """There is no kubeconfig, and this is not a pod."""
+
+
+class Impersonation(Value, frozen=True):
+    """Whom to act as, under the names that a kubeconfig gives these fields."""
+
+    user: str = msgspec.field(default="", name="as")
+    uid: str = msgspec.field(default="", name="as-uid")
+    groups: tuple[str, ...] = msgspec.field(default=(), name="as-groups")
+    extra: dict[str, tuple[str, ...]] = msgspec.field(default={}, name="as-user-extra")
+
+    def overridden_by(self, other: "Impersonation") -> "Impersonation":
+        return Impersonation(
+            other.user or self.user, other.uid or self.uid, other.groups or self.groups, self.extra | other.extra
+        )
+
+    def checked(self) -> "Impersonation":
+        if self != Impersonation() and not self.user.strip():
+            raise InputError("to act as a group, a UID or with extras, name a user too, with --as")
+        if not all(value.isprintable() for _, value in self.headers()):
+            raise InputError("a name to act as holds a control character")
+        return self
+
+    def headers(self) -> list[tuple[str, str]]:
+        named = [("User", self.user), ("Uid", self.uid), *(("Group", group) for group in self.groups)]
+        named += [(f"Extra-{quote(key, safe='')}", value) for key, values in self.extra.items() for value in values]
+        return [(f"Impersonate-{name}", value) for name, value in named if value]
 
 
 class Credentials(Value, frozen=True):
@@ -28,7 +53,13 @@ class Credentials(Value, frozen=True):
     proxy: str = ""
     client_identity: str = ""  # PEM certificate and key
     authorization: str = ""
+    impersonation: Impersonation = Impersonation()
     rotates: bool = False  # cheap to read again, and expected to change
+    expires_at: float | None = None  # in Unix time
+
+    def __post_init__(self) -> None:
+        if not self.authorization.isprintable():  # the error of sending it would quote it
+            raise InputError("the token holds a line break or another control character")
 
     def __repr__(self) -> str:
         return f"Credentials({self.server!r})"
@@ -38,17 +69,9 @@ def in_pod() -> bool:
     return bool(os.environ.get("KUBERNETES_SERVICE_HOST"))
 
 
-def load_credentials(kubeconfig: str = "", context: str = "") -> Credentials:
-    """In kubectl's order: the flag, KUBECONFIG, ~/.kube/config, the pod's service account."""
-    if kubeconfig and not Path(kubeconfig).exists():
-        raise InputError(f"the kubeconfig {kubeconfig} does not exist")
-    named = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
-    paths = [path for each in named.split(os.pathsep) if each and (path := _expand(each)).is_file()]
-    if paths:
-        return _from_kubeconfig(os.pathsep.join(map(str, paths)), context)
-    if in_pod():
-        return _from_service_account()
-    raise NoCredentialsError(f"no cluster to talk to: {named} does not exist; pass --kubeconfig or set KUBECONFIG")
+def pod_namespace() -> str:
+    """The namespace of the pod that this process runs in. Raises OSError."""
+    return os.environ.get("POD_NAMESPACE") or (SERVICE_ACCOUNT / "namespace").read_text().strip()
 
 
 def read_token(path: Path) -> str:
@@ -89,34 +112,3 @@ def client_context(authority: str = "", *, verify: bool = True, identity: str = 
 
 def host_port(host: str, port: int | str) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _expand(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - unlike Path's, it copes with a user who has no home
-
-
-def _from_service_account() -> Credentials:
-    address = host_port(os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443"))
-    try:
-        return Credentials(
-            server=f"https://{address}",
-            namespace=(SERVICE_ACCOUNT / "namespace").read_text().strip(),
-            authority=(SERVICE_ACCOUNT / "ca.crt").read_text(),
-            authorization=read_token(SERVICE_ACCOUNT / "token"),
-            rotates=True,
-        )
-    except OSError as error:
-        raise NoCredentialsError(f"the pod has no service account token: {error}") from None
-
-
-def _from_kubeconfig(paths: str, context: str) -> Credentials:
-    # Importing `kubernetes` keeps some 20 MiB for good, so a child does it and ends.
-    command = [sys.executable, "-P", "-m", "nodetopo.kube.kubeconfig", paths, context]
-    answer = subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
-    try:
-        loaded = msgspec.json.decode(answer, type=Credentials | str)
-    except ValueError:
-        loaded = "its loader gave no answer"
-    if not isinstance(loaded, Credentials):
-        raise InputError(printable(f"cannot use the kubeconfig {paths}: {loaded}"))
-    return loaded

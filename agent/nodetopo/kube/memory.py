@@ -132,7 +132,8 @@ class MemoryApi:
         before = self._get(target)
         _check_preconditions(before, sent.get("metadata", {}))
         if target.subresource:
-            sent = {"status": sent.get("status", {})}
+            marks = {key: value for key, value in sent.get("metadata", {}).items() if key in ("annotations", "labels")}
+            sent = {"status": sent.get("status", {}), "metadata": marks if target.kind == PODS else {}}
         # An apply replaces each top-level field that it names, as if they had one manager.
         kept = {key: value for key, value in before.items() if not applied or key == "metadata" or key not in sent}
         after = _merged(kept, sent)

@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from nodetopo.kube.api import Api, ApiError, Kind, Stream
 from nodetopo.kube.backoff import Backoff
@@ -56,11 +56,13 @@ class Watch(Generic[Wire, T]):
         from_cache: bool = False,
         longest_delay: float = 4,
         often_absent: bool = False,
+        refused_delay: float = 0,
         on_state: Callable[[], None] = lambda: None,
     ) -> None:
         """`from_cache` lists from the API server's memory in one piece, which suits a few objects picked by field.
 
         `often_absent` is for a kind that a server may well lack, which is then worth no warning.
+        `refused_delay` is the least wait, up to 5 minutes, after an answer that the kind is absent or forbidden.
         """
         self.kind = kind
         self.state = WatchState()
@@ -72,6 +74,7 @@ class Watch(Generic[Wire, T]):
         self._from_cache, self.often_absent, self._on_state = from_cache, often_absent, on_state
         self._unconfirmed_since: float | None = None  # an outage, until a list, an event or time proves it over
         self._backoff = Backoff(cap=longest_delay)
+        self._refused_delay = refused_delay
         self._stopped = threading.Event()
         self._stream: Stream | None = None
         self._heard_at = 0.0
@@ -92,7 +95,8 @@ class Watch(Generic[Wire, T]):
                     listed = self._from_cache = False
                 if not self._stopped.is_set():
                     self.note_failure(error)
-                self._stopped.wait(self._backoff.delay(error.retry_after))
+                at_least = self._refused_delay if error.status in (403, 404) else 0
+                self._stopped.wait(self._backoff.delay(max(error.retry_after, at_least)))
 
     def stop(self) -> None:
         self._stopped.set()
@@ -190,6 +194,13 @@ def split_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield from filter(None, lines)
         if len(partial) > _LONGEST_LINE:
             raise ApiError(410, f"a watch event is larger than {_LONGEST_LINE >> 20} MiB")
+
+
+def list_objects(api: Api, kind: Kind, wire: type[Wire], **scope: Any) -> list[Wire]:
+    """One list, without those that cannot be read. `scope` is that of a Watch. Raises ApiError."""
+    store = Store[Wire]()
+    Watch(api, kind, wire, lambda each: each, store, **scope).list()
+    return [*store.items.values()]
 
 
 class Store(Generic[T]):

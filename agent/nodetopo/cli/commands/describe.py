@@ -2,12 +2,13 @@
 
 import argparse
 
-from nodetopo.api.documents import Items, NodeDetail, NodeDocument
+from nodetopo.api.documents import Items, NodeDetail
 from nodetopo.cli import asking
 from nodetopo.cli.render.node_page import NodePage
 from nodetopo.cli.render.output import Screen, note, print_document
-from nodetopo.client import remote
+from nodetopo.client import matching, remote
 from nodetopo.client.connection import Connection
+from nodetopo.kube.api import DRA_PLURALS, TOPOLOGIES
 from nodetopo.model.base.errors import InputError
 
 
@@ -25,24 +26,24 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("name a node, or else select nodes with -l; `nodetopo top` lists them")
     connection = Connection(args)
     if args.selector:
-        names = [
-            node.name
-            for node in connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=args.selector).items
-        ]
+        names = [node.name for node in connection.nodes(args.selector)]
     nodes = [connection.get(remote.route("nodes", name), NodeDetail) for name in names]
+    namespace = asking.namespace(args)
+    if all(each.namespace != namespace for node in nodes for each in node.containers):
+        matching.require_namespace(connection, namespace)
     if args.output:
         print_document(Items(nodes) if args.selector or len(nodes) > 1 else nodes[0], args.output)
-    elif not nodes:
-        note("No nodes found.")
     else:
         screen = Screen()
         for index, node in enumerate(nodes):
             if index:
                 screen.line()
-            NodePage(screen, node, asking.namespace(args)).print()
-            if node.zones and not node.hardware and not connection.no_aggregator:
+            NodePage(screen, node, namespace).print()
+            if node.zones and not node.hardware and not connection.absence:
                 note(f"Cores and containers are missing: the aggregator has no report from an agent on {node.name}.")
-    note(*connection.remarks("cores, containers and usage", rests_on=["pods", "noderesourcetopologies"]))
+    if not nodes:
+        note(f"No node matches {args.selector}.")
+    note(*connection.remarks("cores, containers and usage", rests_on=["pods", TOPOLOGIES.plural, *DRA_PLURALS]))
     return 0
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import get_args
 
 from nodetopo.cli import asking
-from nodetopo.cli.render.output import Screen, Style, Styled, print_document
+from nodetopo.cli.render.output import Screen, Style, Styled, note, print_document
 from nodetopo.client.connection import Connection
 from nodetopo.doctor.diagnosing import CHECKS, diagnose
 from nodetopo.doctor.evidence import Evidence
@@ -20,16 +20,18 @@ _MOST_DETAILS = 6
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     asking.add_output(parser)
     asking.add_selector(parser)
-    asking.add_namespace(parser, "only this namespace's rejected pods (default: all)")
+    asking.add_namespace(parser, "only this namespace's rejected, waiting and misaligned pods (default: all)")
     asking.add_connection(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    diagnosis = diagnose(Evidence(Connection(args), args.selector, asking.namespace(args)))
+    connection = Connection(args)
+    diagnosis = diagnose(Evidence(connection, args.selector, asking.namespace(args)))
     if args.output:
         print_document(diagnosis, args.output)
     else:
         _print(Screen(), diagnosis)
+    note(*connection.remarks_on_who_answered())
     return 0 if diagnosis.healthy else 1
 
 
@@ -47,11 +49,11 @@ def _print(screen: Screen, diagnosis: Diagnosis) -> None:
         screen.line()
         _print_finding(screen, finding)
     counts = Counter[str](finding.severity for finding in findings)
-    tally = [counted(counts[each], each) for each in get_args(Severity) if counts[each]]
+    totals = [counted(counts[each], each) for each in get_args(Severity) if counts[each]]
     incomplete = sum(map(len, skipped.values()))
     ending = f" {counted(incomplete, 'check')} could not be completed." if incomplete else ""
     screen.line()
-    screen.line(Styled(f"{', '.join(tally) or 'Nothing is wrong'}.", Style.BOLD), ending)
+    screen.line(Styled(f"{', '.join(totals) or 'Nothing is wrong'}.", Style.BOLD), ending)
 
 
 def _print_finding(screen: Screen, finding: Finding) -> None:

@@ -7,6 +7,7 @@ from nodetopo.api.documents import DaemonPod, Outdated, OutdatedNode
 from nodetopo.cli import asking
 from nodetopo.cli.render.columns import Column, print_rows
 from nodetopo.cli.render.output import Screen, note, print_document
+from nodetopo.client import matching
 from nodetopo.client.connection import Connection
 from nodetopo.model.base.units import UNKNOWN, counted, some
 
@@ -30,6 +31,10 @@ def run(args: argparse.Namespace) -> int:
     answer = connection.get(
         "/api/v1/outdated", Outdated, labelSelector=args.selector, namespace=namespace, group=args.group
     )
+    if not (answer.items or answer.unknown):
+        matching.require_namespace(connection, namespace)
+        if args.selector:
+            matching.require_nodes(connection, args.selector)
     screen = Screen()
     if args.output == "name":
         for node in answer.items:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from nodetopo.api.documents import Items, Namespace, NodeDocument
+from nodetopo.api.documents import Items, Namespace, NodeDetail, NodeDocument
 from nodetopo.cli import asking
 from nodetopo.cli.render import top_columns
 from nodetopo.cli.render.columns import Column, find_column, print_rows, sort_rows
 from nodetopo.cli.render.output import Screen, note, print_document
 from nodetopo.cli.render.top_columns import NodeZone
-from nodetopo.client import remote
+from nodetopo.client import matching, remote
 from nodetopo.client.connection import Connection
-from nodetopo.kube.api import TOPOLOGIES
+from nodetopo.kube.api import DRA_PLURALS, TOPOLOGIES
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 from nodetopo.model.base.quantity import CPU, MEMORY
 from nodetopo.model.base.units import counted, some
@@ -69,14 +69,21 @@ def run(args: argparse.Namespace) -> int:
         rows, columns = sort_rows(rows, key), [replace(each, spare=0) if each is key else each for each in columns]
     if args.output in ("json", "yaml"):
         print_document(Items(list(rows), age=connection.age), args.output)
-    elif not rows:
-        note(f"No {args.subject} found.")
-    else:
+    elif rows:
         print_rows(Screen(), rows, columns, headers=not args.no_headers, wide=args.output == "wide")
-    for remark in table.remarks:
-        note(remark)
+    if not rows:
+        note(f"No {args.subject} found{_scope(args)}.")
+    note(*table.remarks)
     note(*connection.remarks(table.needs_aggregator, rests_on=table.rests_on))
     return 0
+
+
+def _scope(args: argparse.Namespace) -> str:
+    """What narrowed the table, so that an empty one is not taken for an empty cluster."""
+    namespace = asking.namespace(args) if args.subject == "pods" else ""
+    labelled = "on nodes that match" if args.subject == "zones" else "that match"
+    narrowing = {"in the namespace": namespace, "on the node": args.node, labelled: args.selector}
+    return "".join(f" {words} {value}" for words, value in narrowing.items() if value)
 
 
 def _nodes(connection: Connection, args: argparse.Namespace) -> _Table:
@@ -85,7 +92,7 @@ def _nodes(connection: Connection, args: argparse.Namespace) -> _Table:
         nodes,
         top_columns.of_nodes(nodes, args.resources),
         "the USED columns",
-        ("pods", TOPOLOGIES.plural),
+        ("pods", TOPOLOGIES.plural, *DRA_PLURALS),
         _topology_remarks(nodes),
     )
 
@@ -94,8 +101,14 @@ def _zones(connection: Connection, args: argparse.Namespace) -> _Table:
     nodes = _selected_nodes(connection, args)
     zones = [NodeZone(*msgspec.structs.astuple(zone), node=node.name) for node in nodes for zone in node.zones]
     remarks = _topology_remarks(nodes)
+    if names := [node.name for node in nodes if node.dra_without_zone]:
+        remarks.append(f"DRA devices of unknown zone are left out here, and counted in `top nodes`: {some(names, 3)}.")
     return _Table(
-        zones, top_columns.of_zones(zones, args.resources), "the USED and IDLE columns", [TOPOLOGIES.plural], remarks
+        zones,
+        top_columns.of_zones(zones, args.resources),
+        "the USED and IDLE columns",
+        [TOPOLOGIES.plural, *DRA_PLURALS],
+        remarks,
     )
 
 
@@ -110,8 +123,14 @@ def _namespaces(connection: Connection, args: argparse.Namespace) -> _Table:
 def _pods(connection: Connection, args: argparse.Namespace) -> _Table:
     namespace = asking.namespace(args)
     pods = connection.pods(namespace=namespace, node=args.node, labelSelector=args.selector)
-    columns = top_columns.of_pods(args.resources, one_namespace=bool(namespace))
-    return _Table(_named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns", ["pods"])
+    if not pods:
+        matching.require_namespace(connection, namespace)
+        if args.node:
+            connection.get(remote.route("nodes", args.node), NodeDetail)  # raises if there is none of that name
+    columns = top_columns.of_pods(pods, args.resources, one_namespace=bool(namespace))
+    return _Table(
+        _named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns", ["pods", *DRA_PLURALS]
+    )
 
 
 _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {
@@ -123,9 +142,7 @@ _READERS: dict[str, Callable[[Connection, argparse.Namespace], _Table]] = {
 
 
 def _selected_nodes(connection: Connection, args: argparse.Namespace) -> list[NodeDocument]:
-    return _named(
-        connection.get("/api/v1/nodes", Items[NodeDocument], labelSelector=args.selector).items, args.name, "node"
-    )
+    return _named(connection.nodes(args.selector), args.name, "node")
 
 
 def _topology_remarks(nodes: Sequence[NodeDocument]) -> list[str]:
@@ -145,7 +162,7 @@ def _named(rows: list[Any], name: str, noun: str) -> list[Any]:
 def _sort_column(name: str, connection: Connection) -> str:
     """`cpu` and `memory` are kubectl's words for what is used. Without usage, requests come nearest."""
     name = re.sub("^memory", "mem", name.lower())
-    return f"{name}-{'req' if connection.no_aggregator else 'used'}" if name in (CPU, "mem") else name
+    return f"{name}-{'req' if connection.absence else 'used'}" if name in (CPU, "mem") else name
 
 
 def _resources(text: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import Any, Generic, TypeVar
 
@@ -17,8 +18,8 @@ _INDENT = 2
 @dataclass(frozen=True)
 class Column(Generic[Row]):
     title: str
-    cell: Callable[[Row], Text]
-    number: Callable[[Row], float | None] | None = None  # to sort by, in place of the text
+    read: Callable[[Row], Any]  # a row's Text, or with `show` its amount
+    show: Callable[[Any], Text] | None = None  # called once for each distinct amount, be it None
     group: str = ""  # the resource, which neighbouring columns share
     spare: int = 0  # above 0 it is left out of a terminal that is too narrow, the highest first
     names_row: bool = False
@@ -26,6 +27,13 @@ class Column(Generic[Row]):
     @property
     def name(self) -> str:
         return f"{self.group}-{self.title}" if self.group else self.title
+
+    def cells(self, rows: Sequence[Row]) -> list[Text]:
+        values = [*map(self.read, rows)]
+        if not self.show:
+            return values
+        shown = {value: self.show(value) for value in set(values)}
+        return [*map(shown.__getitem__, values)]
 
 
 def find_column(columns: Sequence[Column[Row]], name: str) -> Column[Row]:
@@ -38,19 +46,18 @@ def find_column(columns: Sequence[Column[Row]], name: str) -> Column[Row]:
 
 def sort_rows(rows: Sequence[Row], column: Column[Row]) -> list[Row]:
     """Text from A to Z; numbers from the greatest to the unknown. Equal rows keep their order."""
-    if number := column.number:
-        return sorted(rows, key=lambda row: (True, 0) if (value := number(row)) is None else (False, -value))
-    return sorted(rows, key=lambda row: _text(column.cell(row)))
+    if not column.show:
+        return sorted(rows, key=lambda row: _text(column.read(row)))
+    known = sorted((row for row in rows if column.read(row) is not None), key=column.read, reverse=True)
+    return known + [row for row in rows if column.read(row) is None]
 
 
 def print_rows(
     screen: Screen, rows: Sequence[Row], columns: Sequence[Column[Row]], *, headers: bool, wide: bool
 ) -> None:
-    filled = [_Filled(column, [column.cell(row) for row in rows]) for column in columns]
-    if screen.fits([max(each.width, len(each.column.name)) for each in filled]):
-        screen.table(
-            [each.name for each in columns] if headers else (), zip(*(each.cells for each in filled), strict=True)
-        )
+    filled = [_Filled(column, column.cells(rows)) for column in columns]
+    if not screen.is_terminal or screen.fits([max(each.width, len(each.column.name)) for each in filled]):
+        screen.columns([each.name for each in columns] if headers else (), [each.cells for each in filled])
         return
     # Only a terminal gets here, so awk still finds one line of headings and one line for each row.
     names = [] if wide else _overlong_names(screen, filled)
@@ -58,9 +65,9 @@ def print_rows(
     rest = filled[len(names) :]
     shown = rest if wide else _fitting(screen, rest, indent)
     groups = [each.column.group for each in shown]
-    screen.table(
+    screen.columns(
         [each.column.title for each in shown] if headers else (),
-        zip(*(each.cells for each in shown), strict=True),
+        [each.cells for each in shown],
         indent=indent,
         over=[group if group != last else "" for last, group in pairwise(["", *groups])] if headers else (),
         captions=["/".join(map(_text, parts)) for parts in zip(*(each.cells for each in names), strict=True)],
@@ -72,7 +79,10 @@ def print_rows(
 class _Filled:
     def __init__(self, column: Column[Any], cells: Sequence[Text]) -> None:
         self.column, self.cells = column, cells
-        self.width = max(len(column.title), *(len(printable(_text(cell))) for cell in cells))
+
+    @cached_property
+    def width(self) -> int:
+        return max(len(self.column.title), *(len(printable(_text(cell))) for cell in set(self.cells)))
 
 
 def _overlong_names(screen: Screen, filled: Sequence[_Filled]) -> Sequence[_Filled]:

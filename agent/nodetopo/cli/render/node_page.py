@@ -1,8 +1,9 @@
 """What `nodetopo describe` prints for one node."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from nodetopo.api.documents import NodeDetail, ZoneDocument
+from nodetopo.api.documents import DraDeviceDocument, NodeDetail, ZoneDocument
 from nodetopo.cli.render import zone_map
 from nodetopo.cli.render.output import Screen, Style, Styled, Text
 from nodetopo.cli.render.top_columns import TOPOLOGY_STYLES, node_status
@@ -26,7 +27,7 @@ class NodePage:
         self._screen, self._node = screen, node
         holders = zone_map.assign_marks(node.containers, namespace)
         self._listed = [holder for holder in holders if holder.mark != zone_map.HELD]
-        names = (len(name) for zone in node.zones for name, size in zone.capacity.items() if size)
+        names = (len(name) for zone in node.zones for name, size in {**zone.capacity, **zone.dra}.items() if size)
         self._label_width = max((length for length in names if length in _LABEL_WIDTHS), default=_LABEL_WIDTHS[0]) + 2
         self._map = ZoneMap(node, holders, screen.width - 2 - self._label_width - _FIGURES_WIDTH)
 
@@ -41,7 +42,7 @@ class NodePage:
             drawn |= {mark.text[0] for row in rows for mark in row.marks}
             self._print_zone(zone, rows)
         self._print_outside_zones()
-        if straddling := [each for each in self._listed if not each.container.aligned]:
+        if straddling := [each for each in self._listed if _straddles(each.container)]:
             self._heading("Straddling zones")
             self._print_holders([(each, _spread(each.container)) for each in straddling])
         if legend := [(mark, f" {meaning}   ") for mark, meaning in zone_map.MEANINGS.items() if mark.text in drawn]:
@@ -63,12 +64,12 @@ class NodePage:
                 label = ""  # noqa: PLW2901
             padding = " " * (self._map.width - sum(len(mark.text) for mark in marks))
             figures = ""
-            if resource in zone.capacity:
+            if resource in zone.capacity or resource in zone.dra:
                 figures = _FIGURES.format(*(amount(resource, each) for each in zone_map.split(zone, resource)[::-1]))
             screen.line("  ", label.ljust(self._label_width), *marks, padding, figures)
         for remark in self._zone_remarks(zone):
             screen.paragraph(Styled(remark, Style.DIM), "  ")
-        here = [each for each in self._listed if zone.name in each.container.zones]
+        here = [each for each in self._listed if zone.name in _zones_of(each.container)]
         if here:
             screen.line()
         self._print_holders([(each, self._holdings(each.container, zone)) for each in here])
@@ -81,12 +82,14 @@ class NodePage:
 
     def _zone_remarks(self, zone: ZoneDocument) -> Iterator[str]:
         for resource in zone.capacity:
-            if free := [
-                each.id
-                for each in self._map.devices(zone.name, resource)
-                if self._map.device_mark(each) == zone_map.FREE
-            ]:
+            devices = self._map.devices(zone.name, resource)
+            if resource in self._map.counted:
+                if unhealthy := sum(each.count for each in devices if not each.healthy):
+                    yield f"Unhealthy {resource}: {unhealthy:,}"
+            elif free := [each.id for each in devices if self._map.device_mark(each) == zone_map.FREE]:
                 yield f"Free {resource}: {some(free, _MOST_IDS)}"
+        for driver in sorted(zone.dra):
+            yield from _dra_remarks(driver, self._map.dra_devices(zone.name, driver))
         if zone.idle_cpus:
             yield f"Held but idle: {amount(CPU, zone.idle_cpus)} of {counted(int(zone_map.split(zone, CPU)[1]), 'CPU')}"
         for memory in self._node.memory:
@@ -97,28 +100,40 @@ class NodePage:
     def _holdings(self, container: ContainerReport, zone: ZoneDocument) -> Text:
         here = {cpu for core in self._map.cores(zone) for cpu in core.cpus}
         details = {CPU: format_cpulist(here.intersection(container.cpus))}
-        for resource, held in container.devices.items():
+        for resource in container.devices.keys() - self._map.counted:
+            held = container.devices[resource]
             details[resource] = some([each.id for each in self._map.devices(zone.name, resource) if each.id in held], 3)
-        text = _amounts(container.zones[zone.name], details)
+        text = _held_in(container, zone.name, details)
+        if container.alignment_unknown:
+            return f"{text}; a device's zone is unknown"
         return text if container.aligned else Styled(f"{text}; straddles zones", Style.YELLOW)
 
     def _print_outside_zones(self) -> None:
-        """Devices that tell no zone, and DRA claims."""
+        """Devices that tell no zone, and claims on such devices."""
         zones = {zone.name for zone in self._node.zones}
-        loose = [each for each in self._node.devices if zones.isdisjoint(map(zone_name, each.zones))]
-        keys = {(each.resource, each.id) for each in loose}
+        loose = [each for each in self._node.devices if each.count and zones.isdisjoint(map(zone_name, each.zones))]
+        sizes = {(each.resource, each.id): each.count for each in loose}
         holders = []
         for holder in self._listed:
-            devices = holder.container.devices.items()
-            counts = {resource: sum((resource, each) in keys for each in held) for resource, held in devices}
-            claims = [f"claim {claim.name}" for claim in holder.container.claims]
-            if parts := [*filter(None, [_amounts(counts, {})]), *claims]:
+            container = holder.container
+            counts = {
+                name: sum(sizes.get((name, each), 0) for each in held) for name, held in container.devices.items()
+            }
+            unplaced = (
+                each for each in container.claims if not all(map(container.dra_zones.get, each.devices or [""]))
+            )
+            if parts := [*filter(None, [_amounts(counts, {})]), *(f"claim {claim.name}" for claim in unplaced)]:
                 holders.append((holder, ", ".join(parts)))
-        if loose or holders:
+        if loose or holders or self._node.dra_without_zone:
             self._heading("In no zone")
         for resource in sorted({each.resource for each in loose}):
-            marks = [self._map.device_mark(each) for each in loose if each.resource == resource]
-            self._screen.line(f"  {resource}: {marks.count(zone_map.FREE)} of {len(marks)} free")
+            devices = [each for each in loose if each.resource == resource]
+            free = sum(each.count for each in devices if self._map.device_mark(each) == zone_map.FREE)
+            self._screen.line(f"  {resource}: {free:,} of {sum(each.count for each in devices):,} free")
+        for driver, count in sorted(self._node.dra_without_zone.items()):
+            self._screen.line(f"  {driver}: {count.free:,} of {count.total:,} free")
+            for remark in _dra_remarks(driver, self._map.dra_devices("", driver)):
+                self._screen.paragraph(Styled(remark, Style.DIM), "  ")
         self._print_holders(holders)
 
     def _print_holders(self, holders: Sequence[tuple[Holder, Text]]) -> None:
@@ -190,11 +205,35 @@ def _name(container: ContainerReport) -> str:
     return f"{pod}/{container.container}" + ("" if container.kind == "app" else f" ({container.kind})")
 
 
+def _straddles(container: ContainerReport) -> bool:
+    return not (container.aligned or container.alignment_unknown)
+
+
+def _zones_of(container: ContainerReport) -> list[str]:
+    return [*dict.fromkeys([*container.zones, *filter(None, container.dra_zones.values())])]
+
+
 def _spread(container: ContainerReport) -> str:
     return "; ".join(
-        f"{zone}: {_amounts(amounts, {}) or 'its memory may come from here'}"
-        for zone, amounts in container.zones.items()
+        f"{zone}: {_held_in(container, zone, {}) or 'its memory may come from here'}" for zone in _zones_of(container)
     )
+
+
+def _held_in(container: ContainerReport, zone: str, details: dict[str, str]) -> str:
+    drivers = Counter(name.partition("/")[0] for name, place in container.dra_zones.items() if place == zone)
+    return _amounts({**container.zones.get(zone, {}), **drivers}, details)
+
+
+def _dra_remarks(driver: str, devices: Sequence[DraDeviceDocument]) -> Iterator[str]:
+    """Which devices are free, and who holds the others. A claim that no pod uses yet holds them too."""
+    if free := [each.name for each in devices if each.free]:
+        yield f"Free {driver}: {some(free, _MOST_IDS)}"
+    held = defaultdict(list)
+    for each in devices:
+        if holders := each.pods or [f"the claim {claim}" for claim in each.claims]:
+            held[some(holders, 3)].append(each.name)
+    for holder, names in held.items():
+        yield f"Held {driver}: {some(names, _MOST_IDS)} by {holder}"
 
 
 def _amounts(amounts: BaseUnits, details: dict[str, str]) -> str:

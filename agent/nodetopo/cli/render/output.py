@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple, TextIO
 
@@ -62,10 +62,14 @@ class Screen:
         for number, piece in enumerate(self._wrapped(words, room)):
             self.line(*([" " * indent] if number else lead), Styled(piece, style))
 
-    def table(
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[Text]], *, indent: int = 0) -> None:
+        """`columns`, for cells that come row by row."""
+        self.columns(header, [*zip(*rows, strict=True)] or [()] * len(header), indent=indent)
+
+    def columns(
         self,
         header: Sequence[str],
-        rows: Iterable[Sequence[Text]],
+        columns: Sequence[Sequence[Text]],
         *,
         indent: int = 0,
         over: Sequence[str] = (),
@@ -76,10 +80,11 @@ class Screen:
         `header` may be empty. `over` is a line above it, whose words may run on over the next columns.
         `captions` has a line to go above each row; one that repeats is printed once.
         """
-        cells = [[_escaped(cell) for cell in row] for row in rows]
         if header:
-            cells.insert(0, [_escaped(Styled(name, Style.BOLD)) for name in header])
-        widths = [max(len(cell.text) for cell in column) for column in zip(*cells, strict=True)]
+            columns = [[Styled(name, Style.BOLD), *cells] for name, cells in zip(header, columns, strict=True)]
+        # Long columns repeat themselves, so each distinct cell is measured and drawn once.
+        distinct = [{cell: _escaped(cell) for cell in set(cells)} for cells in columns]
+        widths = [max(len(cell.text) for cell in each.values()) for each in distinct]
         gap = _GAP if self.fits(widths, indent=indent, gap=_GAP) else _TIGHT_GAP
         starts = list(accumulate((width + gap for width in widths[:-1]), initial=indent))
         if any(over):
@@ -87,7 +92,11 @@ class Screen:
             for title, start in zip(over, starts, strict=True):
                 titles = titles.ljust(start - 1) + f" {title}" if title else titles
             self.line(Styled(titles, Style.BOLD))
-        lines = [self._row(row, starts) for row in cells]
+        drawn = [
+            map(self._drawn(escaped, start, end).__getitem__, cells)
+            for cells, escaped, start, end in zip(columns, distinct, starts, [*starts[1:], None], strict=False)
+        ]
+        lines = [" " * indent + "".join(row).rstrip() for row in zip(*drawn, strict=True)]
         for index, (last, caption) in enumerate(pairwise(["", *captions]), len(lines) - len(captions)):
             if caption != last:
                 lines[index] = f"{printable(caption)}\n{lines[index]}"
@@ -97,16 +106,18 @@ class Screen:
         """Whether a table with columns this wide would. A pipe takes any."""
         return not self.is_terminal or indent + sum(widths) + gap * (len(widths) - 1) <= self.width
 
-    def _row(self, row: Sequence[Styled], starts: Sequence[int]) -> str:
-        *first, last = row
-        padded = [
-            self._painted(cell) + " " * (end - start - len(cell.text))
-            for cell, (start, end) in zip(first, pairwise(starts), strict=True)
-        ]
-        room = self.width - starts[-1]
-        pieces = self._wrapped(last.text, room) if room >= _NARROWEST_PROSE else [last.text]
-        ending = f"\n{' ' * starts[-1]}".join(self._painted(Styled(piece, last.style)) for piece in pieces)
-        return f"{' ' * starts[0]}{''.join(padded)}{ending}".rstrip()
+    def _drawn(self, escaped: Mapping[Text, Styled], start: int, end: int | None) -> dict[Text, str]:
+        """The cells of a column, padded to its end. The last column has none, and wraps instead."""
+        if end is not None:
+            return {cell: self._painted(each) + " " * (end - start - len(each.text)) for cell, each in escaped.items()}
+        room, margin = self.width - start, "\n" + " " * start
+        return {
+            cell: margin.join(
+                self._painted(Styled(piece, style))
+                for piece in (self._wrapped(text, room) if room >= _NARROWEST_PROSE else [text])
+            )
+            for cell, (text, style) in escaped.items()
+        }
 
     def _wrapped(self, text: str, room: int) -> list[str]:
         if not self.is_terminal or len(text) <= room:
@@ -121,7 +132,7 @@ class Screen:
 
     def _write(self, lines: Iterable[str]) -> None:
         encoding = self._stream.encoding or "utf-8"
-        self._stream.write("".join(f"{line}\n" for line in lines).encode(encoding, "backslashreplace").decode(encoding))
+        self._stream.write("\n".join([*lines, ""]).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def note(*messages: str) -> None:

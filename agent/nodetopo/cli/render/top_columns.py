@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
-from nodetopo.api.documents import Namespace, NodeDocument, PodDocument, ZoneDocument
+from nodetopo.api.documents import DraCount, Namespace, NodeDocument, PodDocument, ZoneDocument
 from nodetopo.cli.render.columns import Column
 from nodetopo.cli.render.output import Style, Styled, Text
 from nodetopo.model.base.quantity import CPU, MEMORY, STORAGE, is_extended, is_memory
@@ -59,6 +60,7 @@ def of_nodes(nodes: Sequence[NodeDocument], resources: Sequence[str]) -> list[Co
         *_amounts(resources, reads, waste),
         Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), spare=_FIRST),
         *_others((node.allocatable for node in nodes), resources, free, allocatable),
+        *_dra(nodes, _dra_of_node),
         _count("PODS", lambda node: node.pods, _LATE),
     ]
 
@@ -81,6 +83,7 @@ def of_zones(zones: Sequence[NodeZone], resources: Sequence[str]) -> list[Column
         Column("ZONE", lambda zone: zone.name),
         *_amounts(resources, reads, {"IDLE": lambda zone, _: zone.idle_cpus}),
         *_others((zone.allocatable for zone in zones), resources, free, allocatable),
+        *_dra(zones, lambda zone: zone.dra),
     ]
 
 
@@ -99,7 +102,7 @@ def of_namespaces(resources: Sequence[str]) -> list[Column[Namespace]]:
     ]
 
 
-def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[PodDocument]]:
+def of_pods(pods: Sequence[PodDocument], resources: Sequence[str], *, one_namespace: bool) -> list[Column[PodDocument]]:
     reads: dict[str, Read[PodDocument]] = {
         "REQ": lambda pod, resource: pod.requested.get(resource, 0),
         "LIMIT": lambda pod, resource: pod.limits.get(resource) or None,
@@ -113,6 +116,7 @@ def of_pods(resources: Sequence[str], *, one_namespace: bool) -> list[Column[Pod
         *_amounts(resources, reads, idle),
         Column("NODE", lambda pod: pod.node or Styled("<pending>", Style.YELLOW), spare=_FIRST),
         _count("RESTARTS", lambda pod: pod.restarts, _LATE),
+        *_held_devices(pods, resources),
     ]
 
 
@@ -130,40 +134,81 @@ def _amounts(
 
 
 def _amount(title: str, resource: str, read: Read[Row]) -> Column[Row]:
-    def cell(row: Row) -> Text:
-        value = read(row, resource)
-        exhausted = title == "FREE" and value is not None and value <= 0
-        return Styled(amount(resource, value), Style.YELLOW if exhausted else Style.PLAIN)
+    def show(value: float | None) -> Text:
+        text = amount(resource, value)
+        return Styled(text, Style.YELLOW) if title == "FREE" and value is not None and value <= 0 else text
 
-    return Column(title, cell, lambda row: read(row, resource), _heading(resource), _SPARE.get(title, 0))
+    return Column(title, lambda row: read(row, resource), show, _heading(resource), _SPARE.get(title, 0))
 
 
 def _others(
     supplies: Iterable[BaseUnits], shown: Sequence[str], free: Read[Row], allocatable: Read[Row]
 ) -> list[Column[Row]]:
-    """Devices, then hugepages, that any row has: free/allocatable."""
+    """A column of free/allocatable for each kind of device, then of hugepages, that any row has."""
     present = {resource for supply in supplies for resource, value in supply.items() if value}
     others = [each for each in present - {*shown, MEMORY} if is_extended(each) or is_memory(each)]
-    others.sort(key=lambda resource: (is_memory(resource), resource.rpartition("/")[2], resource))
-    short = {each: each.rpartition("/")[2].replace("hugepages", "huge").upper() for each in others}
-    uses = Counter([*short.values(), *map(_heading, shown)])
 
-    def column(resource: str) -> Column[Row]:
-        def cell(row: Row) -> str:
+    def column(resource: str, heading: str) -> Column[Row]:
+        def read(row: Row) -> tuple[float, float] | None:
             whole = allocatable(row, resource)
-            return f"{amount(resource, free(row, resource))}/{amount(resource, whole)}" if whole else UNKNOWN
+            return (free(row, resource) or 0, whole) if whole else None
 
-        def number(row: Row) -> float | None:
-            return free(row, resource) if allocatable(row, resource) else None
+        return Column("FREE", read, partial(_share, resource), heading, _LATE if is_memory(resource) else _SOON)
 
-        name = short[resource] if uses[short[resource]] == 1 else resource.upper()
-        return Column("FREE", cell, number, name, _LATE if is_memory(resource) else _SOON)
+    return [column(*each) for each in _short_headings(others, shown).items()]
 
-    return [column(resource) for resource in others]
+
+def _dra(rows: Sequence[Row], counts: Callable[[Row], Mapping[str, DraCount]]) -> list[Column[Row]]:
+    """A column of free/total for each DRA driver that any row has."""
+
+    def column(driver: str) -> Column[Row]:
+        def read(row: Row) -> tuple[float, float] | None:
+            return (count.free, count.total) if (count := counts(row).get(driver)) else None
+
+        return Column("FREE", read, partial(_share, ""), driver.upper(), _SOON)
+
+    return [column(driver) for driver in sorted({driver for row in rows for driver in counts(row)})]
+
+
+def _dra_of_node(node: NodeDocument) -> dict[str, DraCount]:
+    sums = dict(node.dra_without_zone)
+    for zone in node.zones:
+        for driver, count in zone.dra.items():
+            so_far = sums.get(driver, DraCount(0, 0))
+            sums[driver] = DraCount(so_far.total + count.total, so_far.free + count.free)
+    return sums
+
+
+def _held_devices(pods: Sequence[PodDocument], shown: Sequence[str]) -> list[Column[PodDocument]]:
+    """A column for each device plugin's resource and each DRA driver. A pending pod holds nothing yet."""
+
+    def of_plugin(resource: str, heading: str) -> Column[PodDocument]:
+        show = partial(amount, resource)
+        return Column("HELD", lambda pod: (pod.node and pod.requested.get(resource)) or None, show, heading, _FIRST)
+
+    def of_driver(driver: str) -> Column[PodDocument]:
+        return Column("HELD", lambda pod: pod.dra.get(driver), partial(amount, ""), driver.upper(), _FIRST)
+
+    requested = {resource for pod in pods if pod.node for resource in pod.requested}
+    plugins = _short_headings(filter(is_extended, requested - {*shown}), shown)
+    drivers = sorted({driver for pod in pods for driver in pod.dra})
+    return [*(of_plugin(*each) for each in plugins.items()), *map(of_driver, drivers)]
+
+
+def _short_headings(resources: Iterable[str], shown: Sequence[str]) -> dict[str, str]:
+    """By resource, devices first. A heading has its vendor's domain only where two would be alike without."""
+    ordered = sorted(resources, key=lambda each: (is_memory(each), each.rpartition("/")[2], each))
+    short = {each: each.rpartition("/")[2].replace("hugepages", "huge").upper() for each in ordered}
+    uses = Counter([*short.values(), *map(_heading, shown)])
+    return {each: heading if uses[heading] == 1 else each.upper() for each, heading in short.items()}
+
+
+def _share(resource: str, free_of_whole: tuple[float, float] | None) -> str:
+    return "/".join(amount(resource, each) for each in free_of_whole) if free_of_whole else UNKNOWN
 
 
 def _count(title: str, read: Callable[[Row], int], spare: int) -> Column[Row]:
-    return Column(title, lambda row: str(read(row)), read, spare=spare)
+    return Column(title, read, str, spare=spare)
 
 
 def _less(whole: float | None, part: float | None) -> float | None:

@@ -1,14 +1,16 @@
 """A zone as rows of marks: one for each CPU and device, and a bar for each kind of memory."""
 
 import string
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle, islice, pairwise, product
 from typing import NamedTuple
 
-from nodetopo.api.documents import NodeDetail, ZoneDocument
+from nodetopo.api.documents import DraDeviceDocument, NodeDetail, ZoneDocument
 from nodetopo.cli.render.output import Style, Styled
 from nodetopo.model.base.quantity import CPU, MEMORY, is_extended, is_memory
 from nodetopo.model.base.units import resource_order
+from nodetopo.model.topology.bundles import MOST_SINGLE_IDS
 from nodetopo.model.topology.hardware import Core, zone_name
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.report import ContainerReport
@@ -63,6 +65,14 @@ class ZoneMap:
             for resource, devices in container.devices.items()
             for device in devices
         }
+        self._claimed = {
+            name: mark for mark, container in layers for claim in container.claims for name in claim.devices
+        }
+        sizes = Counter[str]()
+        for each in node.devices:
+            sizes[each.resource] += each.count
+        # Too many to draw or name one by one. An agent gives those as bundles, with ids that it makes up.
+        self.counted = {resource for resource, size in sizes.items() if size > MOST_SINGLE_IDS}
 
     def cores(self, zone: ZoneDocument) -> list[Core]:
         hardware = self._node.hardware
@@ -74,16 +84,29 @@ class ZoneMap:
             resources.discard(CPU)
             yield from self._core_rows(cores)
         for resource in sorted(resources, key=resource_order):
-            if devices := self.devices(zone.name, resource):
-                yield from self._device_rows(resource, devices)
+            if (devices := self.devices(zone.name, resource)) and resource not in self.counted:
+                yield from self._mark_rows(resource, [*map(self.device_mark, devices)])
             else:
                 yield Row(resource, self._bar(zone, resource), resource)
+        for driver, count in sorted(zone.dra.items()):
+            if count.total > MOST_SINGLE_IDS:
+                yield Row(driver, self._filled({HELD: count.total - count.free, FREE: count.free}), driver)
+            else:
+                yield from self._mark_rows(driver, [*map(self._dra_mark, self.dra_devices(zone.name, driver))])
 
     def devices(self, zone: str, resource: str) -> list[Device]:
-        return [each for each in self._node.devices if each.resource == resource and zone in map(zone_name, each.zones)]
+        of_resource = (each for each in self._node.devices if each.resource == resource and each.count)
+        return [each for each in of_resource if zone in map(zone_name, each.zones)]
 
     def device_mark(self, device: Device) -> Styled:
         return self._devices.get((device.resource, device.id), FREE) if device.healthy else UNHEALTHY
+
+    def dra_devices(self, zone: str, driver: str) -> list[DraDeviceDocument]:
+        """`zone` is "" for those of unknown zone."""
+        return [each for each in self._node.dra_devices if (each.zone, each.driver) == (zone, driver)]
+
+    def _dra_mark(self, device: DraDeviceDocument) -> Styled:
+        return FREE if device.free else self._claimed.get(f"{device.driver}/{device.pool}/{device.name}", HELD)
 
     def _core_rows(self, cores: Sequence[Core]) -> Iterator[Row]:
         """A column for each core, and a row for each of its threads."""
@@ -101,10 +124,10 @@ class ZoneMap:
                 marks = [Styled(" ") if cpu is None else mark(cpu) for cpu in cpus]
                 yield Row(label, self._spaced(marks), "" if start or thread else CPU)
 
-    def _device_rows(self, resource: str, devices: Sequence[Device]) -> Iterator[Row]:
-        for start in range(0, len(devices), self._per_row):
-            name = "" if start else resource
-            yield Row(name, self._spaced([*map(self.device_mark, devices[start : start + self._per_row])]), name)
+    def _mark_rows(self, label: str, marks: Sequence[Styled]) -> Iterator[Row]:
+        for start in range(0, len(marks), self._per_row):
+            name = "" if start else label
+            yield Row(name, self._spaced(marks[start : start + self._per_row]), name)
 
     def _bar(self, zone: ZoneDocument, resource: str) -> list[Styled]:
         reserved, held, free = split(zone, resource)
@@ -117,6 +140,9 @@ class ZoneMap:
                 shares[mark] = shares.get(mark, 0) + each.zones.get(zone.name, {}).get(resource, 0)
         shares[HELD] = shares.get(HELD, 0) + max(reserved + held - sum(shares.values()), 0)
         shares[FREE] = free
+        return self._filled(shares)
+
+    def _filled(self, shares: Mapping[Styled, float]) -> list[Styled]:
         cells = _apportion(shares, self.width // self._mark_width)
         return [self._wide(mark) for mark, count in cells.items() for _ in range(count)]
 
@@ -134,7 +160,12 @@ class ZoneMap:
 
 
 def split(zone: ZoneDocument, resource: str) -> tuple[float, float, float]:
-    """Reserved, held and free. The capacity of memory includes the hugepages, which are nobody's reservation."""
+    """Reserved, held and free, of a resource or of a DRA driver's devices.
+
+    The capacity of memory includes the hugepages, which are nobody's reservation.
+    """
+    if dra := zone.dra.get(resource):
+        return 0, dra.total - dra.free, dra.free
     capacity, allocatable, free = (each.get(resource, 0) for each in (zone.capacity, zone.allocatable, zone.available))
     if is_extended(resource):  # none is reserved: one beyond the allocatable is unhealthy, and listed while it is held
         allocatable = capacity
@@ -144,7 +175,7 @@ def split(zone: ZoneDocument, resource: str) -> tuple[float, float, float]:
 
 
 def _apportion(shares: Mapping[Styled, float], cells: int) -> dict[Styled, int]:
-    """By largest remainder, so that the bar has its full length. It looks full only if it is."""
+    """Each mark's cells of a bar, by largest remainder. The bar has its whole length, and looks full only if it is."""
     whole = sum(shares.values())
     exact = {mark: share * cells / whole for mark, share in shares.items() if share}
     counts = {mark: max(int(share), mark == FREE) for mark, share in exact.items()}

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from nodetopo.api.agent_advice import stale_fingerprint
 from nodetopo.api.documents import NodeDocument
 from nodetopo.cluster.freshness import describes
 from nodetopo.cluster.topology import Topology, to_topology
-from nodetopo.doctor.checks.installation import AGENT_LOGS
 from nodetopo.doctor.evidence import MOST_NODES, Evidence, TopologyObject
 from nodetopo.doctor.findings import Finding
 from nodetopo.kube.api import TOPOLOGIES
@@ -25,12 +25,9 @@ def fingerprints(evidence: Evidence) -> Iterator[Finding]:
     stale = [node for node in evidence.published if node.topology == "stale"]
     causes = {node.name: _cause(evidence, node, look=index < MOST_NODES) for index, node in enumerate(stale)}
     if stale := [node for node in stale if causes[node.name]]:
-        yield Finding(
-            "StaleFingerprint",
+        yield Finding.of(
+            stale_fingerprint(counted(len(stale), "node")),
             "error",
-            f"The topology object of {counted(len(stale), 'node')} does not describe the pods that are there. A "
-            "scheduler with a cache keeps its own reservations until it does, so pods wait beside free hardware.",
-            f"Get the node's publisher to scan again. Why an agent does not is in {AGENT_LOGS}.",
             [node.name for node in stale],
             [f"{node.name}{_since(evidence, node)}: {causes[node.name]}" for node in stale],
         )
@@ -40,11 +37,11 @@ def _since(evidence: Evidence, node: NodeDocument) -> str:
     if not node.stale_for:
         return ""
     age = duration(node.stale_for)
-    return f", last written {age} ago" if evidence.connection.no_aggregator else f", for {age}"
+    return f", last written {age} ago" if evidence.connection.absence else f", for {age}"
 
 
 def _cause(evidence: Evidence, node: NodeDocument, *, look: bool) -> str:
-    """Empty if it has caught up meanwhile."""
+    """Which pods make the fingerprint stale; empty if it has caught up meanwhile."""
     if differing := node.differing:
         parts = {"lacks": differing.missing, "still has": differing.extra}
         if said := [f"it {verb} {some(pods)}" for verb, pods in parts.items() if pods]:
@@ -54,7 +51,7 @@ def _cause(evidence: Evidence, node: NodeDocument, *, look: bool) -> str:
 
 
 def _work_out(evidence: Evidence, name: str) -> str:
-    """From the hash alone, for a publisher that is gone or is not ours."""
+    """The cause from the hash alone, for a publisher that is gone or is not ours."""
     listed = sorted(evidence.pods_on(name), key=lambda pod: pod.metadata.creation_timestamp or "", reverse=True)
     topology, pods = to_topology(evidence.get(TOPOLOGIES.path(name), TopologyObject)), [*map(to_pod, listed)]
     if describes(topology, pods):

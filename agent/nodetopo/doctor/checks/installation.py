@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from msgspec.structs import replace
+
+from nodetopo.api.agent_advice import AGENT_LOGS, agent_missing, agent_not_found, agent_not_ready
 from nodetopo.api.documents import AgentDocument, NodeDocument
+from nodetopo.client.services import AGGREGATOR_LABELS, Obstacle
+from nodetopo.doctor.checks.platforms import platform_hints
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
@@ -11,8 +16,6 @@ from nodetopo.doctor.probing import Probe
 from nodetopo.kube.api import FIELD_MANAGER, TOPOLOGIES, ApiError
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.units import counted, duration
-
-AGENT_LOGS = "the log of the node's pod in `kubectl get pods -n nodetopo -o wide`"
 
 
 def crd(evidence: Evidence) -> Iterator[Finding]:
@@ -22,19 +25,30 @@ def crd(evidence: Evidence) -> Iterator[Finding]:
             "error",
             f"The NodeResourceTopology CRD ({TOPOLOGIES.api_version}) is not installed, so no agent can publish and "
             "the scheduler sees no zones.",
-            "Run `kubectl apply -f deploy/crd.yaml`. Agents that are running then publish by themselves.",
+            "Run `kubectl apply -f deploy/crd.yaml`. Agents that are running then publish by themselves. "
+            "NFD's chart deletes the CRD when topologyUpdater.enable is turned off: see docs/migrating.md.",
         )
 
 
 def aggregator(evidence: Evidence) -> Iterator[Finding]:
-    connection, refusal = evidence.connection, evidence.refusal
-    remedy = "Read `kubectl logs -n nodetopo deploy/nodetopo-aggregator`. Scheduling does not depend on it."
-    unready = refusal and refusal.status == HTTPStatus.SERVICE_UNAVAILABLE and not connection.no_aggregator
-    if unready or connection.aggregator_is_down:
-        cause = connection.no_aggregator or str(refusal)
+    absence, refusal = evidence.connection.absence, evidence.refusal
+    remedy = (
+        f"Read the log of the pod in `kubectl get pods -A -l {AGGREGATOR_LABELS}`. Scheduling does not depend on it."
+    )
+    if absence and absence.obstacle is Obstacle.PROXY_TIMEOUT:
+        yield Finding(
+            "AggregatorDown",
+            "warning",
+            "The aggregator gives no answers through the API server. On EKS and private GKE, the control plane "
+            "reaches nodes only on a few ports, 443 and 10250 among them.",
+            "Set the chart's `aggregator.port=10250`, or open the aggregator's port to the control plane.",
+            details=[absence.cause],
+        )
+    elif evidence.aggregator_is_down:
+        cause = absence.cause if absence else str(refusal)
         yield Finding("AggregatorDown", "warning", "The aggregator gives no answers.", remedy, details=[cause])
-    elif connection.no_aggregator:
-        raise UnavailableError(f"{connection.no_aggregator}, so the API server was listed once instead")
+    elif absence:
+        raise UnavailableError(f"{absence.cause}, so the API server was listed once instead")
     elif age := evidence.cluster.age:
         message = f"The aggregator lost a watch of the API server {duration(age)} ago, so these findings may be old."
         yield Finding("AggregatorBehind", "warning", message, remedy)
@@ -48,11 +62,9 @@ def agents(evidence: Evidence) -> Iterator[Finding]:
         if (found := _problems(node, evidence.agent(node), (pods or {}).get(node.name)))
     }
     if problems:
-        yield Finding(
-            "AgentNotReady",
+        yield Finding.of(
+            agent_not_ready(counted(len(problems), "node")),
             "error",
-            f"The agent is not ready on {counted(len(problems), 'node')}. The scheduler has old zones there, or none.",
-            f"Remove the cause named above. There is more in {AGENT_LOGS}.",
             [*problems],
             by_remark((name, problem) for name, found in problems.items() for problem in found),
         )
@@ -66,7 +78,8 @@ def agents(evidence: Evidence) -> Iterator[Finding]:
     unpublished = [node for node in nodes if node.topology == "missing" and node.name not in problems]
     if unpublished:
         yield _unpublished(unpublished, {node.name for node in agentless})
-    if pods is None and evidence.connection.no_aggregator:
+    yield from platform_hints(evidence, {*problems, *dict(warnings), *(node.name for node in unpublished)})
+    if pods is None and evidence.connection.absence:
         raise UnavailableError("the agents' pods cannot be listed")
     yield from _left_behind(agentless, others_have_agents=bool(pods) or len(agentless) < len(nodes))
 
@@ -95,14 +108,10 @@ def _problems(node: NodeDocument, told: AgentDocument | Probe | None, pod: PodOb
 
 
 def _unpublished(nodes: list[NodeDocument], agentless: set[str]) -> Finding:
-    return Finding(
-        "AgentMissing",
+    advice = agent_missing(counted(len(nodes), "node"))
+    return Finding.of(
+        replace(advice, remedy=f"{advice.remedy} Leave out nodes that need none with -l."),
         "error",
-        f"No agent publishes for {counted(len(nodes), 'node')}. The scheduler lets every pod through to a node "
-        "without a topology object, and its kubelet may then reject the pod.",
-        "Install the agent with `kubectl apply -f daemonset.yaml`. If it is installed, "
-        "`kubectl describe -n nodetopo ds/nodetopo-agent` tells why a node has no pod. "
-        "Leave out nodes that need none with -l.",
         [node.name for node in nodes],
         by_remark(
             (node.name, "an agent runs but writes no object; has it --no-publish?")
@@ -117,15 +126,7 @@ def _left_behind(agentless: list[NodeDocument], *, others_have_agents: bool) -> 
     published = [node for node in agentless if node.topology != "missing"]
     if ours := [node.name for node in published if FIELD_MANAGER in node.publishers]:
         # Where no agent at all is seen, they may well run outside pods.
-        yield Finding(
-            "AgentNotFound",
-            "warning" if others_have_agents else "note",
-            f"No agent was found for {counted(len(ours), 'node')} whose object an agent once wrote. Without one, the "
-            "object no longer follows the pods.",
-            "Start the agent there, or delete the object. For agents that run outside pods, give the aggregator "
-            "--agent-url.",
-            ours,
-        )
+        yield Finding.of(agent_not_found(counted(len(ours), "node")), "warning" if others_have_agents else "note", ours)
     if theirs := [node for node in published if FIELD_MANAGER not in node.publishers]:
         yield Finding(
             "OtherPublisher",

@@ -1,23 +1,27 @@
-"""What the agent, the aggregator, the scheduler or the person who asks may not do."""
+"""What the agent, the aggregator, the scheduler or the person who asks may not do, but must."""
 
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
+from nodetopo.api.documents import AgentDocument
+from nodetopo.client.services import AGGREGATOR_LABELS
 from nodetopo.cluster.agents.discovery import AGENT_LABELS
-from nodetopo.doctor.evidence import DEPLOYMENTS, Evidence
+from nodetopo.doctor.checks.confinement import confinement
+from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import Controller
+from nodetopo.doctor.probing import Probe
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube import reviews
-from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, ApiError, Kind
+from nodetopo.kube.api import DEPLOYMENTS, DISRUPTION_BUDGETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import counted
 
 _AGENT = parse_selector(AGENT_LABELS)
-_AGGREGATOR = parse_selector("app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=aggregator")
-_APPLY_AGAIN = "Apply {} again: it holds the ClusterRole and its binding."
+_AGGREGATOR = parse_selector(AGGREGATOR_LABELS)
+_APPLY_AGAIN = "Run `helm upgrade`, or apply {} again: it holds the ClusterRole and its binding."
 
 
 class Need(NamedTuple):
@@ -41,6 +45,7 @@ AGENT_NEEDS = (
     _CONFIGZ,
     _STATS,
 )
+_EXTENDER_NEEDS = (*_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS), Need("create", PODS, "binding"))
 
 
 def permissions(evidence: Evidence) -> Iterator[Finding]:
@@ -51,21 +56,31 @@ def permissions(evidence: Evidence) -> Iterator[Finding]:
         if _AGENT.matches(daemon_set.metadata.labels):
             needs = _agent_needs(evidence, daemon_set)
             yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
-    for deployment in evidence.listed(DEPLOYMENTS, Controller) if evidence.connection.aggregator_is_down else ():
+            yield from confinement(evidence, daemon_set)
+    for deployment in evidence.listed(DEPLOYMENTS, Controller) if evidence.aggregator_is_down else ():
         if _AGGREGATOR.matches(deployment.metadata.labels):
             needs = _reading(NODES) if deployment.pod.says("-namespace") else _reading(NODES, PODS)
             yield from _review(evidence, "aggregator", deployment, needs, _APPLY_AGAIN.format("deploy/aggregator.yaml"))
-    schedulers = {str(each.deployment): each.deployment for each in find_profiles(evidence) if not each.own_kubeconfig}
+    schedulers = {
+        str(each.deployment): each.deployment
+        for each in find_profiles(evidence)
+        if not each.own_kubeconfig and (each.plugin or each.deployment.runs_extender)
+    }
     for deployment in schedulers.values():
+        if deployment.runs_extender:
+            yield from _review(
+                evidence, "extender", deployment, _EXTENDER_NEEDS, _APPLY_AGAIN.format("deploy/scheduler")
+            )
+            continue
         remedy = "Allow get, list and watch on noderesourcetopologies.topology.node.k8s.io in its ClusterRole."
         yield from _review(evidence, "scheduler", deployment, _reading(TOPOLOGIES), remedy)
 
 
 def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
-    """The aggregator's, or without one our own."""
-    refusal, listing = evidence.refusal, evidence.connection.no_aggregator
+    """The lists that were refused to the aggregator, or without one to us."""
+    refusal, listing = evidence.refusal, evidence.connection.absence
     if refusal:
-        refused = [str(refusal)] if refusal.status == HTTPStatus.FORBIDDEN or _is_refusal(str(refusal)) else []
+        refused = [str(refusal)] if refusal.status == HTTPStatus.FORBIDDEN else []
     else:
         gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden"]
         refused = [gap.message for gap in gaps if not listing or gap.resource == TOPOLOGIES.plural]
@@ -79,15 +94,18 @@ def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
-    told = [(node.name, agent.problems + agent.warnings) for node in evidence.nodes if (agent := evidence.agent(node))]
-    if refusals := [(name, each) for name, remarks in told for each in remarks if _is_refusal(each)]:
+    told = [(node.name, agent) for node in evidence.nodes if (agent := evidence.agent(node))]
+    if refusals := [(name, each) for name, agent in told for each in _forbidden(agent)]:
         message = f"The agent is refused a permission on {counted(len(dict(refusals)), 'node')}."
         remedy = _APPLY_AGAIN.format("daemonset.yaml")
         yield Finding("PermissionMissing", "error", message, remedy, [*dict(refusals)], by_remark(refusals))
 
 
-def _is_refusal(problem: str) -> bool:
-    return "(403)" in problem or "forbidden" in problem.lower()
+def _forbidden(agent: AgentDocument | Probe) -> Sequence[str]:
+    if isinstance(agent, Probe) and agent.forbidden is not None:
+        return agent.forbidden
+    # A released agent or aggregator has no such field, and gives the status only in its text.
+    return [each for each in (*agent.problems, *agent.warnings) if "(403)" in each or "status 403" in each]
 
 
 def _agent_needs(evidence: Evidence, agent: Controller) -> list[Need]:
@@ -110,13 +128,8 @@ def _review(
 
 
 def _allowed(evidence: Evidence, workload: Controller, need: Need) -> bool:
-    namespace = workload.metadata.namespace
-    account = reviews.User(
-        f"system:serviceaccount:{namespace}:{workload.pod.service_account_name}",
-        groups=("system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"),
-    )
     try:
-        return reviews.may(evidence.api, account, *need)
+        return reviews.may(evidence.api, workload.account, *need)
     except ApiError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise

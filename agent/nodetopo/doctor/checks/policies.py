@@ -1,15 +1,18 @@
 """Kubelet settings that pin nothing or that the scheduler ignores, and objects that it cannot use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nodetopo.api.documents import NodeDocument
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
+from nodetopo.doctor.profiles import find_profiles
+from nodetopo.doctor.restarts import before_restart
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.quantity import CPU, MEMORY
 from nodetopo.model.base.units import counted
 
 _ALIGNED = "single-numa-node"
+_CPU_DRIVER = "dra.cpu"  # which needs the CPU manager to be off
 _CONSEQUENCES = {
     "none": "the kubelet aligns nothing either",
     "best-effort": "the kubelet admits pods that straddle zones",
@@ -20,39 +23,75 @@ _CONSEQUENCES = {
 def policies(evidence: Evidence) -> Iterator[Finding]:
     nodes = evidence.published
     several_zones = [node for node in nodes if len(node.zones) != 1]  # on one zone everything is aligned
-    if ignored := [node for node in several_zones if node.topology_manager_policy != _ALIGNED]:
-        policy = {node.name: node.topology_manager_policy or "none" for node in ignored}
+    profiles = evidence.optional(lambda: find_profiles(evidence)) or ()
+    has_extender = any(profile.extender for profile in profiles)
+    yield from _ignored(evidence, several_zones, (_ALIGNED, "restricted") if has_extender else (_ALIGNED,))
+    yield from _unpinned(evidence, several_zones)
+    if slow := [(node.name, node.slow_admission) for node in nodes if node.slow_admission]:
+        yield Finding(
+            "SlowAdmission",
+            "warning",
+            f"The kubelet of {counted(len(slow), 'node')} may take minutes to merge a pod's topology hints, and admits "
+            "no other pod meanwhile. `fit` says unknown for such a pod.",
+            f"{before_restart(evidence, [*dict(slow)], _ALIGNED)} Set `topologyManagerPolicy: {_ALIGNED}`, which "
+            "merges only single zones, and restart the kubelet; or have the firmware show fewer zones.",
+            [*dict(slow)],
+            by_remark(slow),
+        )
+    if not has_extender or any(profile.plugin for profile in profiles):
+        yield from _in_no_zone(nodes)
+    if not several_zones:
+        raise UnavailableError("every node has a single zone, so there is nothing to align")
+
+
+def _ignored(evidence: Evidence, nodes: Sequence[NodeDocument], checked: Sequence[str]) -> Iterator[Finding]:
+    """`checked` has the policies under which the installed schedulers keep pods from full zones."""
+    policies = ((node.name, node.topology_manager_policy or "none") for node in nodes)
+    if ignored := {name: policy for name, policy in policies if policy not in checked}:
+        instead = " nodetopo's extender checks restricted too, with no restart." * ("restricted" in ignored.values())
         yield Finding(
             "PolicyIgnored",
             "warning",
             f"The scheduler does not check the zones of {counted(len(ignored), 'node')}: it does so only under the "
-            f"topology manager policy {_ALIGNED}.",
-            f"Set `topologyManagerPolicy: {_ALIGNED}` in the kubelet's configuration and restart it. Leave out nodes "
-            "that are meant to be so with -l.",
-            [*policy],
+            f"topology manager policy {' or '.join(checked)}.",
+            f"{before_restart(evidence, [*ignored], _ALIGNED)} Set `topologyManagerPolicy: {_ALIGNED}` in the "
+            f"kubelet's configuration and restart it.{instead} Leave out nodes that are meant to be so with -l.",
+            [*ignored],
             by_remark(
-                (name, f"{each}, so {_CONSEQUENCES.get(each, 'it counts as none')}") for name, each in policy.items()
+                (name, f"{each}, so {_CONSEQUENCES.get(each, 'it counts as none')}") for name, each in ignored.items()
             ),
         )
-    if names := [node.name for node in several_zones if not _pins(node, CPU, node.cpu_manager_policy)]:
+
+
+def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
+    unpinned = (node.name for node in nodes if not _pins(node, CPU, node.cpu_manager_policy))
+    if names := [name for name in unpinned if _CPU_DRIVER not in evidence.dra_drivers.get(name, ())]:
         yield Finding(
             "CPUsNotPinned",
             "warning",
             f"No pod gets exclusive CPUs on {counted(len(names), 'node')}: the CPU manager's policy is not static.",
-            "Drain the node, set `cpuManagerPolicy: static` and `reservedSystemCPUs`, delete cpu_manager_state in the "
-            "kubelet's directory, and restart the kubelet.",
+            f"{_drain(names)}, set `cpuManagerPolicy: static` and `reservedSystemCPUs`, delete cpu_manager_state in "
+            "the kubelet's directory, and restart the kubelet.",
             names,
         )
-    if names := [node.name for node in several_zones if not _pins(node, MEMORY, node.memory_manager_policy)]:
+    if names := [node.name for node in nodes if not _pins(node, MEMORY, node.memory_manager_policy)]:
         yield Finding(
             "MemoryNotPinned",
             "note",
             f"Memory and hugepages may come from any zone on {counted(len(names), 'node')}: the memory manager's "
             "policy is not Static.",
-            "To align them too, drain the node, set `memoryManagerPolicy: Static` and `reservedMemory`, delete "
+            f"{_drain(names)}, set `memoryManagerPolicy: Static` and `reservedMemory`, delete "
             "memory_manager_state in the kubelet's directory, and restart the kubelet.",
             names,
         )
+
+
+def _drain(names: Sequence[str]) -> str:
+    """A kubelet that starts to pin has no record of its running pods, so any of them might be rejected."""
+    return f"Drain the node (`nodetopo plan drain {names[0]}` names the pods that would find no other)"
+
+
+def _in_no_zone(nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
     aligned = [node for node in nodes if node.topology_manager_policy == _ALIGNED]
     if unlisted := [(node.name, f"no zone lists {each}") for node in aligned for each in _unlisted(node)]:
         yield Finding(
@@ -65,8 +104,6 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
             [*dict(unlisted)],
             by_remark(unlisted),
         )
-    if not several_zones:
-        raise UnavailableError("every node has a single zone, so there is nothing to align")
 
 
 def _pins(node: NodeDocument, resource: str, policy: str) -> bool:

@@ -1,4 +1,4 @@
-"""What follows from how scheduler-plugins' NodeResourceTopologyMatch reads the objects."""
+"""Whether a scheduler that knows the zones runs, and what follows from how scheduler-plugins reads the objects."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,19 +30,46 @@ def scheduler(evidence: Evidence) -> Iterator[Finding]:
             names,
         )
     if not (profiles := find_profiles(evidence)):
-        raise UnavailableError("no Deployment enables NodeResourceTopologyMatch in a ConfigMap; a static pod may")
+        raise UnavailableError(
+            "no Deployment's ConfigMap names the extender or enables NodeResourceTopologyMatch; a static pod's file may"
+        )
     topologies = [*map(to_topology, objects)]
     for profile in profiles:
-        starts = [pod.started_at for pod in evidence.pods_of(profile.deployment) if pod.started_at]
+        pods = evidence.pods_of(profile.deployment)
+        starts = [pod.started_at for pod in pods if pod.started_at]
         if not starts:
             message = f"No pod of the scheduler {profile.deployment} runs, so pods that name {profile.name} wait."
             yield Finding("SchedulerDown", "error", message, f"Read `kubectl describe {_target(profile)}`.")
-        elif profile.caches:
+        elif profile.extender and not any(pod.ready for pod in pods):
+            message = f"No pod of the scheduler {profile.deployment} is ready, so pods that name {profile.name} wait."
+            yield Finding(
+                "SchedulerDown", "error", message, f"Read `kubectl logs {_target(profile)} --all-containers`."
+            )
+        elif profile.cache:
             yield from _unseen(profile, min(starts), objects)
-        if profile.caches:
+        yield from _unguarded(profile)
+        if profile.cache:
             yield from _mismatched(profile, topologies)
-        if profile.caches and profile.arguments.cache.informer_mode == "Dedicated":
+        if profile.cache and profile.cache.informer_mode == "Dedicated":
             yield from _without_finished_pods(evidence, topologies)
+
+
+def _unguarded(profile: Profile) -> Iterator[Finding]:
+    if not (extender := profile.extender):
+        return
+    faults = {
+        "without `filterVerb: filter`, it keeps choosing nodes whose zones are full": not extender.filter_verb,
+        "without `bindVerb: bind`, pods that come together overbook a zone": not extender.bind_verb,
+        "with `ignorable: true`, pods are placed unchecked whenever the extender fails": extender.ignorable,
+    }
+    if details := [fault for fault, found in faults.items() if found]:
+        yield Finding(
+            "ExtenderMisconfigured",
+            "warning",
+            f"The scheduler {profile.deployment} does not let the extender decide, so kubelets may still reject pods.",
+            f"Mend its configuration's `extenders` entry, and run `kubectl rollout restart {_target(profile)}`.",
+            details=details,
+        )
 
 
 def _numbered_from_zero(topology: TopologyObject) -> bool:
@@ -64,7 +91,8 @@ def _unseen(profile: Profile, started_at: str, objects: Sequence[TopologyObject]
 
 
 def _mismatched(profile: Profile, topologies: Sequence[Topology]) -> Iterator[Finding]:
-    cache = profile.arguments.cache
+    cache = profile.cache
+    assert cache
     informer, method = cache.informer_mode.lower(), _METHODS.get(cache.resync_method)
     flags = []
     for each in topologies:

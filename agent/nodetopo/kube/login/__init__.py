@@ -1,0 +1,1 @@
+"""Finding credentials as kubectl does. `loading` is the way in, and `light` the agent's."""

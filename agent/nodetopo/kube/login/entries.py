@@ -1,0 +1,47 @@
+"""A kubeconfig file, and its named clusters, contexts and users."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import yaml
+
+from nodetopo.model.base.errors import InputError, quoted
+
+Fields = dict[str, Any]
+
+
+class Entry(NamedTuple):
+    name: str
+    fields: Fields  # without those that are empty, which kubectl takes as absent
+    file: Path  # relative paths start beside it
+
+
+def read_kubeconfig(path: Path) -> Fields:
+    try:
+        return msgspec.convert(yaml.load(path.read_bytes(), yaml.CSafeLoader) or {}, Fields)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except yaml.YAMLError as error:  # its own text quotes the line, which may hold a secret
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(f"{path.name} is not valid YAML{f' at line {mark.line + 1}' if mark else ''}") from None
+
+
+def find_entry(files: Mapping[Path, Fields], kind: str, name: str) -> Entry | None:
+    """`kind` is cluster, context or user. As in kubectl, the first file that has the name gives the whole entry."""
+    for path, content in files.items():
+        for each in msgspec.convert(content.get(f"{kind}s") or [], list[Fields]):
+            if each.get("name") == name:
+                return Entry(name, without_empty(each.get(kind)), path)
+    return None
+
+
+def required_entry(files: Mapping[Path, Fields], kind: str, name: str) -> Entry:
+    if not (entry := find_entry(files, kind, name)):
+        raise InputError(f"it has no {kind} {quoted(name, 255)}")
+    return entry
+
+
+def without_empty(fields: object) -> Fields:
+    return {key: value for key, value in msgspec.convert(fields or {}, Fields).items() if value}
