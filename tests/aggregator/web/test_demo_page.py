@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from nodetopo.simulate.demo import workloads
 from tests.aggregator.web import chromium
+from tests.aggregator.web.visiting import tile
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,7 @@ def test_it_shows_the_cluster_and_loads_nothing_from_elsewhere(page, demo):
 
 def test_the_keyboard_reaches_everything(page, demo):
     def tab_to(selector):
-        for _ in range(30):
+        for _ in range(80):
             page.keyboard.press("Tab")
             if page.locator(f"{selector}:focus-visible").count():
                 return
@@ -105,13 +106,47 @@ def test_fit_explains_and_names_mistakes(page, demo):
     manifest.fill(f"{pod % 500}---\n{pod % '100m'}")
     page.get_by_label("Only nodes with these labels").fill("pool=gpu")
     page.get_by_role("button", name="Check").click()
-    expect(answer.locator("h3")).to_have_text(["Fits none of 3 nodes", re.compile("^Fits on 3 of 3 nodes: room for")])
+    expect(answer.locator("h3")).to_have_text(
+        ["Fits on none of 3 nodes.", re.compile("^Fits on 3 of 3 nodes. There is room")]
+    )
     expect(answer.locator(".workload").first).to_contain_text("500 CPUs")
-    expect(answer.get_by_text("You have edited")).to_be_hidden()
+    expect(page.get_by_text("You have edited")).to_be_hidden()
     manifest.press("x")
-    expect(answer.get_by_text("You have edited")).to_be_visible()
+    expect(page.get_by_text("You have edited")).to_be_visible()
     answer.get_by_role("button", name="gpu-2").first.click()
     expect(page.locator("#node h2")).to_have_text("gpu-2")
+
+
+def test_a_namespace_shows_what_it_requests_but_does_not_use(page, demo):
+    page.goto(demo)
+    row = page.locator('#namespaces [data-key="ml"]')
+    expect(row).to_be_visible()
+    figures = row.locator('[data-title^="CPU"]').all_text_contents()
+    requested, used, waste, _ = map(float, figures)
+    assert waste == pytest.approx(requested - used, abs=0.21)
+    assert waste > 1
+
+
+# What sticks out of the screen or is cut off by a box that scrolls or clips. Only tiles shorten their text on purpose.
+_CUT_OFF = """() => [...document.querySelectorAll("main section, main .scroll, main tbody :is(th, td)")]
+  .filter((each) => each.checkVisibility())
+  .filter((each) => each.scrollWidth > each.clientWidth + 1 || each.getBoundingClientRect().right > innerWidth
+    || (each.matches(".scroll") && each.scrollHeight > each.clientHeight + 1))
+  .map((each) => each.outerHTML.slice(0, 200))"""
+
+
+def test_on_a_phone_a_tapped_node_comes_into_view_whole(page, demo):
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(demo)
+    for name in ("edge-0", "hpc-0", workloads.STALE_NODE):
+        tile(page, name).click()
+        heading = page.locator("#node h2")
+        expect(heading).to_have_text(name)
+        expect(page.locator("#node .holders")).to_be_visible()
+        expect(heading).to_be_in_viewport(ratio=1)
+        bar = page.locator("#top").bounding_box()["height"]
+        assert bar <= heading.bounding_box()["y"] < bar + 100
+        assert page.evaluate(_CUT_OFF) == []
 
 
 # The least contrast between any text and the nearest background colour behind it, as WCAG computes it.

@@ -1,53 +1,16 @@
 """The page on a real aggregator, whose objects the test chooses and changes."""
 
-import contextlib
 import re
 import time
 
-import pytest
 from playwright.sync_api import expect
 
-from nodetopo.aggregator.process import Aggregator
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.serving.options import ServerOptions
 from tests.aggregator.web.chromium import REMOTE_HOST
+from tests.aggregator.web.visiting import names, refresh_until, visit
 from tests.cluster.objects import Objects, node, pod, quota, topology
-from tests.lab.waiting import until
 
 HOSTILE = "\"'><img src=x onerror=alert(1)><marquee>&amp;#?%41\u202e" + "w" * 200
-
-
-@pytest.fixture
-def serve():
-    def start(api, port=0):
-        aggregator = Aggregator(api, ClusterSettings(usage_source="none"), ServerOptions(port=port))
-        aggregator.start()
-        cleanup.callback(aggregator.stop)
-        until(lambda: not aggregator.routes.unready(), "the first sync")
-        return aggregator
-
-    with contextlib.ExitStack() as cleanup:
-        yield start
-
-
-def visit(page, aggregator, query=""):
-    """With a clock that the test can advance."""
-    page.clock.install()
-    page.goto(f"http://127.0.0.1:{aggregator.port}/{query}")
-
-
-def refresh_until(page, locator, text):
-    """Only time passes: the page has to refresh itself."""
-
-    def shown():
-        page.clock.fast_forward(3000)
-        return any(text in each for each in locator.all_text_contents())
-
-    until(shown, text, 20, every=0.1)
-
-
-def names(page):
-    return page.locator("#map .title")
 
 
 def test_a_refresh_keeps_focus_selection_and_typed_text(page, serve):
@@ -85,11 +48,11 @@ def test_a_refresh_keeps_focus_selection_and_typed_text(page, serve):
 
 def test_it_marks_data_that_cannot_be_trusted(page, serve):
     api = Objects(node("a"))
-    aggregator = serve(api)
+    served = serve(api)
     status, alarm = page.locator("#status"), page.locator("#alarm")
     unready = "nodes are not listed yet"
     page.route("**/cluster", lambda route: route.fulfill(status=503, json={"message": unready}))
-    visit(page, aggregator)
+    visit(page, served)
     expect(alarm).to_have_text(f"The aggregator is not ready: {unready}.")
     expect(page.locator("main")).to_be_hidden()
 
@@ -113,13 +76,13 @@ def test_it_marks_data_that_cannot_be_trusted(page, serve):
     refresh_until(page, alarm, "waiting for the aggregator")
     page.unroute_all()
 
-    aggregator.stop()
+    served.aggregator.stop()
     refresh_until(page, status, "Unreachable")
     expect(alarm).to_contain_text("shows the last data")
     expect(page).to_have_title("Unreachable · nodetopo")
     expect(names(page)).to_have_text(["a"])
 
-    serve(api, aggregator.port)
+    serve(api, ServerOptions(port=served.port))
     refresh_until(page, status, "Live")
 
 
@@ -142,9 +105,11 @@ def test_unknown_is_not_zero(page, serve):
     expect(page.locator('.resource[data-key="cpu"] .used dd')).to_have_text("unknown")
     expect(page.get_by_role("option", name="a: whole node unknown · no topology")).to_be_visible()
     expect(page.locator("#map-summary")).to_have_text("1 node")
-    expect(page.locator('#node tr[data-key="cpu"] td')).to_have_text(["16", "1", "unknown", "unknown", "unknown"])
+    expect(page.locator('#node tr[data-key="cpu"] td')).to_have_text(["16", "1", "unknown", "15", "unknown", "unknown"])
     expect(page.locator("#node")).to_contain_text("Cores and containers are unknown")
-    expect(page.locator("#namespaces td")).to_have_text(["1", "1", "unknown", "0", "unknown", "cpuunknown of 4"])
+    expect(page.locator("#namespaces td")).to_have_text(
+        ["1", "1", "unknown", "unknown", "3", "0", "unknown", "unknown", "64 GiB", "cpuunknown of 4"]
+    )
     expect(page.locator("#outdated-list")).to_have_text(re.compile("^Cannot read the outdated nodes"))
     expect(page.locator("#totals")).to_contain_text("Without daemonsets")
 
@@ -158,7 +123,7 @@ def test_many_nodes_can_be_filtered_and_ordered(page, serve):
     options, first = page.locator("#map > *"), page.locator("#map > :first-child")
     expect(options).to_have_count(150)
     expect(first).to_have_css("background-image", re.compile("^linear-gradient"))
-    expect(page.locator("#map-summary")).to_have_text("150 nodes156 CPUs stranded")
+    expect(page.locator("#map-summary")).to_have_text("150 nodes155 CPUs stranded")
     for order, name in [("Most stranded", "n120"), ("Problems first", "n077"), ("By name", "n000")]:
         page.get_by_label("Order").select_option(label=order)
         expect(first).to_have_attribute("data-key", name)
@@ -189,14 +154,14 @@ def test_names_and_messages_stay_text(page, serve):
         pod("waits", "", odd, status={"conditions": [condition]}),
         quota("q", odd),
     )
-    aggregator = serve(api)
-    detail = page.request.get(f"http://127.0.0.1:{aggregator.port}/api/v1/nodes/a").json()
+    served = serve(api)
+    detail = page.request.get(f"http://127.0.0.1:{served.port}/api/v1/nodes/a").json()
     holder = dict.fromkeys(["namespace", "pod", "container", "kind"], "") | {"memory": [], "claims": []}
     detail |= {
         "hardware": {"zones": [{"id": 0}], "cores": [{"zone": 0, "cpus": [0]}]},
         "containers": [holder | {"cpus": [0], "devices": {HOSTILE: [""]}, "zones": {HOSTILE: {}}, "aligned": False}],
         "agent": {"answers": False, "age": 1, "problems": [""], "overwritten": {"manager": "", "at": 1}},
-        "differing": {"missing": [""], "extra": [""]},
+        "advice": [{"reason": "", "message": "", "remedy": "", "details": [""]}],
     }
     daemon = dict.fromkeys(["namespace", "name", "daemonSet", "has", "wants"], "")
     outdated = {"items": [{"name": "", "groups": [""], "pods": [daemon]}], "unknown": []}
@@ -206,7 +171,7 @@ def test_names_and_messages_stay_text(page, serve):
     page.route("**/api/v1/nodes/*", lambda route: route.fulfill(json=hostile(detail)))
     page.route("**/api/v1/pods?node=*", lambda route: route.fulfill(json={"items": []}))
     page.route("**/api/v1/outdated", lambda route: route.fulfill(json=hostile(outdated)))
-    visit(page, aggregator, "?resource=constructor")
+    visit(page, served, "?resource=constructor")
     page.get_by_role("button", name="Example").click()
 
     for section in ("totals", "map", "node", "fit-answer", "pending-list", "namespaces", "outdated"):
@@ -229,7 +194,11 @@ def test_amounts_are_written_for_people(page, serve):
     expected = {
         "quantity('cpu', 0.0004)": "<0.001",
         "quantity('cpu', 0.005)": "0.005",
-        "quantity('cpu', 15.99)": "15.99",
+        "quantity('cpu', 15.99)": "15.9",
+        "quantity('cpu', 3.999)": "3.99",
+        "quantity('cpu', 0.1 + 0.7 + 0.2)": "1",
+        "quantity('cpu', 1000.7)": "1,000",
+        "quantity('memory', 15.999 * 2 ** 30)": "15.9 GiB",
         "quantity('cpu', 16.01)": "16",
         "quantity('cpu', 127.6)": "127.6",
         "quantity('cpu', 320000)": "320,000",
@@ -240,7 +209,7 @@ def test_amounts_are_written_for_people(page, serve):
         "quantity('limits.hugepages-2Mi', 2 ** 21)": "2 MiB",
         "quantity('gold.storageclass.storage.k8s.io/requests.storage', 2 ** 40)": "1 TiB",
         "quantity('example.com/memory', 2048)": "2,048",
-        "shortQuantity('memory', 20.6 * 2 ** 30)": "21Gi",
+        "shortQuantity('memory', 20.6 * 2 ** 30)": "20.6Gi",
         "duration(-3)": "0 s",
         "duration(7200)": "2 h",
         "cpuList([10, 2, 0, 1, 8])": "0-2,8,10",

@@ -1,6 +1,6 @@
-// Joins the sections to one another, and to the clock.
+// Joins the sections to one another, to the address, and to the clock.
 
-import { change } from "./data/address.js";
+import { amend, change, view, watchAddress } from "./data/address.js";
 import { Feed } from "./data/feed.js";
 import { Refresher } from "./data/refresh.js";
 import { watchFit } from "./fit/form.js";
@@ -9,46 +9,74 @@ import { drawToken, watchToken } from "./frame/token.js";
 import { drawTotals } from "./frame/totals.js";
 import { namespaces } from "./lists/namespaces.js";
 import { outdated } from "./lists/outdated.js";
-import { pending, rejected } from "./lists/pods.js";
-import { markChosen, nodes, offerResources, watchMap } from "./map/map.js";
-import { node, nodePods, watchNode } from "./node/panel.js";
+import { pending, rejected, showPod, watchPods } from "./lists/pods.js";
+import { markChosen, nodes, offerResources, showView, watchMap } from "./map/map.js";
+import { loadNode, markNodeAge, node, revealNode, watchNode } from "./node/panel.js";
 import { byId } from "./shared/dom.js";
+
+let arrived = false;
 
 const cluster = new Feed(() => "cluster", drawCluster);
 const refresher = new Refresher(async () => {
   await cluster.load();
   if (cluster.failure) return;
-  await Promise.all([nodes, node, nodePods, pending, rejected, namespaces, outdated].map((feed) => feed.load()));
+  await Promise.all([loadNode(), ...[nodes, pending, rejected, namespaces, outdated].map((feed) => feed.load())]);
+  if (!arrived) await arrive();
 });
 
+/** The browser looked for the address's section while it was still hidden. */
+async function arrive() {
+  arrived = true;
+  await Promise.all([node.data || loadNode(), showPod()]);
+  if (scrollY === 0) byId(location.hash.slice(1) || (view.pod && "pod"))?.scrollIntoView();
+}
+
+function tick() {
+  drawStatus(cluster, node, refresher);
+  markNodeAge(Boolean(cluster.failure));
+}
+
 function drawCluster() {
-  drawStatus(cluster, refresher);
+  tick();
   drawToken(cluster.failure);
   if (!cluster.data) return;
   drawTotals(cluster.data);
   offerResources(cluster.data);
 }
 
-function choose(name) {
-  change({ node: name });
+function choose(name, how) {
+  if (how === "first") amend({ node: name });
+  else change({ node: name }, how === "keys" ? how : null);
   markChosen();
-  node.load();
-  nodePods.load();
+  loadNode();
+  if (how === "click") revealNode();
 }
 
 watchToken(() => refresher.now());
 watchMap(choose);
 watchNode();
 watchFit();
+watchPods();
+watchAddress(() => {
+  showView();
+  showPod();
+  loadNode();
+  nodes.load();
+});
 byId("pause").addEventListener("click", () => {
   refresher.togglePause();
-  drawStatus(cluster, refresher);
+  tick();
 });
 byId("main").addEventListener("click", (event) => {
   const link = event.target.closest("[data-node]");
   if (!link) return;
-  choose(link.dataset.node);
-  byId("node").focus();
+  choose(link.dataset.node, "click");
+  byId("node").focus({ preventScroll: true });
 });
-setInterval(() => drawStatus(cluster, refresher), 1000);
+// The bar grows with an alarm and on a narrow screen, and must not cover what is scrolled to.
+new ResizeObserver(([{ contentRect }]) =>
+  document.documentElement.style.setProperty("--top-height", `${contentRect.height}px`),
+).observe(byId("top"));
+showView();
+setInterval(tick, 1000);
 refresher.now();

@@ -14,10 +14,11 @@ export function useToken(text) {
 
 /** `status` is 0 where the aggregator did not answer. */
 class Failure extends Error {
-  constructor(status, message, sentToken = false) {
+  constructor(status, message, { sentToken = false, line } = {}) {
     super(message.replace(/\.$/, ""));
     this.status = status;
     this.sentToken = sentToken;
+    this.line = line;
   }
 }
 
@@ -46,7 +47,10 @@ export async function request(path, { body, signal }) {
   // The API server's own failures are of the kind Status: then the request never reached the aggregator.
   const reached = answer && answer.kind !== "Status";
   const message = answer?.message ?? (response.ok ? "the answer is not JSON" : `HTTP status ${response.status}`);
-  throw new Failure(reached ? response.status : 0, String(message), TOKEN_HEADER in headers);
+  throw new Failure(reached ? response.status : 0, String(message), {
+    sentToken: TOKEN_HEADER in headers,
+    line: answer?.line,
+  });
 }
 
 function parse(text) {

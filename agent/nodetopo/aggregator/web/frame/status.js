@@ -5,13 +5,15 @@ import { duration } from "../shared/units.js";
 import { needsToken } from "./token.js";
 
 const GRACE_SECONDS = 15;
+const PATIENCE_SECONDS = 3;
 const FAILURES = new Map([
   [0, ["Unreachable", "bad", "The aggregator cannot be reached"]],
   [503, ["Not synced", "warn", "The aggregator is not ready"]],
 ]);
 
-export function drawStatus(feed, refresher) {
-  const { word, tone, alarm } = condition(feed, refresher);
+/** `feed` is of the cluster's totals. It and the chosen node's are quick at any size, so a wait for either tells. */
+export function drawStatus(feed, nodeFeed, refresher) {
+  const { word, tone, alarm } = condition(feed, nodeFeed, refresher);
   const age =
     feed.data && (tone === "good" ? `updated ${duration(feed.age)} ago` : `data is ${duration(feed.age)} old`);
   byId("status").className = `status ${tone}`;
@@ -19,14 +21,21 @@ export function drawStatus(feed, refresher) {
   // The alarm has no ticking figure in it, as a screen reader says it again at each change.
   render(byId("alarm"), alarm && h("p.note", { class: tone }, alarm));
   render(byId("pause"), refresher.paused ? "Resume" : "Pause");
-  byId("main").classList.toggle("old", Boolean(alarm) || needsToken(feed.failure));
+  byId("main").classList.toggle("old", Boolean(alarm));
   for (const id of ["main", "sections", "pause"]) byId(id).hidden = !feed.data;
   byId("simulated").hidden = !feed.data?.simulated;
   document.title = alarm ? `${word} · nodetopo` : "nodetopo";
 }
 
-function condition({ data, failure, age }, refresher) {
-  if (needsToken(failure)) return { word: "Signed out", tone: "warn" };
+function condition({ data, failure: own, age, waited }, nodeFeed, refresher) {
+  const failure = own ?? (nodeFeed.failure?.status === 0 ? nodeFeed.failure : null);
+  if (needsToken(failure)) {
+    return {
+      word: "Signed out",
+      tone: "warn",
+      alarm: data && "The aggregator asks for a token, at the top of the page.",
+    };
+  }
   if (failure) {
     const [word, tone, lead] = FAILURES.get(failure.status) ?? ["Failing", "bad", "The aggregator fails to answer"];
     const kept = data ? " The page shows the last data that it read." : "";
@@ -40,13 +49,13 @@ function condition({ data, failure, age }, refresher) {
       alarm: "The aggregator has lost its watch on the API server, so recent changes are missing.",
     };
   }
-  if (refresher.paused) return { word: "Paused", tone: "" };
-  if (age - (data.age ?? 0) > refresher.seconds + GRACE_SECONDS) {
+  const overdue = !refresher.paused && age - (data.age ?? 0) > refresher.seconds + GRACE_SECONDS;
+  if (overdue || Math.max(waited, nodeFeed.waited) > PATIENCE_SECONDS) {
     return {
-      word: "Old data",
+      word: "Waiting",
       tone: "warn",
       alarm: "The page is waiting for the aggregator, and shows the last data that it read.",
     };
   }
-  return { word: "Live", tone: "good" };
+  return refresher.paused ? { word: "Paused", tone: "" } : { word: "Live", tone: "good" };
 }

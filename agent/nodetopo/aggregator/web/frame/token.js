@@ -26,6 +26,7 @@ export function drawToken(failure) {
   const prompt = byId("token");
   const opens = prompt.hidden && needsToken(failure);
   prompt.hidden = !needsToken(failure);
-  if (opens) byId("token-text").focus();
+  // Someone who is at work further down keeps the focus, or their next keys would land in the token.
+  if (opens && !byId("main").contains(document.activeElement)) byId("token-text").focus();
   if (needsToken(failure) && failure.sentToken) render(byId("token-refusal"), `Refused: ${failure.message}.`);
 }

@@ -2,19 +2,29 @@
 
 import { byId, h, render } from "../shared/dom.js";
 import { amount, meter, note, tag } from "../shared/parts.js";
-import { amountOf, count, duration, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
+import {
+  amountOf,
+  count,
+  draDriver,
+  draResources,
+  duration,
+  number,
+  quantity,
+  resourceName,
+  resourcesIn,
+} from "../shared/units.js";
 
 const OLD_SAMPLE_SECONDS = 120;
 
 export function drawTotals(cluster) {
-  const resources = resourcesIn(cluster.allocatable, cluster.pending);
+  const resources = [...resourcesIn(cluster.allocatable, cluster.pending), ...draResources(cluster.dra)];
   render(
     byId("totals"),
     counts(cluster),
     resources.length > 0 &&
       h(
         "div.card.resources",
-        resources.map((resource) => total(cluster, resource)),
+        resources.map((resource) => (draDriver(resource) ? draTotal : total)(cluster, resource)),
       ),
     caveats(cluster).map((text) => note(text, "warn")),
   );
@@ -37,26 +47,37 @@ function total(cluster, resource) {
   const [allocatable, requested, free, pending] = ["allocatable", "requested", "free", "pending"].map(
     (field) => of(field) ?? 0,
   );
-  const row = (kind, label, value) => h("div", { class: kind }, h("dt", label), h("dd", value));
   const partly = of("used") !== undefined && cluster.usage.nodes < cluster.nodes.ready;
-  return h(
+  return card(resource, free, meter(allocatable, ["requested", requested], ["used", of("used")]), [
+    row("allocatable", "Allocatable", amount(resource, allocatable)),
+    row("requested", "Requested", amount(resource, requested)),
+    row("used", "Used", [
+      partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"),
+      amount(resource, of("used")),
+    ]),
+    row(pending > 0 ? "pending some" : "pending", "Pending", amount(resource, pending)),
+  ]);
+}
+
+function draTotal(cluster, resource) {
+  const { total: devices, free } = amountOf(cluster.dra, draDriver(resource));
+  return card(resource, free, meter(devices, ["requested", devices - free]), [
+    row("allocatable", "Devices", amount(resource, devices)),
+    row("requested", "Not free", amount(resource, devices - free)),
+  ]);
+}
+
+const row = (kind, label, value) => h("div", { class: kind }, h("dt", label), h("dd", value));
+
+const card = (resource, free, bar, rows) =>
+  h(
     "div.resource",
     { "data-key": resource },
     h("h2", resourceName(resource)),
     h("p", h("b", quantity(resource, free)), h("span.quiet", " free")),
-    meter(allocatable, ["requested", requested], ["used", of("used")]),
-    h(
-      "dl",
-      row("allocatable", "Allocatable", amount(resource, allocatable)),
-      row("requested", "Requested", amount(resource, requested)),
-      row("used", "Used", [
-        partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"),
-        amount(resource, of("used")),
-      ]),
-      row(pending > 0 ? "pending some" : "pending", "Pending", amount(resource, pending)),
-    ),
+    bar,
+    h("dl", rows),
   );
-}
 
 function caveats({ missing, orphans, skipped }) {
   const named = orphans.slice(0, 5).join(", ") + (orphans.length > 5 ? ", …" : "");

@@ -4,21 +4,34 @@ import { Feed } from "../data/feed.js";
 import { byId, h, render } from "../shared/dom.js";
 import { empty, feedNote, Limit, nodeLink, podName, table, tag } from "../shared/parts.js";
 
-const list = byId("outdated-list");
-const limit = new Limit(list, 10, drawOutdated);
-
 export const outdated = new Feed(() => "outdated", drawOutdated);
 
+const [known, unsure] = ["outdated-list", "unknown-revision-list"].map((id) => ({
+  list: byId(id),
+  limit: new Limit(byId(id), 10, drawOutdated),
+}));
+
 function drawOutdated() {
-  const nodes = outdated.data && [...outdated.data.items, ...outdated.data.unknown];
-  const content = nodes?.length
-    ? [
-        table("Outdated nodes", ["Node", "DaemonSet", "Has", "Wants"], nodes.slice(0, limit.rows).map(rows)),
-        limit.footer(nodes.length),
-      ]
-    : empty("No node is outdated.");
-  render(list, feedNote(outdated, "the outdated nodes"), nodes && content);
+  const { items, unknown = [] } = outdated.data ?? {};
+  const none = empty(`No node is ${unknown.length ? "known to be " : ""}outdated.`);
+  render(
+    known.list,
+    feedNote(outdated, "the outdated nodes"),
+    items && (items.length ? nodeTable("Outdated nodes", items, known.limit) : none),
+  );
+  render(
+    unsure.list,
+    unknown.length > 0 && [
+      h("h3", "Unknown, for want of a revision or its label"),
+      nodeTable("Nodes of unknown revision", unknown, unsure.limit),
+    ],
+  );
 }
+
+const nodeTable = (label, nodes, limit) => [
+  table(label, ["Node", "DaemonSet", "Has", "Wants"], nodes.slice(0, limit.rows).map(rows)),
+  limit.footer(nodes.length),
+];
 
 function rows({ name, groups, pods }) {
   const hash = (text) => h("td", text ? h("code", text) : h("span.unknown", "unknown"));

@@ -1,71 +1,67 @@
-// The map of nodes: which are shown, in what order, and which is chosen.
+// The map of nodes: its controls, which nodes are shown, and which is chosen.
 
 import { change, view } from "../data/address.js";
 import { withQuery } from "../data/api.js";
 import { Feed } from "../data/feed.js";
 import { byId, h, render } from "../shared/dom.js";
 import { empty, feedNote } from "../shared/parts.js";
-import { count, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
-import { cells, idleOn, strandedOn, sum, troubles } from "./heat.js";
+import { count, draResources, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
+import { parseFilter } from "./filter.js";
+import { idleOn, strandedOn, sum } from "./heat.js";
 import { watchGridKeys } from "./keys.js";
+import { ORDERS, ordered } from "./orders.js";
 import { legend, sizeFor, tile } from "./tiles.js";
 
 const TYPING_MILLISECONDS = 150;
 
-const measured = (entry) => sum(entry.cells.map((cell) => (cell.whole ? cell.value : undefined)));
-// The greatest rank comes first, and an unknown one last.
-const RANKS = new Map([
-  ["most", measured],
-  ["least", (entry) => -measured(entry)],
-  ["stranded", (entry) => strandedOn(entry.node, view.resource)],
-  ["idle", (entry) => idleOn(entry.node)],
-  ["trouble", (entry) => entry.troubles.length],
-]);
-
 const map = byId("map");
 let choose;
 let typing;
+let clusterResources = [];
 
-// No node's name has these characters, and every label selector but a bare key has one.
-const selector = () => (/[=!(/]/.test(view.filter) ? view.filter.trim() : "");
+const selector = () => parseFilter(view.filter).selector;
 
-export const nodes = new Feed(() => withQuery("nodes", { labelSelector: selector() }), drawMap);
+export const nodes = new Feed(() => withQuery("nodes", { labelSelector: selector() }), drawMap, { kept: 3 });
 
+/** `onChoose(name, how)` is told of a "click" or of "keys", or that the page has taken the "first" node. */
 export function watchMap(onChoose) {
   choose = onChoose;
-  if (view.measure !== "used") view.measure = "free";
-  if (!RANKS.has(view.order)) view.order = "name";
-  byId("filter").value = view.filter;
-  byId("order").value = view.order;
-  byId("measure").querySelector(`[value=${view.measure}]`).checked = true;
   byId("map-controls").addEventListener("input", ({ target }) => {
     if (target.id === "filter") {
       clearTimeout(typing);
       typing = setTimeout(applyFilter, TYPING_MILLISECONDS);
     } else {
-      change({ [target.name || target.id]: target.value });
+      const name = target.name || target.id;
+      change({ [name]: target.value }, name);
       drawMap();
     }
   });
   const optionAt = (event) => event.target.closest("[role=option]");
-  map.addEventListener("click", (event) => optionAt(event) && choose(optionAt(event).dataset.key));
+  map.addEventListener("click", (event) => optionAt(event) && choose(optionAt(event).dataset.key, "click"));
   map.addEventListener("pointerover", (event) => optionAt(event) && readOut(optionAt(event)));
   map.addEventListener("pointerleave", () => readOut(byId("chosen")));
   map.addEventListener("keydown", (event) => event.key === "Enter" && byId("node").focus());
   watchGridKeys(
     map,
     () => byId("chosen"),
-    (option) => choose(option.dataset.key),
+    (option) => choose(option.dataset.key, "keys"),
   );
 }
 
+/** Sets the controls and the map to what `view` says. */
+export function showView() {
+  clearTimeout(typing);
+  if (view.measure !== "used") view.measure = "free";
+  if (!ORDERS.has(view.order)) view.order = "name";
+  byId("filter").value = view.filter;
+  byId("order").value = view.order;
+  byId("measure").querySelector(`[value=${view.measure}]`).checked = true;
+  drawMap();
+}
+
 export function offerResources(cluster) {
-  const resources = new Set([...resourcesIn(cluster.allocatable), view.resource]);
-  render(
-    byId("resource"),
-    [...resources].map((name) => h("option", { value: name, "data-key": name }, resourceName(name))),
-  );
-  if (byId("resource").value !== view.resource) byId("resource").value = view.resource;
+  clusterResources = [...resourcesIn(cluster.allocatable), ...draResources(cluster.dra)];
+  drawResources();
 }
 
 export function markChosen() {
@@ -80,15 +76,27 @@ export function markChosen() {
   readOut(option);
 }
 
+function drawResources() {
+  render(
+    byId("resource"),
+    [...new Set([...clusterResources, view.resource])].map((name) =>
+      h("option", { value: name, "data-key": name }, resourceName(name)),
+    ),
+  );
+  if (byId("resource").value !== view.resource) byId("resource").value = view.resource;
+}
+
 function applyFilter() {
   const before = selector();
-  change({ filter: byId("filter").value });
+  change({ filter: byId("filter").value }, "filter");
   if (selector() === before) drawMap();
   else nodes.load();
 }
 
 function drawMap() {
-  const shown = entries();
+  const { words } = parseFilter(view.filter);
+  const matching = (nodes.data?.items ?? []).filter((node) => words.every((word) => node.name.includes(word)));
+  const shown = ordered(matching, view);
   const size = sizeFor(shown.length);
   byId("nodes").dataset.measure = view.measure;
   map.className = size;
@@ -96,24 +104,17 @@ function drawMap() {
     map,
     shown.map((entry) => tile(entry, size, view)),
   );
+  drawResources();
   render(byId("map-legend"), legend(view));
-  render(byId("map-summary"), nodes.data && summary(shown.map((entry) => entry.node)));
-  const none =
-    nodes.data && !shown.length && empty(view.filter ? "No node matches the filter." : "There are no nodes.");
-  render(byId("map-note"), feedNote(nodes, "the nodes"), none);
-  if (!view.node && shown.length) choose(shown[0].node.name);
+  render(byId("map-summary"), nodes.data && summary(matching));
+  render(byId("map-note"), feedNote(nodes, "the nodes"), nodes.data && !shown.length && empty(nothingMatches(words)));
+  if (!view.node && shown.length) choose(shown[0].node.name, "first");
   else markChosen();
 }
 
-function entries() {
-  const words = selector() ? [] : view.filter.toLowerCase().split(/\s+/);
-  const shown = (nodes.data?.items ?? [])
-    .filter((node) => words.every((word) => node.name.toLowerCase().includes(word)))
-    .map((node) => ({ node, cells: cells(node, view.resource, view.measure), troubles: troubles(node) }));
-  const rank = RANKS.get(view.order);
-  if (!rank) return shown;
-  for (const entry of shown) entry.rank = Number.isFinite(rank(entry)) ? rank(entry) : -Number.MAX_VALUE;
-  return shown.sort((a, b) => b.rank - a.rank);
+function nothingMatches(words) {
+  const wanted = [words.length > 0 && `${words.join(" and ")} in its name`, selector() && `the labels ${selector()}`];
+  return wanted.some(Boolean) ? `No node has ${wanted.filter(Boolean).join(" and ")}.` : "There are no nodes.";
 }
 
 function summary(shown) {

@@ -1,8 +1,8 @@
 // A node on the map: a card with figures while there are few, and a bare tile when there are many.
 
 import { h } from "../shared/dom.js";
-import { count, quantity, resourceName, shortQuantity } from "../shared/units.js";
-import { SHADES, shade } from "./heat.js";
+import { amountOf, count, quantity, resourceName, shortQuantity } from "../shared/units.js";
+import { cells, SHADES, shade, sum, troubles } from "./heat.js";
 
 const SIZES = [
   [12, "cards roomy"],
@@ -16,29 +16,38 @@ const KEPT_ENDING = 6;
 
 export const sizeFor = (nodes) => SIZES.find(([most]) => nodes <= most)[1];
 
-export function tile({ node, cells, troubles }, size, { resource, measure }) {
+/** `rank` is the figure that the map is ordered by, in words. */
+export function tile({ node, rank }, size, { resource, measure }) {
+  const [zones, flags] = [cells(node, resource, measure), troubles(node)];
+  const figure = rank ?? inAll(node, zones, resource, measure);
+  const label = [`${node.name}: ${zones.map((cell) => say(cell, resource, measure)).join(", ")}`, figure, ...flags];
   const attributes = {
     role: "option",
     "data-key": node.name,
-    "aria-label": [`${node.name}: ${cells.map((cell) => say(cell, resource, measure)).join(", ")}`, ...troubles].join(
-      " · ",
-    ),
-    class: [troubles.length > 0 && "troubled", cells.some((cell) => shade(cell) === "unknown") && "unsure"]
+    "aria-label": label.filter(Boolean).join(" · "),
+    class: [flags.length > 0 && "troubled", zones.some((cell) => shade(cell) === "unknown") && "unsure"]
       .filter(Boolean)
       .join(" "),
   };
-  if (!size.startsWith("cards")) return h("div", { ...attributes, style: `--zones:${stripes(cells)}` });
+  if (!size.startsWith("cards")) return h("div", { ...attributes, style: `--zones:${stripes(zones)}` });
   return h(
     "div",
     attributes,
     title(node.name),
-    h("span.remark", troubles[0] ?? count(node.pods, "pod")),
+    h("span.remark", flags[0] ?? count(node.pods, "pod")),
     h(
       "span.zones",
-      { class: cells.length > 4 && "many" },
-      cells.map((cell) => zone(cell, resource)),
+      { class: zones.length > 4 && "many" },
+      zones.map((cell) => zone(cell, resource)),
     ),
+    figure && h("span.figure", figure),
   );
+}
+
+/** Only where the zones' figures add up to more than the node can give. */
+function inAll(node, zones, resource, measure) {
+  const most = measure === "free" ? amountOf(node.free, resource) : undefined;
+  return sum(zones.map((cell) => cell.value)) > most && `${quantity(resource, most)} free in all`;
 }
 
 export function legend({ resource, measure }) {
@@ -57,10 +66,10 @@ export function legend({ resource, measure }) {
   ];
 }
 
-function say({ zone, value, whole }, resource, measure) {
+function say({ zone, place, value, whole }, resource, measure) {
   const amounts =
     value === undefined ? "unknown" : `${quantity(resource, value)} of ${quantity(resource, whole)} ${measure}`;
-  return `${zone ?? "whole node"} ${whole ? amounts : "has none"}`;
+  return `${zone ?? place} ${whole ? amounts : "has none"}`;
 }
 
 // Long names tend to differ at the end of their first label, so that part is the last to be cut off.
@@ -72,9 +81,16 @@ function title(name) {
 function zone(cell, resource) {
   const figure = !cell.whole ? "–" : cell.value === undefined ? "?" : shortQuantity(resource, cell.value);
   const whole =
-    cell.whole > 0 &&
-    h("small", `of ${shortQuantity(resource, cell.whole)}`, cell.zone === null && " on the whole node");
-  return h("span", { class: shade(cell) }, h("b", figure), whole);
+    cell.whole > 0 && h("small", `of ${shortQuantity(resource, cell.whole)}`, cell.place && `, ${cell.place}`);
+  return h(
+    "span",
+    { class: shade(cell) },
+    h(
+      "b",
+      figure.split(/(?=[A-Z])/).map((part) => [part, h("wbr")]),
+    ),
+    whole,
+  );
 }
 
 // One element a node, whatever its zones, keeps thousands quick to lay out.

@@ -1,20 +1,30 @@
 // The containers that hold a node's CPUs, memory and devices. Each has a letter, so that colour is never the only cue.
 
+import { sum } from "../map/heat.js";
 import { h } from "../shared/dom.js";
 import { amount, amountList, empty, podName, table, tag } from "../shared/parts.js";
-import { amountOf, cpuList } from "../shared/units.js";
+import { amountOf, cpuList, draResource } from "../shared/units.js";
+import { letterAt, placesOn } from "./letters.js";
 
 const HUES = 6;
 
 let pointedAt; // a holder's letter
 const fades = (letter) => pointedAt !== undefined && letter !== pointedAt;
 
-export function holdersOf(detail) {
-  return (detail.containers ?? []).map((container, index) => ({
-    ...container,
-    letter: letter(index),
-    hue: `hue${index % HUES}`,
-  }));
+export function holdersOf({ name, containers, devices = [] }) {
+  if (!containers) return [];
+  const sizes = new Map(devices.map((device) => [deviceKey(device.resource, device.id), device.count]));
+  // Pods that the API server does not know all have one name, so what they hold tells them apart.
+  const keys = containers.map((each) => `${holderName(each)} ${each.uid || [each.cpus, Object.values(each.devices)]}`);
+  return placesOn(name, keys)
+    .map((place, index) => ({
+      ...containers[index],
+      place,
+      letter: letterAt(place),
+      hue: `hue${place % HUES}`,
+      amounts: holdings(containers[index], sizes),
+    }))
+    .sort((a, b) => a.place - b.place);
 }
 
 /** A thing that `holder` holds. Pointing at one, or at the holder's row, picks out all the others. */
@@ -26,11 +36,22 @@ export const held = (selector, holder, title) =>
   );
 
 export const holderName = ({ namespace, pod, container }) => [namespace, pod, container].filter(Boolean).join("/");
+export const deviceKey = (resource, id) => `${resource} ${id}`;
 
-/** Later entries win a shared CPU or device: a container over its pod's allocation, and over an init container. */
-export function byPrecedence(holders) {
+/** The holder of each CPU by its number, each device by its `deviceKey`, and each DRA device by driver/pool/name. */
+export function ownersOf(holders) {
+  // Later entries win: a container over its pod's allocation, and over an init container.
   const precedence = (holder) => (!holder.container ? 0 : holder.kind === "init" ? 1 : 2);
-  return holders.toSorted((a, b) => precedence(a) - precedence(b));
+  const things = (holder) => [
+    ...holder.cpus,
+    ...Object.entries(holder.devices).flatMap(([resource, ids]) => ids.map((id) => deviceKey(resource, id))),
+    ...draDevices(holder),
+  ];
+  return new Map(
+    holders
+      .toSorted((a, b) => precedence(a) - precedence(b))
+      .flatMap((holder) => things(holder).map((thing) => [thing, holder])),
+  );
 }
 
 export function holderTable(holders, pods) {
@@ -39,22 +60,18 @@ export function holderTable(holders, pods) {
   const rows = holders.map((holder) =>
     h(
       "tr",
-      { "data-key": holderName(holder), "data-holder": holder.letter },
+      { "data-key": holder.letter, "data-holder": holder.letter },
       h(
         "th",
         { scope: "row" },
         h("div.holder", held("span.cell", holder), h("span", podName(holder.namespace, holder.pod), " ", role(holder))),
       ),
-      h("td", amountList(holdings(holder)), holder.cpus.length > 0 && h("p.footnote", `CPUs ${cpuList(holder.cpus)}`)),
-      h(
-        "td.zone",
-        !holder.aligned && h("p", tag("straddles", "warn")),
-        Object.keys(holder.zones).map((zone) => h("span.item", zone)),
-      ),
+      h("td", amountList(holder.amounts), holder.cpus.length > 0 && h("p.footnote", `CPUs ${cpuList(holder.cpus)}`)),
+      h("td.zone", whereabouts(holder)),
       h("td.number", amount("cpu", used.get(`${holder.namespace}/${holder.pod}`))),
     ),
   );
-  return table("Containers", ["Container", "Holds", "Zone", ">Pod’s CPU\u00a0use"], rows);
+  return table("Containers", ["Container", "Holds", "Zone", ">Pod’s CPU\u00a0use"], rows, "holders");
 }
 
 export function watchHolders(panel) {
@@ -67,18 +84,26 @@ export function watchHolders(panel) {
   panel.addEventListener("pointerleave", () => pickOut());
 }
 
-const letter = (index) =>
-  (index >= 26 ? letter(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
+const draDevices = ({ claims }) => [...new Set(claims.flatMap((claim) => claim.devices))];
 
 const role = ({ container, kind }) =>
   h("span.quiet", !container ? "(whole pod)" : kind === "app" ? container : `${container} (${kind})`);
 
-function holdings({ cpus, memory, devices, claims }) {
-  const amounts = new Map([
-    ["cpu", cpus.length],
-    ["DRA claim", claims.length],
-  ]);
-  for (const { resource, size } of memory) amounts.set(resource, (amounts.get(resource) ?? 0) + size);
-  for (const [resource, ids] of Object.entries(devices)) amounts.set(resource, ids.length);
+function whereabouts({ aligned, alignmentUnknown, zones, draZones = {} }) {
+  const ofDevices = [...new Set(Object.values(draZones))].map((zone) => zone ?? "no known zone").sort();
+  return [
+    !aligned && h("p", alignmentUnknown ? tag("alignment unknown") : tag("straddles", "warn")),
+    Object.keys(zones).map((zone) => h("span.item", zone)),
+    ofDevices.length > 0 && h("p.footnote", `DRA in ${ofDevices.join(", ")}`),
+  ];
+}
+
+function holdings(container, sizes) {
+  const amounts = new Map([["cpu", container.cpus.length]]);
+  const add = (resource, more) => amounts.set(resource, (amounts.get(resource) ?? 0) + more);
+  for (const { resource, size } of container.memory) add(resource, size);
+  for (const [resource, ids] of Object.entries(container.devices))
+    add(resource, sum(ids.map((id) => sizes.get(deviceKey(resource, id)) ?? 1)) ?? 0);
+  for (const device of draDevices(container)) add(draResource(device.split("/")[0]), 1);
   return Object.fromEntries(amounts);
 }

@@ -1,30 +1,78 @@
-// The chosen node: its state, its zones, who holds what, and its totals.
+// The chosen node: its state, its zones, who holds what, its totals, and the plan for draining it.
 
 import { view } from "../data/address.js";
 import { withQuery } from "../data/api.js";
 import { Feed } from "../data/feed.js";
+import { Question } from "../data/question.js";
+import { drainPlan } from "../fit/plans.js";
 import { troubles } from "../map/heat.js";
+import { nodes } from "../map/map.js";
 import { byId, h, render } from "../shared/dom.js";
-import { amount, empty, feedNote, note, table, tag } from "../shared/parts.js";
-import { amountOf, count, duration, resourceName, resourcesIn, timeSince } from "../shared/units.js";
+import { empty, feedNote, note, tag } from "../shared/parts.js";
+import { count, duration } from "../shared/units.js";
 import { holdersOf, holderTable, watchHolders } from "./holders.js";
+import { resourceTable } from "./resources.js";
+import { warnings } from "./warnings.js";
 import { zones } from "./zones.js";
 
-const MOST_NAMED = 5;
+const KEPT = { kept: 50 };
+const PATIENCE_SECONDS = 1;
+const OLD_SECONDS = 15;
 
-export const node = new Feed(() => (view.node ? `nodes/${encodeURIComponent(view.node)}` : null), drawNode);
-export const nodePods = new Feed(() => (view.node ? withQuery("pods", { node: view.node }) : null), drawNode);
+const panel = byId("node");
+const drain = new Question(drawNode);
+let drained; // the node that the plan is of
+let unreachable = false;
+
+export const node = new Feed(() => (view.node ? `nodes/${encodeURIComponent(view.node)}` : null), drawNode, KEPT);
+const pods = new Feed(() => (view.node ? withQuery("pods", { node: view.node }) : null), drawNode, KEPT);
+
+export const loadNode = () => Promise.all([node.load(), pods.load()]);
 
 export function watchNode() {
-  watchHolders(byId("node"));
+  watchHolders(panel);
+  panel.addEventListener("click", ({ target }) => {
+    if (!target.matches(".plan-drain")) return;
+    drained = view.node;
+    drain.ask(withQuery("plan/drain", { nodes: drained }));
+  });
   drawNode();
 }
 
+/** Scrolls to the panel, unless its top is in sight beside the map. */
+export function revealNode() {
+  const { top, left } = panel.getBoundingClientRect();
+  const beside = left > byId("nodes").getBoundingClientRect().left;
+  if (!beside || top < 0 || top > innerHeight / 2) panel.scrollIntoView();
+}
+
+/** For each second. The panel is not asked for again while the cluster's totals cannot be read. */
+export function markNodeAge(clusterFails) {
+  unreachable = clusterFails;
+  if (byId("node-age")) render(byId("node-age"), ageNote());
+}
+
+/** The last answer about the node, or else what the map knows of it, and the feed that it is from. */
+function lastKnown() {
+  if (node.data || node.failure?.status === 404) return [node.data, node];
+  return [nodes.data?.items.find((each) => each.name === view.node), nodes];
+}
+
 function drawNode() {
-  const detail = node.data;
-  if (!view.node) render(byId("node"), empty("No node is chosen."));
-  else if (!detail) render(byId("node"), h("header", h("h2.name", view.node)), feedNote(node, "this node"));
-  else render(byId("node"), heading(detail), feedNote(node, "this node"), warnings(detail), body(detail));
+  const [known] = lastKnown();
+  if (drained !== view.node) drain.forget();
+  if (!view.node) render(panel, empty("No node is chosen."));
+  else if (!known) render(panel, h("header", h("h2.name", view.node)), feedNote(node, "this node"));
+  else render(panel, heading(known), h("div", { id: "node-age" }, ageNote()), warnings(known), body(known));
+}
+
+function ageNote() {
+  const [known, source] = lastKnown();
+  if (!known) return null;
+  const waiting = node.waited > PATIENCE_SECONDS;
+  if (!(node.failure || waiting || unreachable || source.age > OLD_SECONDS)) return null;
+  const cause = node.failure ? `Cannot read this node: ${node.failure.message}. ` : waiting && "No answer yet. ";
+  return note([cause, `This is ${known.name} as it was ${duration(source.age)} ago.`], cause && "warn");
 }
 
 function heading(detail) {
@@ -38,7 +86,7 @@ function heading(detail) {
   return h(
     "header",
     h("h2.name", detail.name),
-    h("span.tags", flags.length ? flags : tag("current", "good")),
+    h("span.tags", flags.length ? flags : node.data && !node.failure && tag("current", "good")),
     h(
       "p.quiet.whole",
       [...policies, count(detail.pods, "pod")].map((text) => h("span.item", text)),
@@ -46,59 +94,18 @@ function heading(detail) {
   );
 }
 
-function warnings({ agent, differing, hardware }) {
-  const named = (pods) =>
-    pods.slice(0, MOST_NAMED).join(", ") + (pods.length > MOST_NAMED ? ` and ${pods.length - MOST_NAMED} more` : "");
-  const texts = [
-    ...(agent?.problems ?? []),
-    ...(agent?.warnings ?? []),
-    hardware &&
-      agent &&
-      !agent.answers &&
-      `The cores and containers are from the agent’s last report, ${duration(agent.age)} ago.`,
-    agent?.overwritten &&
-      `${agent.overwritten.manager} overwrote this node’s topology object ${timeSince(agent.overwritten.at)} ago.`,
-    differing?.missing.length > 0 && `On the node, but not in its fingerprint: ${named(differing.missing)}`,
-    differing?.extra.length > 0 && `In the fingerprint, but not on the node: ${named(differing.extra)}`,
-  ];
-  return texts.filter(Boolean).map((text) => note(text, "warn"));
-}
-
 function body(detail) {
   const holders = holdersOf(detail);
-  const pods = (nodePods.data?.items ?? []).filter((pod) => pod.node === detail.name);
+  const why = node.data ? "unknown: no agent has reported on this node" : "not read yet";
   return h(
     "div.detail",
     { "data-key": detail.name },
     zones(detail, holders),
-    !detail.hardware && empty("Cores and containers are unknown: no agent has reported on this node."),
-    detail.hardware && holderTable(holders, pods),
-    totals(detail),
-    labels(detail.labels),
+    detail.hardware ? holderTable(holders, pods.data?.items ?? []) : empty(`Cores and containers are ${why}.`),
+    resourceTable(detail),
+    drainPlan(drain),
+    labels(detail.labels ?? {}),
   );
-}
-
-function totals(detail) {
-  const rows = resourcesIn(detail.allocatable).map((resource) => {
-    const of = (field) => amountOf(detail[field], resource);
-    const cells = [of("allocatable"), of("requested") ?? 0, of("used")].map((value) => amount(resource, value));
-    // A resource that the kubelet does not pin has no blocks, whereas without an object nobody knows.
-    const unpinned = detail.topology !== "missing" && of("largestBlock") === undefined;
-    const blocks = unpinned
-      ? h("td.number.quiet", { colspan: 2 }, "not pinned")
-      : [of("largestBlock"), of("stranded")].map((value) => h("td.number", amount(resource, value)));
-    return h(
-      "tr",
-      { "data-key": resource },
-      h("th", { scope: "row" }, resourceName(resource)),
-      cells.map((cell) => h("td.number", cell)),
-      blocks,
-    );
-  });
-  return [
-    table("Node totals", ["Resource", ">Allocatable", ">Requested", ">Used", ">Largest block", ">Stranded"], rows),
-    h("p.footnote", "The largest block is the most that one zone can still give. What is free beyond it is stranded."),
-  ];
 }
 
 function labels(all) {

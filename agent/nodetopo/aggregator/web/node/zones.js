@@ -1,63 +1,78 @@
-// A node's zones, each with its cores, memory and devices.
+// A node's zones, each with its cores, memory and devices, and apart from them the devices of no known zone.
 
+import { draFree, freeIn, sum, takesPods } from "../map/heat.js";
 import { h } from "../shared/dom.js";
 import { meter } from "../shared/parts.js";
-import { amountOf, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
-import { byPrecedence, held, holderName } from "./holders.js";
+import { amountOf, draResource, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
+import { deviceCells, deviceList, devicesOf } from "./devices.js";
+import { held, holderName, ownersOf } from "./holders.js";
 
-const MOST_DEVICES_DRAWN = 32; // some plugins offer a thousand
-
-export function zones(detail, holders) {
-  const owners = new Map();
-  for (const holder of byPrecedence(holders)) {
-    for (const cpu of holder.cpus) owners.set(cpu, holder);
-    for (const [resource, ids] of Object.entries(holder.devices))
-      ids.forEach((id) => owners.set(`${resource} ${id}`, holder));
-  }
+export function zones(node, holders) {
+  const owners = ownersOf(holders);
+  const devices = devicesOf(node, owners);
   // Either of the object and the agent's report may be missing.
-  const supplies = new Map(detail.zones.map((zone) => [zone.name, zone]));
-  const ids = new Map((detail.hardware?.zones ?? []).map(({ id }) => [`node-${id}`, id]));
-  const names = [...new Set([...ids.keys(), ...supplies.keys()])];
+  const published = new Map(node.zones.map((zone) => [zone.name, zone]));
+  const ids = new Map((node.hardware?.zones ?? []).map(({ id }) => [`node-${id}`, id]));
+  const boxes = [...new Set([...ids.keys(), ...published.keys()])].map((name) => {
+    const zone = published.get(name) ?? {};
+    const cores = (node.hardware?.cores ?? []).filter((core) => core.zone === ids.get(name));
+    const here = devices.filter((device) => device.zones.includes(name));
+    const resources = resourcesIn(zone.allocatable).filter((resource) => resource !== "cpu" || !cores.length);
+    return box(
+      name,
+      cores.length > 0 && cpuSummary(node, zone),
+      cores.length > 0 && coreMap(cores, node.allocatableCpus ?? [], owners),
+      resources.map((resource) => supplyRow(resource, supplyOf(node, zone, resource), here)),
+      draRows(node, zone.dra, here),
+    );
+  });
+  const loose = devices.filter((device) => !device.zones.some((zone) => published.has(zone)));
+  const apart = [...looseRows(node, loose), ...draRows(node, node.draWithoutZone, loose)];
+  if (apart.length) boxes.push(box("No known zone", null, apart));
+  return [boxes.length > 0 && h("div.zone-list", boxes), node.hardware && legend(node)];
+}
+
+const box = (name, summary, ...content) =>
+  h("section.zone-box", { "data-key": name, "aria-label": name }, h("header", h("h3", name), summary), content);
+
+const supplyOf = (node, zone, resource) => ({
+  whole: amountOf(zone.allocatable, resource),
+  unheld: amountOf(zone.available, resource),
+  free: freeIn(node, zone, resource),
+  used: amountOf(zone.used, resource),
+});
+
+const draRows = (node, byDriver, devices) =>
+  Object.entries(byDriver ?? {}).map(([driver, counts]) =>
+    supplyRow(draResource(driver), { whole: counts.total, unheld: counts.free, free: draFree(node, counts) }, devices),
+  );
+
+/** For device plugins' devices, which the object leaves out when they tell no zone. */
+function looseRows(node, devices) {
+  const offered = devices.filter((device) => amountOf(node.allocatable, device.resource) !== undefined);
+  return [...Map.groupBy(offered, (device) => device.resource)].map(([resource, ofResource]) => {
+    const whole = sum(ofResource.map((device) => device.size));
+    const unheld = sum(ofResource.map((device) => (device.free && device.healthy ? device.size : 0)));
+    return supplyRow(resource, { whole, unheld, free: Math.min(unheld, amountOf(node.free, resource)) }, ofResource);
+  });
+}
+
+/** Says why less is free than the cells or the bar show. */
+const shortfall = (resource, { unheld, free }) =>
+  free < unheld && h("p.footnote.whole", `${quantity(resource, unheld)} not held, but the node has less to give.`);
+
+function cpuSummary(node, zone) {
+  const supply = supplyOf(node, zone, "cpu");
+  if (!supply.whole) return null;
+  const idle = zone.idleCpus === undefined ? "idle unknown" : [h("b", number(zone.idleCpus)), " idle"];
   return [
-    names.length > 0 &&
-      h(
-        "div.zone-list",
-        names.map((name) => zone(name, ids.get(name), supplies.get(name), detail, owners)),
-      ),
-    detail.hardware && legend(detail),
-  ];
-}
-
-function zone(name, id, supply, detail, owners) {
-  const cores = (detail.hardware?.cores ?? []).filter((core) => core.zone === id);
-  const devices = (detail.devices ?? []).filter((device) => device.zones.includes(id));
-  const resources = resourcesIn(supply?.allocatable).filter((resource) => resource !== "cpu" || !cores.length);
-  return h(
-    "section.zone-box",
-    { "data-key": name, "aria-label": name },
-    h("header", h("h3", name), cores.length > 0 && cpuSummary(supply)),
-    cores.length > 0 && coreMap(cores, detail.allocatableCpus ?? [], owners),
-    resources.map((resource) =>
-      supplyRow(
-        resource,
-        supply,
-        devices.filter((device) => device.resource === resource),
-        owners,
-      ),
+    h(
+      "p.quiet",
+      h("span.item", h("b", number(supply.free)), ` of ${number(supply.whole)} CPUs free`),
+      supply.unheld < supply.whole && h("span.item", idle),
     ),
-  );
-}
-
-function cpuSummary(supply) {
-  const allocatable = amountOf(supply?.allocatable, "cpu");
-  if (!allocatable) return null;
-  const holdsSome = supply.available.cpu < allocatable;
-  const idle = supply.idleCpus === undefined ? "idle unknown" : [h("b", number(supply.idleCpus)), " idle"];
-  return h(
-    "p.quiet",
-    h("span.item", h("b", number(supply.available.cpu)), ` of ${number(allocatable)} CPUs free`),
-    holdsSome && h("span.item", idle),
-  );
+    takesPods(node) && shortfall("cpu", supply),
+  ];
 }
 
 /** A column for each core, and in it a cell for each hardware thread. */
@@ -77,35 +92,24 @@ function coreMap(cores, allocatableCpus, owners) {
   );
 }
 
-function supplyRow(resource, supply, devices, owners) {
-  const [allocatable, available] = [supply.allocatable, supply.available].map((amounts) => amountOf(amounts, resource));
-  const drawn = devices.length > 0 && devices.length <= MOST_DEVICES_DRAWN;
+function supplyRow(resource, { whole, unheld, free, used }, devicesHere) {
+  const devices = devicesHere.filter((device) => device.resource === resource);
   return h(
     "div.supply",
     { "data-key": resource },
     h("span.name", resourceName(resource)),
-    h("span.quiet", h("b", quantity(resource, available)), ` of ${quantity(resource, allocatable)} free`),
-    drawn
-      ? h(
-          "span.devices",
-          devices.map((device) => deviceCell(device, owners.get(`${resource} ${device.id}`))),
-        )
-      : meter(allocatable, ["requested", allocatable - available], ["used", amountOf(supply.used, resource)]),
+    h("span.quiet", h("b", quantity(resource, free)), ` of ${quantity(resource, whole)} free`),
+    deviceCells(devices) ?? meter(whole, ["requested", whole - unheld], ["used", used]),
+    deviceList(devices),
   );
 }
 
-function deviceCell({ id, healthy }, holder) {
-  const title = `${id}: ${holder ? holderName(holder) : "free"}${healthy ? "" : ", unhealthy"}`;
-  const selector = healthy ? "span.cell" : "span.cell.unhealthy";
-  return holder ? held(selector, holder, title) : h(`${selector}.free`, { title });
-}
-
-function legend(detail) {
+function legend(node) {
   const key = (kind, text) => h("span", h("i.cell", { class: kind }), text);
-  if (!detail.allocatableCpus?.length) return h("div.legend", key("shared", "shared: this kubelet pins no CPUs"));
+  if (!node.allocatableCpus?.length) return h("div.legend", key("shared", "shared: this kubelet pins no CPUs"));
   return h(
     "div.legend",
-    key("free", "free"),
+    key("free", "not held"),
     key("held hue0", "held"),
     key("reserved", "reserved"),
     h("span", "A column is one core. Idle is held, but not in use."),

@@ -9,6 +9,13 @@ export const empty = (text) => h("p.empty", text);
 export const nodeLink = (name) => h("button.link", { type: "button", "data-node": name, "data-key": name }, name);
 export const podName = (namespace, name) => h("span.name", h("span.quiet", namespace, "/"), h("wbr"), name);
 
+export const toneOf = (fits) => (fits ? "good" : fits === null ? "warn" : "bad");
+
+/** The aggregator's own sentences put commands between backticks. */
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+
+export const asOf = (question) => h("p.footnote", `As the cluster was at ${question.asOf.toLocaleTimeString()}.`);
+
 export const amount = (resource, value) =>
   value === undefined
     ? h("span.unknown", "unknown")
@@ -25,14 +32,14 @@ export function meter(whole, ...parts) {
 }
 
 /** A heading that starts with ">" is that of a column of numbers. */
-export function table(label, headings, rows) {
+export function table(label, headings, rows, kind) {
   const cells = headings.map((text) =>
     h("th", { scope: "col", class: text[0] === ">" && "number" }, text.replace(/^>/, "")),
   );
   return h(
     "div.scroll",
     { "data-key": label },
-    h("table", { "aria-label": label }, h("thead", h("tr", cells)), h("tbody", rows)),
+    h("table", { "aria-label": label, class: kind }, h("thead", h("tr", cells)), h("tbody", rows)),
   );
 }
 

@@ -1,6 +1,9 @@
 // Amounts and ages as people read them.
 
-const formats = [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits }));
+const formats = (roundingMode) =>
+  [0, 1, 2, 3].map((digits) => new Intl.NumberFormat("en", { maximumFractionDigits: digits, roundingMode }));
+const [NEAREST, DOWN] = ["halfExpand", "trunc"].map(formats);
+const DRA = "dra:"; // no resource's name has a colon
 const PREFIXES = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const NAMES = new Map([
   ["cpu", "CPU"],
@@ -12,39 +15,49 @@ const NAMES = new Map([
 export const amountOf = (amounts, resource) =>
   amounts && Object.hasOwn(amounts, resource) ? amounts[resource] : undefined;
 
-export const resourceName = (resource) => NAMES.get(resource) ?? resource;
+/** The page treats a DRA driver's devices as one more resource. */
+export const draResource = (driver) => DRA + driver;
+export const draDriver = (resource) => (resource.startsWith(DRA) ? resource.slice(DRA.length) : undefined);
+export const draResources = (...byDriver) =>
+  [...new Set(byDriver.flatMap((each) => Object.keys(each ?? {})))].sort().map(draResource);
+
+export const resourceName = (resource) =>
+  draDriver(resource) ? `${draDriver(resource)} (DRA)` : (NAMES.get(resource) ?? resource);
 
 // A quota's keys have a prefix, as in limits.memory and gold.storageclass.storage.k8s.io/requests.storage.
 const inBytes = (resource) =>
   /^(.*\/(?=requests\.))?(requests\.|limits\.)?(memory|(ephemeral-)?storage|hugepages-.*)$/.test(resource);
 
-/** Rounded, but never up to a whole number: 15.99 free CPUs are not room for 16. */
+/**
+ * One rule for every figure: two decimals below 10, one below 1,000, and millicores below 0.1.
+ * It never rounds up to a whole number: 15.99 free CPUs are not room for 16.
+ */
 export function number(value) {
-  const size = Math.abs(value);
+  const exact = Number(value.toFixed(9)) || 0; // without the noise of sums
+  const size = Math.abs(exact);
   if (size > 0 && size < 0.001) return "<0.001";
-  let decimals = size >= 1000 ? 0 : size >= 1 ? 1 : size >= 0.01 ? 2 : 3;
-  const roundsUp = () => size % 1 > 0 && Number(size.toFixed(decimals)) === Math.ceil(size);
-  while (decimals > 0 && decimals < 3 && roundsUp()) decimals++;
-  return formats[decimals].format(value || 0);
+  const decimals = size >= 1000 ? 0 : size >= 10 ? 1 : size >= 0.1 ? 2 : 3;
+  const nearest = NEAREST[decimals].format(exact);
+  return nearest.includes(".") ? nearest : DOWN[decimals].format(exact);
 }
 
-export const quantity = (resource, value) => written(resource, value, 3, (prefix) => `\u00a0${prefix}B`);
+export const quantity = (resource, value) => written(resource, value, (prefix) => `\u00a0${prefix}B`);
 
-/** For a narrow cell, as in 46Gi. */
-export const shortQuantity = (resource, value) => written(resource, value, 2, (prefix) => prefix);
+/** For a narrow cell, as in 46.5Gi. */
+export const shortQuantity = (resource, value) => written(resource, value, (prefix) => prefix);
 
-function written(resource, value, digits, unit) {
+function written(resource, value, unit) {
   if (value === undefined) return "unknown";
   if (!value || !inBytes(resource)) return number(value);
   const power = Math.min(Math.max(Math.floor(Math.log2(Math.abs(value)) / 10), 0), PREFIXES.length - 1);
-  const scaled = value / 1024 ** power;
-  const decimals = Math.max(digits - String(Math.trunc(Math.abs(scaled))).length, 0);
-  return formats[decimals].format(scaled) + unit(PREFIXES[power]);
+  return number(value / 1024 ** power) + unit(PREFIXES[power]);
 }
 
 /** With its name, as in "4 CPUs" or "2 GiB memory". */
 export const namedQuantity = (resource, value) =>
-  resource === "cpu" ? count(value, "CPU") : `${quantity(resource, value)} ${resource}`;
+  resource === "cpu"
+    ? count(value, "CPU")
+    : `${quantity(resource, value)} ${draDriver(resource) ? resourceName(resource) : resource}`;
 
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -1,0 +1,106 @@
+// Fit's answer, node by node. It says all that `nodetopo fit -o wide` does.
+
+import { h } from "../shared/dom.js";
+import { amountList, nodeLink, note, podName, prose, tag, toneOf } from "../shared/parts.js";
+import { count, number } from "../shared/units.js";
+
+const FEW_NODES = 16; // up to which every node gets its line at once
+const NODES_A_GROUP = 10;
+const MOST_GROUPS = 12;
+
+/** `unfolded` has the keys of the lists whose `data-unfold` button has been pressed. `plan` goes with a refusal. */
+export function fitAnswer(answer, unfolded, plan) {
+  const workloads = [answer, ...answer.others];
+  const refused = workloads.find((each) => each.items.length > 0 && !each.fits);
+  return [
+    (answer.passedOver ?? []).map((each) => note(prose(each.message), "warn")),
+    answer.together && together(answer.together),
+    workloads.map((each, index) => workload(each, index, unfolded, each === refused && plan)),
+  ];
+}
+
+const title = ({ kind, namespace, name, role }) => [
+  kind,
+  " ",
+  podName(namespace, name || "<unnamed>"),
+  role && `, role ${role}`,
+];
+
+function together({ fits, message, items }) {
+  const line = (item) =>
+    h(
+      "li",
+      title(item),
+      `: ${number(item.placed)} of ${count(item.wanted, "replica")}`,
+      h(
+        "p.node-links",
+        Object.entries(item.nodes).map(([name, replicas]) => h("span", nodeLink(name), ` × ${number(replicas)}`)),
+      ),
+    );
+  return h("div.together", h("h3", { class: toneOf(fits) }, message), h("ul", items.map(line)));
+}
+
+function workload(answer, index, unfolded, plan) {
+  const { qos, requested, notes, unchecked, groups, items } = answer;
+  const members = Map.groupBy(items, (item) => JSON.stringify([item.fits, item.reason, item.cause]));
+  const folded = (key, list, most, noun) => {
+    const shown = items.length <= FEW_NODES || unfolded.has(key) ? list : list.slice(0, most);
+    const more = `Show ${count(list.length - shown.length, `more ${noun}`)}`;
+    return [shown, shown.length < list.length && h("button.link", { type: "button", "data-unfold": key }, more)];
+  };
+  const [shownGroups, moreGroups] = folded(`${index}`, groups, MOST_GROUPS, "answer");
+  return h(
+    "div.workload",
+    h("div", headline(answer), h("p.quiet", h("span.item", title(answer)), h("span.item", qos), amountList(requested))),
+    notes.map((text) => note(text, "warn")),
+    plan,
+    shownGroups.map((each, place) => {
+      const nodes = members.get(JSON.stringify([each.fits, each.reason, each.message])) ?? [];
+      return group(each, ...folded(`${index} ${place}`, nodes, NODES_A_GROUP, "node"));
+    }),
+    moreGroups,
+    unchecked.length > 0 && h("p.footnote", `Not checked: ${unchecked.join("; ")}.`),
+  );
+}
+
+function headline({ kind, fits, replicas, items }) {
+  if (!items.length) return h("h3.bad", "There is no node to try.");
+  const [fitting, unknown] = [true, null].map((verdict) => items.filter((item) => item.fits === verdict).length);
+  const nodes = `${count(items.length, "node")}${unknown ? `; unknown on ${number(unknown)}` : ""}`;
+  if (!fitting) {
+    return h("h3", { class: toneOf(fits) }, `${unknown ? "Not known to fit on any" : "Fits on none"} of ${nodes}.`);
+  }
+  const short = replicas.fit < replicas.wanted;
+  const room = `${unknown ? "at least " : short ? "only " : ""}${count(replicas.fit, "replica")}`;
+  const wanted = kind === "Pod" ? "" : `; it wants ${number(replicas.wanted)}`;
+  return h(
+    short ? "h3.warn" : "h3.good",
+    `Fits on ${number(fitting)} of ${nodes}. There is room for ${room}${wanted}.`,
+  );
+}
+
+function group({ fits, reason, message, count: size }, shown, more) {
+  const figures = (item) =>
+    fits
+      ? [h("span.replicas", count(item.replicas, "replica")), h("span.message", zonesOf(item))]
+      : h("span.message.shortage", item.detail);
+  const bare = !fits && shown.every((item) => !item.detail);
+  return h(
+    "div.verdict",
+    h("b", count(size, "node")),
+    h("p", tag(reason || (fits ? "Fits" : "Unknown"), toneOf(fits)), " ", message),
+    h(
+      bare ? "ul.node-links" : "ul.node-lines",
+      shown.map((item) => h("li", { "data-key": item.name }, nodeLink(item.name), !bare && figures(item))),
+    ),
+    more,
+  );
+}
+
+function zonesOf({ containers, zones }) {
+  const each = Object.entries(containers).map(([name, where]) => [name, where.join("+")]);
+  if (new Set(each.map(([, where]) => where)).size > 1) {
+    return each.map(([name, where]) => `${name} in ${where}`).join(", ");
+  }
+  return zones.length ? `in ${zones.join("+")}` : "not tied to a zone";
+}
