@@ -90,3 +90,17 @@ def test_paging_skips_and_repeats_nothing_while_pods_go(order):
 def test_a_wrong_query_names_its_cause(api, query, cause):
     with pytest.raises(InputError, match=cause):
         api.get("pods", **query)
+
+
+def test_later_pages_are_of_one_moment_that_is_no_older_than_the_first_page(serve):
+    api = Objects(*(pod(name, "a") for name in "aceg"))
+    served = serve(api, usage_source="none")
+
+    def page(after=None):
+        return served.get("pods", limit=1, **{"continue": after and after["continue"]})
+
+    second = page(page())
+    api.add(pod("d", "a"))
+    served.until("cluster", lambda cluster: cluster["pods"]["bound"] == 5)
+    assert (names(second), names(page(second))) == ("c", "e")
+    assert names(page(page(page()))) == "d"

@@ -49,6 +49,7 @@ def render(routes: Routes) -> Iterator[bytes]:
     nodes = list_nodes(everything).items
     yield from _nodes(nodes)
     yield from _zones(nodes)
+    yield from _dra(nodes)
     yield from _namespaces(list_namespaces(everything).items)
     yield from _troubled_pods(everything.state)
     with contextlib.suppress(UnavailableError):
@@ -108,6 +109,21 @@ def _zones(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
         yield from by_resource(f"node_zone_{field}", summary, ((at, getattr(zone, field)) for at, zone in rows))
     idle = ((at, zone.idle_cpus) for at, zone in rows)
     yield from series("node_zone_idle_cpus", "Exclusive CPUs that are held but not used.", idle)
+
+
+def _dra(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
+    rows = [
+        (f"{label('node', node.name)},{label('zone', zone)},{label('driver', driver)}", count)
+        for node in nodes
+        for zone, drivers in (*((each.name, each.dra) for each in node.zones), ("", node.dra_without_zone))
+        for driver, count in drivers.items()
+    ]
+    yield from series("node_zone_dra_devices", "A DRA driver's devices.", ((at, each.total) for at, each in rows))
+    free = ((at, each.free) for at, each in rows)
+    yield from series("node_zone_dra_free_devices", "A DRA driver's devices that no claim holds.", free)
+    misaligned = ((label("node", node.name), len(node.misaligned)) for node in nodes if node.misaligned)
+    summary = "Containers whose DRA devices, CPUs and memory have no one zone in common."
+    yield from series("node_misaligned_containers", summary, misaligned)
 
 
 def _namespaces(namespaces: Sequence[documents.Namespace]) -> Iterator[bytes]:

@@ -5,7 +5,7 @@ Each function takes the nodes that it speaks of, such as "3 nodes" or "this node
 
 from nodetopo.api.documents import Advice
 
-AGENT_LOGS = "the log of the node's pod in `kubectl get pods -n nodetopo -o wide`"
+AGENT_LOGS = "the log of the node's pod in `kubectl get pods -A -o wide -l app.kubernetes.io/name=nodetopo`"
 
 
 def agent_not_ready(nodes: str) -> Advice:
@@ -22,7 +22,7 @@ def agent_missing(nodes: str) -> Advice:
         f"No agent publishes for {nodes}. The scheduler lets every pod through to a node without a topology object, "
         "and its kubelet may then reject the pod.",
         "Install the agent with `kubectl apply -f daemonset.yaml`. If it is installed, "
-        "`kubectl describe -n nodetopo ds/nodetopo-agent` tells why a node has no pod.",
+        "`kubectl describe ds -A -l app.kubernetes.io/name=nodetopo` tells why a node has no pod.",
     )
 
 

@@ -60,6 +60,13 @@ class Coverage(Value, frozen=True):
     age: float | None  # of the oldest sample
 
 
+class DraCount(Value, frozen=True):
+    """One DRA driver's devices in one place."""
+
+    total: int
+    free: int  # that no claim holds
+
+
 class Cluster(Answer, frozen=True):
     """Amounts cover the pool, but for `pending` and `outside_pool`."""
 
@@ -80,13 +87,7 @@ class Cluster(Answer, frozen=True):
     skipped: int  # malformed objects
     simulated: bool
     version: str
-
-
-class DraCount(Value, frozen=True):
-    """One DRA driver's devices in one place."""
-
-    total: int
-    free: int  # that no claim holds
+    dra: Mapping[str, DraCount] = {}  # by driver
 
 
 class DraDeviceDocument(Value, frozen=True, omit_defaults=True):
@@ -125,6 +126,7 @@ class AgentDocument(Value, frozen=True, omit_defaults=True):
     problems: tuple[str, ...] = ()  # why it does not answer, or is not ready
     warnings: tuple[str, ...] = ()
     overwritten: Overwrite | None = None
+    forbidden: tuple[str, ...] | None = None  # the problems and warnings that a 403 caused; None if it does not say
 
 
 class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
@@ -231,6 +233,7 @@ class PodPage(Answer, frozen=True):
     such as `used.cpu`. Numbers sort greatest first. `limit` is 500 unless given, and 5,000 at most.
 
     `state` is bound, pending, restarting, or rejected by the kubelet within the last hour; without it, the first two.
+    The pages after the first are of one moment, for as long as they are asked for within a few seconds of it.
     """
 
     items: list[PodDocument]

@@ -30,6 +30,7 @@ class Topology(Value, frozen=True):
     fingerprint: str
     method: str
     informer: str  # only nodetopo's agent tells it
+    agent_ready: bool  # false while its agent says that it cannot vouch for the zones
     publishers: tuple[str, ...]
     written_at: float  # Unix time; 0 if unknown
 
@@ -57,6 +58,7 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
         fingerprint=attributes.get(nrt.FINGERPRINT) or meta.annotations.get(nrt.FINGERPRINT_ANNOTATION, ""),
         method=sys.intern(attributes.get(nrt.FINGERPRINT_METHOD, "all")),
         informer=sys.intern(attributes.get(nrt.FINGERPRINT_INFORMER, "")),
+        agent_ready=attributes.get(nrt.AGENT_READY) != "false",
         publishers=tuple(sorted({sys.intern(each.manager) for each in publishers})),
         written_at=max((unix_time(each.time) or 0 for each in publishers), default=0),
     )

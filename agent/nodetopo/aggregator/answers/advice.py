@@ -15,7 +15,7 @@ _HERE = "this node"
 def node_advice(node: NodeDocument) -> Iterator[Advice]:
     agent = node.agent
     if agent and agent.problems:
-        causes = agent.problems if agent.answers else (f"the aggregator cannot read it: {agent.problems[0]}",)
+        causes = agent.problems if agent.answers else (f"it does not answer the aggregator: {agent.problems[0]}",)
         if not node.ready:
             causes = ("the node itself is not Ready",)
         yield replace(agent_advice.agent_not_ready(_HERE), details=causes)

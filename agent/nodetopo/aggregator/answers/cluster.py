@@ -3,17 +3,18 @@
 import msgspec
 
 from nodetopo import __version__
+from nodetopo.aggregator.answers import dra
 from nodetopo.aggregator.questions import SUMMARIES, Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.accounts.sums import added, sums
 from nodetopo.cluster.usage.samples import used_units
-from nodetopo.cluster.view import Summary
-from nodetopo.cluster.watches import Watches
 from nodetopo.model.objects.gaps import Gap
 
 
-def cluster_answer(summary: Summary, watches: Watches, *, simulated: bool) -> documents.Cluster:
+def get_cluster(asked: Question) -> documents.Cluster:
+    summary, watches = asked.state.summary(), asked.watches
     totals, usage = summary.totals, summary.usage
+    view = asked.state.view() if asked.state.dra.slices.items else None  # dearer than the summary
     return documents.Cluster(
         age=watches.age(),
         nodes=documents.NodeCounts(summary.nodes, totals.ready, totals.cordoned),
@@ -29,11 +30,15 @@ def cluster_answer(summary: Summary, watches: Watches, *, simulated: bool) -> do
         usage=documents.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),
         topology=summary.topology,
         orphans=summary.orphans,
-        missing=watches.gaps() + _one_for_each_reason(summary.kubelet_failures),
+        missing=watches.gaps() + _one_for_each_reason(summary.kubelet_failures) + (dra.pool_gaps(view) if view else []),
         skipped=watches.skipped(),
-        simulated=simulated,
+        simulated=asked.state.settings.simulated,
         version=__version__,
+        dra=dra.pool_counts(view, dra.countable_devices(asked, view)) if view else {},
     )
+
+
+ROUTES = (Route("GET", "cluster", get_cluster, queue=SUMMARIES),)
 
 
 def _one_for_each_reason(failures: list[Gap]) -> list[Gap]:
@@ -43,10 +48,3 @@ def _one_for_each_reason(failures: list[Gap]) -> list[Gap]:
     return [
         msgspec.structs.replace(each[0], message=f"{each[0].message} (nodes affected: {len(each)})") for each in alike
     ]
-
-
-def get_cluster(asked: Question) -> documents.Cluster:
-    return cluster_answer(asked.state.summary(), asked.watches, simulated=asked.state.settings.simulated)
-
-
-ROUTES = (Route("GET", "cluster", get_cluster, queue=SUMMARIES),)

@@ -1,7 +1,6 @@
 """The answers about namespaces: their accounts and usage against their quotas."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -17,15 +16,27 @@ from nodetopo.model.base.quantity import base_unit, base_units
 from nodetopo.serving.errors import NotFoundError
 
 
-def namespace_answers(view: View, quotas: Iterable[Quota]) -> list[documents.Namespace]:
-    """For each namespace that has an unfinished pod or a quota."""
-    limited = defaultdict(list)
-    for quota in quotas:
+def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
+    """Each namespace that has an unfinished pod or a quota."""
+    view, limited = asked.state.view(), defaultdict(list)
+    for quota in asked.state.quotas.values():
         limited[quota.namespace].append(quota)
-    return [namespace_answer(view, name, limited[name]) for name in sorted({*view.namespaces, *limited})]
+    items = [_namespace(view, name, limited[name]) for name in sorted({*view.namespaces, *limited})]
+    return documents.Items(items, age=asked.watches.age())
 
 
-def namespace_answer(view: View, name: str, quotas: list[Quota]) -> documents.Namespace:
+def get_namespace(asked: Question) -> documents.Namespace:
+    state, name, view = asked.state, asked.name, asked.state.view()
+    quotas = [quota for quota in state.quotas.values() if quota.namespace == name]
+    if not (quotas or name in view.namespaces or name == state.settings.namespace or name in state.namespaces.values()):
+        raise NotFoundError(f"no namespace {quoted(name)} is known")
+    return replace(_namespace(view, name, quotas), age=asked.watches.age())
+
+
+ROUTES = (Route("GET", "namespaces", list_namespaces), Route("GET", "namespaces/{name}", get_namespace))
+
+
+def _namespace(view: View, name: str, quotas: list[Quota]) -> documents.Namespace:
     account = view.namespaces.get(name, EMPTY_NAMESPACE)
     bound, pending, totals = account.bound, account.pending, view.totals
     allowed, headroom = allowance(quotas, bound.plus(pending.pods, pending.requested, pending.limits, 1))
@@ -49,18 +60,3 @@ def _quota(quota: Quota) -> documents.QuotaDocument:
         {key: base_unit(limited_resource(key), each[key]) for key in sorted(each)} for each in (quota.hard, quota.used)
     )
     return documents.QuotaDocument(quota.name, hard, used, quota.scoped)
-
-
-def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
-    return documents.Items(namespace_answers(asked.state.view(), asked.state.quotas.values()), age=asked.watches.age())
-
-
-def get_namespace(asked: Question) -> documents.Namespace:
-    state, name, view = asked.state, asked.name, asked.state.view()
-    quotas = [quota for quota in state.quotas.values() if quota.namespace == name]
-    if not (quotas or name in view.namespaces or name == state.settings.namespace or name in state.namespaces.values()):
-        raise NotFoundError(f"no namespace {quoted(name)} is known")
-    return replace(namespace_answer(view, name, quotas), age=asked.watches.age())
-
-
-ROUTES = (Route("GET", "namespaces", list_namespaces), Route("GET", "namespaces/{name}", get_namespace))

@@ -1,9 +1,9 @@
 """The answers about nodes: accounts, merged with topology and usage."""
 
-from collections.abc import Callable, Sequence
 
 import msgspec
 
+from nodetopo.aggregator.answers import containers, dra
 from nodetopo.aggregator.answers.advice import node_advice
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
 from nodetopo.aggregator.questions import SUMMARIES, Question, Route
@@ -12,49 +12,74 @@ from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import EMPTY_NODE
 from nodetopo.cluster.accounts.sums import added, room, sums
 from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.topology import blocks
 from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import View
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_units
-from nodetopo.model.objects.pods import Pod
+from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
+from nodetopo.model.topology.bundles import bundle
 from nodetopo.model.topology.currency import Difference
-from nodetopo.model.topology.inventory import Holding, Inventory
-from nodetopo.model.topology.placement import place
-from nodetopo.model.topology.report import ContainerReport, container_report
 from nodetopo.serving.errors import NotFoundError
 
-PodsOn = Callable[[str], Sequence[Pod]]
 
-_UNKNOWN = "<unknown>"
+def list_nodes(asked: Question) -> documents.Items[documents.NodeDocument]:
+    view = asked.state.view()
+    names = view.selected(asked.query.get("labelSelector", ""))
+    devices = dra.countable_devices(asked, view)
+    items = [_node(asked.state, view, name, devices.get(name, NO_DEVICES)) for name in names]
+    return documents.Items(items, age=asked.watches.age())
 
 
-def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocument:
+def get_node(asked: Question) -> documents.NodeDetail:
+    view = asked.state.view()
+    if asked.name not in view.nodes:
+        selector = asked.state.settings.node_selector
+        among = f" among those that match {selector}" if selector.requirements else ""
+        raise NotFoundError(f"there is no node {quoted(asked.name)}{among}")
+    devices = dra.countable_devices(asked, view).get(asked.name, NO_DEVICES)
+    return _detail(asked.state, view, asked.name, devices, asked.watches.age())
+
+
+ROUTES = (
+    Route("GET", "nodes", list_nodes, ("labelSelector",)),
+    Route("GET", "nodes/{name}", get_node, queue=SUMMARIES),
+)
+
+
+def _node(state: ClusterState, view: View, name: str, devices: NodeDevices) -> documents.NodeDocument:
     node, account = view.nodes[name], view.accounts.get(name, EMPTY_NODE)
     topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
-    policies = contact.reading.inventory.policies if contact and contact.reading else None
-    tally, since = account.tally, view.stale_since.get(name)
-    left = room(node.allocatable, tally)
+    inventory = contact.report.inventory if contact and contact.report else None
+    policies = inventory.policies if inventory else None
+    pod_sums, since = account.sums, view.stale_since.get(name)
+    left = room(node.allocatable, pod_sums)
     if node.cordoned or not node.ready:
         left = dict.fromkeys(left, 0)
     largest, stranded = blocks(topology, left) if topology else ({}, {})
     policy, scope = (topology.policy, topology.scope) if topology else ("", "")
+    counts = (
+        dra.counts_by_zone(devices, [zone.name for zone in topology.zones] if topology else ())
+        if devices.devices
+        else {}
+    )
     return documents.NodeDocument(
         name=name,
         ready=node.ready,
         cordoned=node.cordoned,
-        pods=tally.pods,
+        pods=pod_sums.pods,
         allocatable=base_units(node.allocatable),
-        requested=sums(tally.requested),
-        limits=sums(tally.limits),
-        estimated=sums(added(tally.requested, account.askers.guess())),
+        requested=sums(pod_sums.requested),
+        limits=sums(pod_sums.limits),
+        estimated=sums(added(pod_sums.requested, account.askers.guess())),
         free=base_units(left),
         used=used_units(sample.used) if sample else {},
         usage_age=view.age(sample.taken_at) if sample else None,
         topology=view.topology_state(name),
         stale_for=None if since is None else view.age(since),
-        differing=None if since is None else _differing(view, name, pods_on),
-        zones=zone_documents(topology, sample) if topology else [],
+        differing=None if since is None else _differing(state, view, name),
+        zones=zone_documents(topology, sample, counts) if topology else [],
         largest_block=base_units(largest),
         stranded=base_units(stranded),
         node_wide=node_wide_report(topology) if topology else None,
@@ -64,23 +89,28 @@ def node_answer(view: View, name: str, pods_on: PodsOn) -> documents.NodeDocumen
         memory_manager_policy=policies.memory_manager_policy if policies else "",
         publishers=topology.publishers if topology else (),
         agent=_agent(view, contact) if contact and contact.found else None,
+        dra_without_zone=counts.get(None, {}),
+        misaligned=containers.misaligned(state, view, name, inventory) if inventory else (),
     )
 
 
-def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents.NodeDetail:
+def _detail(state: ClusterState, view: View, name: str, devices: NodeDevices, age: float) -> documents.NodeDetail:
     topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
-    node = node_answer(view, name, pods_on)
+    node = _node(state, view, name, devices)
     detail = documents.NodeDetail(
         **msgspec.structs.asdict(node),
         advice=tuple(node_advice(node)),
         age=age,
+        dra_devices=dra.device_documents(devices),
         labels=dict(sorted(view.nodes[name].labels.items())),
         fingerprint=topology.fingerprint if topology else "",
         machine_used=used_units(sample.machine) if sample else {},
     )
-    if not (contact and contact.reading):
+    if not (contact and contact.report):
         return detail
-    inventory = contact.reading.inventory
+    inventory = contact.report.inventory
+    bundles, holdings = bundle(inventory.devices, inventory.holdings)  # an older agent names every id
+    inventory = msgspec.structs.replace(inventory, devices=bundles, holdings=holdings)
     return msgspec.structs.replace(
         detail,
         policies=inventory.policies,
@@ -88,60 +118,24 @@ def node_detail(view: View, name: str, pods_on: PodsOn, age: float) -> documents
         allocatable_cpus=inventory.allocatable_cpus,
         memory=inventory.memory,
         devices=inventory.devices,
-        containers=_containers(inventory, pods_on(name)),
+        containers=containers.containers(state, view, name, inventory),
     )
 
 
 def _agent(view: View, contact: Contact) -> documents.AgentDocument:
-    reading = contact.reading
-    if not reading:
-        return documents.AgentDocument(False, problems=(contact.failure,))
-    problems = (contact.failure,) if contact.failure else reading.problems
-    return documents.AgentDocument(
-        not contact.failure, view.age(reading.read_at), problems, reading.warnings, reading.overwritten
-    )
+    report, failure = contact.report, contact.failure or ("its answer is overdue" if contact.silent else "")
+    if not report:
+        return documents.AgentDocument(False, problems=(failure,))
+    problems = (failure,) if failure else report.problems
+    return documents.AgentDocument(not failure, view.age(report.read_at), problems, report.warnings, report.overwritten)
 
 
-def _differing(view: View, name: str, pods_on: PodsOn) -> Difference | None:
+def _differing(state: ClusterState, view: View, name: str) -> Difference | None:
     topology, match, contact = view.topologies[name], view.matches.get(name), view.contacts.get(name)
     if match and match.fingerprint == topology.fingerprint:
         published = [f"{pod.namespace}/{pod.name}" for pod in match.pods]
-    elif contact and contact.reading and contact.reading.fingerprint == topology.fingerprint:
-        published = contact.reading.fingerprint_pods.splitlines()
+    elif contact and contact.report and contact.report.fingerprint == topology.fingerprint:
+        published = contact.report.fingerprint_pods.splitlines()
     else:
         return None
-    return freshness.difference(topology, pods_on(name), published)
-
-
-def _containers(inventory: Inventory, pods: Sequence[Pod]) -> tuple[ContainerReport, ...]:
-    """What a pod holds that the API server does not place here is still taken, but its name is not believed."""
-    known = {(pod.namespace, pod.name) for pod in pods}
-
-    def believed(holding: Holding) -> Holding:
-        if (holding.namespace, holding.pod) in known:
-            return holding
-        return msgspec.structs.replace(holding, namespace=_UNKNOWN, pod=_UNKNOWN, uid="", claims=())
-
-    placements = (msgspec.structs.replace(each, holding=believed(each.holding)) for each in place(inventory))
-    return tuple(map(container_report, placements))
-
-
-def list_nodes(asked: Question) -> documents.Items[documents.NodeDocument]:
-    view = asked.state.view()
-    names = view.selected(asked.query.get("labelSelector", ""))
-    return documents.Items([node_answer(view, name, asked.state.pods_on) for name in names], age=asked.watches.age())
-
-
-def get_node(asked: Question) -> documents.NodeDetail:
-    view = asked.state.view()
-    if asked.name not in view.nodes:
-        selector = asked.state.settings.node_selector
-        among = f" among those that match {selector}" if selector.requirements else ""
-        raise NotFoundError(f"there is no node {quoted(asked.name)}{among}")
-    return node_detail(view, asked.name, asked.state.pods_on, asked.watches.age())
-
-
-ROUTES = (
-    Route("GET", "nodes", list_nodes, ("labelSelector",)),
-    Route("GET", "nodes/{name}", get_node, queue=SUMMARIES),
-)
+    return freshness.difference(topology, state.pods_on(name), published)

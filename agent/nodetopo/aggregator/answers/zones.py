@@ -1,5 +1,8 @@
 """A topology object's zones as documents."""
 
+from collections.abc import Mapping
+
+from nodetopo.aggregator.answers.dra import ByDriver
 from nodetopo.api.documents import ZoneDocument
 from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.usage.samples import Sample, ZoneSample
@@ -8,13 +11,18 @@ from nodetopo.model.topology.report import BaseUnits, SupplyReport
 from nodetopo.model.topology.snapshot import Supply
 
 _NOT_SAMPLED = ZoneSample({}, None)
+_NO_DRA: Mapping[str | None, ByDriver] = {}
 
 
-def zone_documents(topology: Topology, sample: Sample | None = None) -> list[ZoneDocument]:
+def zone_documents(
+    topology: Topology, sample: Sample | None = None, dra: Mapping[str | None, ByDriver] = _NO_DRA
+) -> list[ZoneDocument]:
     documents = []
     for zone in topology.zones:
         usage = sample.zones.get(zone.name, _NOT_SAMPLED) if sample else _NOT_SAMPLED
-        documents.append(ZoneDocument(zone.name, *_supply(zone.supply), usage.used, usage.idle_cpus))
+        documents.append(
+            ZoneDocument(zone.name, *_supply(zone.supply), usage.used, usage.idle_cpus, dra.get(zone.name, {}))
+        )
     return documents
 
 

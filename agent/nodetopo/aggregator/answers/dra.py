@@ -1,0 +1,78 @@
+"""DRA devices in the answers: how many are where, and who holds which."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from nodetopo.aggregator.questions import Question
+from nodetopo.api.documents import DraCount, DraDeviceDocument
+from nodetopo.cluster.view import View
+from nodetopo.kube.api import RESOURCE_CLAIMS
+from nodetopo.model.base.units import some
+from nodetopo.model.dra.node_devices import NodeDevices
+from nodetopo.model.objects.gaps import Gap
+from nodetopo.model.topology.hardware import zone_name
+
+ByDriver = Mapping[str, DraCount]
+
+
+def countable_devices(asked: Question, view: View) -> Mapping[str, NodeDevices]:
+    """Each node's devices; none unless every claim is seen, as those of an unseen claim would pass for free."""
+    claims = asked.watches.watches[RESOURCE_CLAIMS.plural]
+    return view.devices if claims.state.synced and not asked.state.settings.namespace else {}
+
+
+def counts_by_zone(devices: NodeDevices, zones: Collection[str]) -> dict[str | None, ByDriver]:
+    """The devices that are in none of `zones` are under None."""
+    table: dict[str | None, dict[str, DraCount]] = {}
+    for zone, drivers in devices.counts().items():
+        name = None if zone is None else zone_name(zone)
+        row = table.setdefault(name if name in zones else None, {})
+        for driver, (total, free) in drivers.items():
+            _add(row, driver, total, free)
+    return {zone: dict(sorted(row.items())) for zone, row in table.items()}
+
+
+def pool_counts(view: View, by_node: Mapping[str, NodeDevices]) -> ByDriver:
+    """Over the Ready nodes. As with other resources, nothing is free on a cordoned one."""
+    counts: dict[str, DraCount] = {}
+    for name, devices in by_node.items():
+        if (node := view.nodes.get(name)) and node.ready:
+            for drivers in devices.counts().values():
+                for driver, (total, free) in drivers.items():
+                    _add(counts, driver, total, 0 if node.cordoned else free)
+    return dict(sorted(counts.items()))
+
+
+def pool_gaps(view: View) -> list[Gap]:
+    faulty = [f"{pool.id} is {pool.fault}" for devices in view.devices.values() for pool in devices.faulty_pools]
+    message = f"the devices of some DRA pools are not counted: {some(sorted(faulty))}"
+    return [Gap("devicepools", "Unavailable", message)] if faulty else []
+
+
+def device_documents(devices: NodeDevices) -> tuple[DraDeviceDocument, ...]:
+    return tuple(
+        DraDeviceDocument(
+            device.driver,
+            device.pool,
+            device.name,
+            free=not claims,
+            zone="" if device.zone is None else zone_name(device.zone),
+            claims=tuple(sorted(f"{claim.namespace}/{claim.name}" for claim in claims)),
+            pods=tuple(sorted({f"{claim.namespace}/{pod}" for claim in claims for pod in claim.reserved_for})),
+        )
+        for device, claims in zip(devices.devices, devices.holders, strict=True)
+    )
+
+
+def held_by_pod(devices: NodeDevices, namespace: str, pod: str) -> Mapping[str, int]:
+    """By driver."""
+    return Counter(
+        device.driver
+        for device, claims in zip(devices.devices, devices.holders, strict=True)
+        if any(claim.namespace == namespace and pod in claim.reserved_for for claim in claims)
+    )
+
+
+def _add(counts: dict[str, DraCount], driver: str, total: int, free: int) -> None:
+    before = counts.get(driver)
+    counts[driver] = DraCount(before.total + total, before.free + free) if before else DraCount(total, free)
