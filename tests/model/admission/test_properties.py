@@ -1,5 +1,7 @@
 """What holds on any node, tried on seeded random ones."""
 
+import dataclasses
+from itertools import islice
 from random import Random
 
 import pytest
@@ -10,7 +12,8 @@ from nodetopo.model.admission.hints import fallback_zones, preferred_zones
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import NodeFacts, pools_of
 from tests.model.admission import exhaustive
-from tests.model.admission.building import from_manifest
+from tests.model.admission.building import container, from_manifest
+from tests.model.admission.building import pod as pod_of
 from tests.model.admission.randomized import random_pod, random_setup
 
 
@@ -68,15 +71,17 @@ def test_no_two_pods_hold_one_thing_and_releasing_all_gives_the_idle_node():
 
 
 def fewest_replicas(inventory, pod, most):
-    """Admits replicas singly, down every pick, until one may be rejected. Tells too if the first pick hides that."""
+    """Admits replicas singly, down every pick, until one may be rejected. None if there are too many picks to try."""
     inventories = [inventory]
     for count in range(most):
         replica = replace(pod, kubelet_uid=f"replica-{count}")
-        possible = [outcome for each in inventories for outcome in outcomes(each, replica)]
+        possible = list(islice((outcome for each in inventories for outcome in outcomes(each, replica)), 40))
+        if len(possible) == 40:
+            return None
         if not all(outcome.admitted for outcome in possible):
-            return count, bool(possible[0].admitted)
+            return count
         inventories = list({what_is_free(each.inventory): each.inventory for each in possible}.values())
-    return most, False
+    return most
 
 
 def what_is_free(inventory):
@@ -85,11 +90,40 @@ def what_is_free(inventory):
     return repr((sorted(inventory.free_cpus()), inventory.memory, devices))
 
 
-def _test_the_replicas_counted_are_those_that_every_series_of_picks_admits():
-    many = hidden = 0
-    for _, inventory, pod in histories("replicas", 120, (1, 2, 4, 8)):
-        expected, first_pick_hides = fewest_replicas(inventory, pod, 20)
-        assert Possibilities.of(inventory).count(Asks(pod.demand), 20)[1] == expected
-        many, hidden = many + (expected > 4), hidden + (first_pick_hides and expected > 0)
-    assert many > 100
-    assert hidden
+def replica_counts(cases, most):
+    counts = []
+    for inventory, pod in cases:
+        if (expected := fewest_replicas(inventory, pod, most)) is not None:
+            assert Possibilities.of(inventory).count(Asks(pod.demand), most)[1] == expected, (inventory, pod.demand)
+            counts.append(expected)
+    return counts
+
+
+def test_the_replicas_counted_are_those_that_every_series_of_picks_admits():
+    counts = replica_counts(((inventory, pod) for _, inventory, pod in histories("replicas", 60, (1, 2, 4, 8))), 16)
+    assert sum(count > 4 for count in counts) > 50
+
+
+def small_pods_on_large_nodes(seed, nodes):
+    """Many replicas fit, so that zones fill one after another, from cores that other pods have broken."""
+    for index in range(nodes):
+        random = Random(f"{seed}/{index}")
+        setup = random_setup(random, index, random.choice((1, 2, 2, 4)))
+        numas = tuple(dataclasses.replace(each, cores=each.cores + 4) for each in setup.machine.numas)
+        inventory = dataclasses.replace(setup, machine=dataclasses.replace(setup.machine, numas=numas)).inventory()
+
+        def small(name, random=random, **more):
+            cpu, memory = random.choice(["500m", 1, 1, 2, 2, 2, 3, 4]), random.choice(["256Mi", "1Gi", "3Gi"])
+            return container(name, cpu, memory, random.choice([None] * 8 + [0, 1]), **more)
+
+        for number in range(random.randint(0, 6)):
+            inventory = next(outcomes(inventory, pod_of(small("app"), uid=f"p{number}"))).inventory
+        inventory = release(inventory, "p1")
+        for _ in range(4):
+            kinds = random.choices(["", "", "Always"], k=random.choice([0, 1, 1, 1, 2]))
+            init = [small(f"i{number}", restartPolicy=kind) for number, kind in enumerate(kinds)]
+            yield inventory, pod_of(*(small(f"c{number}") for number in range(random.choice([1, 1, 2]))), init=init)
+
+
+def test_counting_replicas_in_bulk_equals_admitting_them_one_by_one():
+    assert sum(count > 6 for count in replica_counts(small_pods_on_large_nodes("bulk", 120), 40)) > 100

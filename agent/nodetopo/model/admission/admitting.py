@@ -11,8 +11,7 @@ from nodetopo.model.admission.managers import Rules, Run
 from nodetopo.model.admission.picks import Picks, Reach
 from nodetopo.model.admission.pools import pools_of
 from nodetopo.model.admission.possibilities import Possibilities, facts_of
-from nodetopo.model.admission.verdict import Decision, Outcome, UnknownError
-from nodetopo.model.base.quantity import Amounts
+from nodetopo.model.admission.verdict import Outcome, UnknownError
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.inventory import Inventory
@@ -39,14 +38,3 @@ def outcomes(inventory: Inventory, pod: Pod, node: Node | None = None) -> Iterat
             picks = following
     except UnknownError as error:
         yield Outcome(None, cause=str(error), inventory=inventory)
-
-
-def decide(inventory: Inventory, asks: Asks, unhealthy: Amounts) -> tuple[Decision, Run | None]:
-    """Superseded by `Possibilities.count`."""
-    node = Node("", "", unhealthy, {})
-    verdict = Possibilities.of(inventory, node).judge(asks)
-    decision = Decision(verdict.admitted, verdict.reason, verdict.message, verdict.zones, verdict.exact)
-    if not verdict.admitted:
-        return decision, None
-    pools = pools_of(inventory, facts_of(node))
-    return decision, Run(Rules(inventory, facts_of(node), pools, asks), pools, Picks())

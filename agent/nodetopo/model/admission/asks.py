@@ -54,6 +54,10 @@ class Asks:
             any(ask.fractional_memory for ask in self.containers),
         )
         self.has_init = any(ask.kind == "init" for ask in self.containers)
+        pinning = [ask for ask in self.containers if ask.cpus]
+        self.init_cpus = tuple(ask.cpus for ask in pinning if ask.kind == "init")
+        self.lasting_cpus = tuple(ask.cpus for ask in pinning if ask.kind != "init")
+        self.pins_cpus_before_init = any(ask.kind != "init" for ask in pinning[: len(self.init_cpus)])
         # No manager of any node has a say. Behind a feature gate, some pin what a Guaranteed pod asks for as a whole.
         self.pins_nothing = demand.qos != GUARANTEED and not self.pod.devices
 

@@ -41,11 +41,12 @@ class CpuSettings(NamedTuple):
 
 
 class Cpus:
-    __slots__ = ("free", "layout", "reusable", "settings")
+    __slots__ = ("_picked", "free", "layout", "reusable", "settings")
 
     def __init__(self, settings: CpuSettings, free: int) -> None:
         self.settings, self.layout, self.free = settings, settings.layout, free
         self.reusable = 0  # left by the pod's init containers
+        self._picked: dict[tuple[int, int], int] = {}  # by what was on offer, and how many were wanted
 
     def copy(self) -> "Cpus":
         return Cpus(self.settings, self.free)
@@ -93,6 +94,8 @@ class Cpus:
             return offered
         if not settings.chooser:
             return layout.take(offered, count, spread=settings.spread)
+        if (offered, count) in self._picked:  # whatever the option does, it does the same again
+            return self._picked[offered, count]
         # CPUs differ only in whether they are reused, count as admissible, and, under a topology policy, in zone.
         heaps = [
             heap
@@ -105,7 +108,8 @@ class Cpus:
             picks.one_of(iter([None]), Reach.NOBODY, settings.chooser)
         reach = Reach.THIS_POD if CPU in ask.asked_later else Reach.LATER_PODS
         shares = picks.shares([heap.bit_count() for heap in heaps], count, reach, settings.chooser)
-        return sum(layout.take(heap, share, spread=False) for heap, share in zip(heaps, shares, strict=True) if share)
+        taken = sum(layout.take(heap, share, spread=False) for heap, share in zip(heaps, shares, strict=True) if share)
+        return self._picked.setdefault((offered, count), taken)
 
     def _too_few(self, ask: Ask) -> Verdict:
         has = f"the node has {_cpus((self.free | self.reusable).bit_count())} free"

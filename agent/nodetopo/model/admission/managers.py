@@ -166,6 +166,3 @@ def _closest(inventory: Inventory) -> Distances | None:
     if len({zone.distances[zone.id] for zone in zones}) > 1:
         raise UnknownError("prefer-closest-numa-nodes is modelled only for zones with one distance to themselves")
     return {zone.id: zone.distances for zone in zones}
-
-
-Managers = Run  # superseded by `Possibilities`

@@ -7,7 +7,7 @@ the kubelet would.
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
@@ -30,6 +30,12 @@ def mask_of(members: Iterable[int]) -> int:
             raise UnknownError(f"the node reports a CPU or zone with the id {member}")
         mask |= 1 << member
     return mask
+
+
+@lru_cache(maxsize=1024)
+def each_zone(zones: int) -> tuple[int, ...]:
+    """The mask of each zone in the set, from the lowest."""
+    return tuple(1 << zone for zone in members_of(zones))
 
 
 class Cover(NamedTuple):
@@ -62,7 +68,7 @@ def touching(masks: Iterable[int]) -> Cover:
 
 
 def containing(zones: int) -> Cover:
-    return touching(1 << zone for zone in members_of(zones))
+    return touching(each_zone(zones))
 
 
 class Family(NamedTuple):
@@ -88,7 +94,7 @@ class Family(NamedTuple):
         """The lowest of the sets with the fewest zones, or 0."""
         if not self.has(self.zones):
             return 0
-        if single := next((1 << zone for zone in members_of(self.zones) if self.has(1 << zone)), 0):
+        if single := next(filter(self.has, each_zone(self.zones)), 0):
             return single
         widths = range(2, self.zones.bit_count())
         return next(filter(None, (best_overlap([self], width) for width in widths)), self.zones)
@@ -187,7 +193,7 @@ class _Search:
         if zones.bit_count() > 1 and not self._can_drop(zones.bit_count(), zones, sets):
             return None
         able = [family.dispensable(each, zones) for family, each in zip(self._families, sets, strict=True)]
-        hardest = min((1 << zone for zone in members_of(zones)), key=lambda zone: sum(bool(zone & a) for a in able))
+        hardest = min(each_zone(zones), key=lambda zone: sum(bool(zone & a) for a in able))
         options = (_without(sets, index, hardest) for index, each in enumerate(able) if each & hardest)
         return next(filter(None, (self._drop(zones ^ hardest, option) for option in options)), None)
 

@@ -10,7 +10,7 @@ from nodetopo.model.topology.hardware import Core
 
 
 class _Group(NamedTuple):
-    """A zone or a socket."""
+    """The CPUs of a zone or a socket."""
 
     id: int
     cpus: int
@@ -19,6 +19,8 @@ class _Group(NamedTuple):
 
 
 class Layout:
+    """A machine's CPUs by core, zone and socket."""
+
     def __init__(self, cores: tuple[Core, ...]) -> None:
         self.cores = tuple(mask_of(core.cpus) for core in cores)
         self.cpus = sum(self.cores)
@@ -27,7 +29,11 @@ class Layout:
         self.zones = {mask_of([zone.id]): zone.cpus for zone in zones}  # by the zone's mask
         self._sockets = [each._replace(whole=self.cpus.bit_count() // len(sockets)) for each in sockets]
         self._outer, self._inner = (zones, self._sockets) if len(sockets) >= len(zones) else (self._sockets, zones)
-        self._smallest_group = min((group.cpus.bit_count() for group in zones + sockets), default=0)
+        self.smallest_group = min((group.cpus.bit_count() for group in zones + sockets), default=0)
+        # All cores are alike, and no zone spans sockets.
+        self.is_regular = all(len(core.cpus) == self.threads for core in cores) and len(zones) == len(
+            {(core.zone, core.socket) for core in cores}
+        )
 
     def cpus_in(self, zones: int) -> int:
         return self.zones.get(zones) or sum(cpus for zone, cpus in self.zones.items() if zone & zones)
@@ -38,7 +44,7 @@ class Layout:
     def take(self, offered: int, count: int, *, spread: bool) -> int:
         """Whole sockets and zones, then whole cores, then threads; each from the fullest place first."""
         taken = 0
-        if count >= self._smallest_group:
+        if count >= self.smallest_group:
             for level in (self._outer, self._inner):
                 for group in _fullest(level, offered) if level is self._outer else self._inner_order(offered):
                     if (group.cpus & offered).bit_count() == group.whole and count >= group.cpus.bit_count():
@@ -62,9 +68,10 @@ class Layout:
         return taken
 
     def _inner_order(self, offered: int) -> list[_Group]:
+        for group in self._inner:
+            if offered & group.cpus == offered:
+                return [group]
         inner = _fullest(self._inner, offered)
-        if len(inner) == 1:
-            return inner
         return [each for outer in _fullest(self._outer, offered) for each in inner if each.cpus & outer.cpus & offered]
 
     def _thread_order(self, offered: int, spread: bool) -> Iterable[int]:

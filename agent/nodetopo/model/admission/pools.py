@@ -7,7 +7,7 @@ from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.cpus import Cpus, cpus_of
 from nodetopo.model.admission.devices import Devices, devices_of
 from nodetopo.model.admission.hints import Hints
-from nodetopo.model.admission.masks import mask_of
+from nodetopo.model.admission.masks import each_zone, mask_of
 from nodetopo.model.admission.memory import Memory, memory_of
 from nodetopo.model.admission.picks import Picks, Reach, Subject
 from nodetopo.model.base.quantity import Amounts
@@ -24,10 +24,11 @@ class NodeFacts(NamedTuple):
 
 
 class Pools:
-    __slots__ = ("cpus", "devices", "every_zone", "memory")
+    __slots__ = ("cpus", "devices", "every_zone", "memory", "zones")
 
     def __init__(self, every_zone: int, cpus: Cpus | None, memory: Memory | None, devices: dict[str, Devices]) -> None:
         self.every_zone, self.cpus, self.memory, self.devices = every_zone, cpus, memory, devices
+        self.zones = each_zone(every_zone)
 
     def __bool__(self) -> bool:
         return bool(self.cpus or self.memory or self.devices)

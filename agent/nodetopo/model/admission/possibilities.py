@@ -181,9 +181,7 @@ def _common(one: Verdict, other: Verdict) -> Verdict:
 
 def _free(pools: Pools) -> dict[int, Amounts]:
     table: dict[int, Amounts] = {}
-    zones = pools.every_zone
-    while zone := zones & -zones:
-        zones ^= zone
+    for zone in pools.zones:
         amounts = dict(pools.memory.free.get(zone, {})) if pools.memory else {}
         if pools.cpus:
             amounts[CPU] = 1000 * pools.cpus.available(zone)

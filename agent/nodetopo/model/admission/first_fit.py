@@ -1,0 +1,205 @@
+"""A shortcut for counting replicas: while each container fits in one zone, admission is first fit on amounts.
+
+It is some ten times faster than the managers, and hands back to them wherever more than amounts may matter.
+"""
+
+from functools import lru_cache
+from operator import ge, sub
+from typing import NamedTuple
+
+from nodetopo.model.admission.asks import Ask, Asks
+from nodetopo.model.admission.cpus import Cpus
+from nodetopo.model.admission.devices import take
+from nodetopo.model.admission.managers import Run
+from nodetopo.model.admission.pools import Pools
+from nodetopo.model.base.quantity import CPU
+
+_CLOSED = -1  # in place of the memory of a zone that is tied to others
+
+
+class _Step(NamedTuple):
+    """What is placed at once: a container or the pod. Amounts are by column."""
+
+    needs: tuple[int, ...]
+    keeps: tuple[int, ...]
+    follows: tuple[int, ...]  # the earlier steps whose CPUs or devices it must reuse
+    pins_memory: bool
+
+
+class _Plan(NamedTuple):
+    columns: tuple[str, ...]  # the resources that are counted by zone
+    steps: tuple[_Step, ...]
+    most_cpus: int  # that full-pcpus-only wants free on the node, as it does not count an init container's
+
+
+def fill(last: Run, most: int) -> tuple[int, bool]:
+    """Admit up to `most` more pods to `last.pools`. Returns how many, and whether the next is sure to be rejected.
+
+    The pools are brought up to date only if there may be a next.
+    """
+    rules, pools, cpus = last.rules, last.pools, last.pools.cpus
+    steered = rules.policy != "none"
+    zoned = tuple([name for name, pool in pools.devices.items() if steered and pool.has_zones])
+    plan = _plan(rules.asks, rules.by_pod and steered, bool(cpus and steered), bool(pools.memory), zoned)
+    if not plan or not _is_narrow(last, zoned) or (uneven := _uneven_zones(rules.asks, cpus, steered)) is None:
+        return 0, False
+    limit, pod = most, rules.asks.pod
+    for name, pool in pools.devices.items():
+        if name not in zoned and pod.devices[name]:
+            limit = min(limit, sum(pool.free.values()) // pod.devices[name])
+    if cpus and (cpus.settings.whole_cores or not steered):
+        wanted = plan.most_cpus if cpus.settings.whole_cores else pod.cpus
+        limit = min(limit, max((cpus.most_admissible() - wanted) // pod.cpus + 1, 0))
+    zones = pools.zones
+    table = _table(pools, plan.columns, zones)
+    admitted, history = 0, []
+    while admitted < limit:
+        placed, times = _place(plan.steps, table, limit - admitted)
+        if not placed:
+            if rules.policy in ("single-numa-node", "restricted"):
+                return admitted, True
+            break
+        if uneven and any(zones[row] & uneven for row in placed):
+            break
+        admitted += times
+        history.append((placed, times))
+    for placed, times in history if admitted < most else ():
+        for step, row in zip(plan.steps, placed, strict=True):
+            _charge(pools, dict(zip(plan.columns, step.keeps, strict=True)), zones[row], times, step.pins_memory)
+    if 0 < admitted < most:
+        unzoned = {name: pod.devices[name] for name in pools.devices if name not in zoned}
+        _charge(pools, unzoned | ({} if steered else {CPU: pod.cpus}), -1, admitted, False)
+    return admitted, False
+
+
+def _is_narrow(last: Run, zoned: tuple[str, ...]) -> bool:
+    """Whether the last pod's containers each took one zone, and each device is in one."""
+    for grant in last.grants:
+        steering = grant.affinity.zones if grant.cpus or grant.devices else 0
+        if (steering | grant.memory_zones).bit_count() > 1 and (grant.cpus or grant.memory_zones or zoned):
+            return False
+    zones = last.pools.zones
+    return all(attached in zones for name in zoned for attached in last.pools.devices[name].free)
+
+
+def _uneven_zones(asks: Asks, cpus: Cpus | None, steered: bool) -> int | None:
+    """The zones where the containers may not reuse all that they could of an init container's CPUs; None for all."""
+    if not cpus:
+        return 0
+    settings, layout = cpus.settings, cpus.layout
+    if settings.chooser and cpus.free & ~settings.admissible:
+        return None
+    inits, apps = asks.init_cpus, asks.lasting_cpus
+    one_app = len(apps) < 2 and not asks.pins_cpus_before_init
+    if not inits or (one_app and len({*inits, *apps}) == 1):
+        return 0  # from the same CPUs on offer, the same are taken
+    if settings.chooser or settings.spread or not layout.is_regular or asks.pod.cpus >= layout.smallest_group:
+        return None
+    if not any(count % layout.threads for count in (*inits, *apps)):
+        return 0  # whole cores go in order
+    if steered and one_app and layout.threads == 2 and asks.pod.cpus % 2:
+        return 0  # the largest request takes the lone thread that any other would
+    if asks.pod.cpus % layout.threads or (not one_app and any(count % layout.threads for count in apps)):
+        return None
+    # Part of a core comes from one that is already broken, if there is any, and whole cores pass it over.
+    broken = layout.zones_of(sum([core for core in layout.cores if 0 != core & cpus.free != core]))
+    return None if broken and not steered else broken
+
+
+def _table(pools: Pools, columns: tuple[str, ...], zones: tuple[int, ...]) -> list[list[int]]:
+    """What each zone has free."""
+    cpus, memory, table = pools.cpus, pools.memory, []
+    for zone in zones:
+        row = []
+        for name in columns:
+            if name in pools.devices:
+                row.append(pools.devices[name].free.get(zone, 0))
+            elif cpus and name == CPU:
+                row.append(cpus.available(zone))
+            elif memory and memory.groups.get(zone) in (0, zone):
+                row.append(memory.free[zone].get(name, 0))
+            else:
+                row.append(_CLOSED)
+        table.append(row)
+    return table
+
+
+def _place(steps: tuple[_Step, ...], table: list[list[int]], most: int) -> tuple[list[int], int]:
+    """Each step's row for the next pod, or none; and how many pods go that way, which are taken from the table.
+
+    Pods go the same way until a row runs short, as the rows that they passed over only get emptier.
+    """
+    placed: list[int] = []
+    left, spares = table.copy(), []
+    for needs, keeps, follows, _ in steps:
+        for row, free in enumerate(left):
+            if all(map(ge, free, needs)) and (not follows or all(placed[step] == row for step in follows)):
+                break
+        else:
+            return [], 0
+        placed.append(row)
+        spares.append(map(sub, free, needs))
+        left[row] = list(map(sub, free, keeps))
+    more = most - 1
+    for row, spare in zip(placed, spares, strict=True):
+        for amount, used in zip(spare, map(sub, table[row], left[row]), strict=True):
+            if used and amount // used < more:
+                more = amount // used
+    for row in set(placed):
+        table[row] = [after - more * (before - after) for before, after in zip(table[row], left[row], strict=True)]
+    return placed, 1 + more
+
+
+def _charge(pools: Pools, amounts: dict[str, int], zone: int, times: int, pins_memory: bool) -> None:
+    """Take the amounts out of the pools `times` over. A `zone` of -1 is anywhere."""
+    if (cpus := pools.cpus) and (count := amounts.pop(CPU, 0)):
+        layout = cpus.layout
+        in_bulk = not count % layout.threads and count * times < layout.smallest_group
+        for share in [count * times] if in_bulk else [count] * times:
+            cpus.free &= ~layout.take(cpus.free & layout.cpus_in(zone), share, spread=cpus.settings.spread)
+    for name, pool in pools.devices.items():
+        count = times * amounts.pop(name, 0)
+        for attached in [each for each in pool.free if zone in (-1, each)]:
+            share = min(count, pool.free[attached])
+            take(pool.free, attached, share)
+            count -= share
+    if pools.memory and pins_memory:
+        pools.memory.allocate({name: times * size for name, size in amounts.items()}, zone, init=False)
+
+
+@lru_cache(maxsize=256)
+def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str, ...]) -> _Plan | None:
+    """None for a pod with memory that the topology manager does not see as the memory manager does."""
+    sizes = sorted({name for ask in asks.containers for name in ask.memory}) if memory else []
+    if memory and (asks.pod.fractional_memory or (by_pod and len(sizes) > len(asks.pod.memory))):
+        return None
+    columns = (*[CPU] * cpus, *devices, *sizes)
+    steps: list[_Step] = []
+    reusable: dict[str, tuple[int, int]] = {}  # what init containers have left of a resource, and the last step on it
+    most_cpus = held_cpus = spare_cpus = 0
+    for index, ask in enumerate(asks.containers):
+        amounts, init = _amounts(ask), ask.kind == "init"
+        keeps = {} if init else dict(amounts)
+        follows = {reusable[name][1] for name in amounts if reusable.get(name, (0, 0))[0]}
+        for name in amounts.keys() & columns - ask.memory.keys():
+            left = reusable.get(name, (0, 0))[0]
+            left = max(left, amounts[name]) if init else max(left - amounts[name], 0)
+            reusable[name] = left, index
+            if not any(name in _amounts(later) for later in asks.containers[index + 1 :]):
+                keeps[name] = keeps.get(name, 0) + left  # what no container reuses stays with the pod
+        steps.append(_Step(_row(amounts, columns), _row(keeps, columns), tuple(follows), not init))
+        most_cpus = max(most_cpus, held_cpus + spare_cpus + ask.cpus if ask.cpus else 0)
+        held_cpus += 0 if init else ask.cpus
+        spare_cpus = max(spare_cpus, ask.cpus) if init else max(spare_cpus - ask.cpus, 0)
+    if by_pod:
+        kept = tuple(map(sum, zip(*(step.keeps for step in steps), strict=True)))
+        steps = [_Step(_row(_amounts(asks.pod), columns), kept, (), True)]
+    return _Plan(columns, tuple(steps), most_cpus)
+
+
+def _amounts(ask: Ask) -> dict[str, int]:
+    return {**({CPU: ask.cpus} if ask.cpus else {}), **ask.devices, **ask.memory}
+
+
+def _row(amounts: dict[str, int], columns: tuple[str, ...]) -> tuple[int, ...]:
+    return tuple(amounts.get(name, 0) for name in columns)
