@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nodetopo.model.admission import Asks
 from nodetopo.model.base.quantity import CPU, MEMORY, Amounts, is_extended
+from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.objects.pods import Demand
 from nodetopo.model.scheduling.node_state import NodeState, NodeVerdict
 from nodetopo.model.scheduling.pinning import asks_of
@@ -47,6 +48,7 @@ class Rank(NamedTuple):
 
     tier: Tier
     width: int = 0  # the most zones that one container spans
+    far: int = 0  # the DRA devices that it claims and that cannot be in its zones
     stranded: float = 0  # the share of a zone's devices that it leaves free without their share of CPUs
     opened: int = 0  # zones that were whole, and would be left partly used
     devices_left: int = 0  # in the zones where it lands, of the kinds that it takes
@@ -54,24 +56,37 @@ class Rank(NamedTuple):
     memory_left: int = 0
 
 
-def rank(state: NodeState, demand: Demand, *, beside_claims: bool = True) -> Rank:
+def rank(state: NodeState, demand: Demand) -> Rank:
     verdict = state.admission(demand)
     if not verdict.admitted:
         return Rank(Tier.UNKNOWN)
     if not (verdict.zones and state.inventory):
         return Rank(Tier.UNALIGNED, width=1 << 10)
     free, whole = state.possibilities.free(), _whole_zones(state.inventory)
+    drivers = state.devices.counts()
     stranded, opened, left = 0.0, 0, Counter[str]()
     for zone, taken in _taken(asks_of(demand), verdict.zones).items():
-        before = free.get(zone, {})
+        before = dict(free.get(zone, {}))
+        for driver, count in drivers.get(zone, {}).items():
+            whole[zone][driver], before[driver] = count.total, count.free
         after = {name: max(amount - taken.get(name, 0), 0) for name, amount in before.items()}
         stranded += max(_stranded(whole[zone], after) - _stranded(whole[zone], before), 0)
         opened += 0 < after.get(CPU, 0) < before.get(CPU, 0) == whole[zone][CPU]
         left.update({name: amount for name, amount in after.items() if taken.get(name)})
     width = max(map(len, verdict.zones.values()))
-    tier = Tier.UNALIGNED if width > 1 else Tier.ALIGNED if beside_claims else Tier.FAR_FROM_CLAIMS
+    tier = Tier.UNALIGNED if width > 1 else Tier.ALIGNED
     devices_left = sum(amount for name, amount in left.items() if is_extended(name))
-    return Rank(tier, width, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
+    return Rank(tier, width, 0, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
+
+
+def with_claims(plain: Rank, state: NodeState, demand: Demand, claims: ClaimAsks) -> Rank:
+    """The `rank` of a pod that claims DRA devices. The scheduler picks them, so this only makes near ones possible."""
+    zones = {zone for each in state.admission(demand).zones.values() for zone in each}
+    found, wanted = claims.nearby(state.node, state.devices, zones) if zones else (0, 0)
+    if not wanted:
+        return plain
+    tier = max(plain.tier, Tier.FAR_FROM_CLAIMS) if found < wanted else plain.tier
+    return plain._replace(tier=tier, far=wanted - found, stranded=0)  # the devices are what the CPUs were kept for
 
 
 def scores(ranks: Sequence[Rank]) -> list[int]:

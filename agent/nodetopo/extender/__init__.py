@@ -1,0 +1,1 @@
+"""The stock kube-scheduler's extender: it lets through only what the kubelet will admit."""

@@ -1,0 +1,198 @@
+"""Bind, which is the guarantee: wait for the node's turn, judge again, reserve, and bind.
+
+The kubelet sorts pods that reach it together by their age. So a node gets its next pinned pod only once its report
+holds the last, and the order of admission is the order of judging.
+"""
+
+import asyncio
+import logging
+import time
+from collections import OrderedDict, deque
+from http import HTTPStatus
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.judging import NodeJudge
+from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.pod_requests import PodRequests
+from nodetopo.extender.protocol import BindRequest, VersionedPod
+from nodetopo.kube.api import ApiError
+from nodetopo.kube.backoff import Backoff
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.scheduling.cluster_pod import ClusterPod
+from nodetopo.model.scheduling.node_state import NodeVerdict
+from nodetopo.model.scheduling.pinning import can_be_pinned
+
+log = logging.getLogger(__name__)
+
+WAIT_SECONDS = 20  # a scheduler that gives up sooner closes the connection, which ends the wait too
+_MOST_UNDER_WAY = 1000
+_MOST_REMEMBERED = 5000
+_MOST_ATTEMPTS = 3
+_TRUSTED_SECONDS = 1
+
+
+class RefusedError(UnavailableError):
+    """The pod was not sent to the API server, as the node's kubelet may not admit it."""
+
+
+class Binder:
+    """For the event loop's thread only."""
+
+    def __init__(
+        self,
+        cluster: ClusterState,
+        judge: NodeJudge,
+        changes: NodeChanges,
+        requests: PodRequests,
+        metrics: ExtenderMetrics,
+    ) -> None:
+        self._cluster, self._judge, self._changes = cluster, judge, changes
+        self._requests, self._metrics = requests, metrics
+        self._filtered: OrderedDict[str, VersionedPod] = OrderedDict()  # by UID, as bind is not told the pod
+        self._queued: set[str] = set()
+        self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
+        self._sent: deque[tuple[float, str]] = deque(maxlen=256)
+        metrics.reservations.set_function(lambda: len(self._queued) + len(self._writes))
+
+    def expect(self, offered: VersionedPod) -> None:
+        """The pod has passed the filter."""
+        self._filtered[offered.pod.uid] = offered
+        if len(self._filtered) > _MOST_REMEMBERED:
+            self._filtered.popitem(last=False)
+
+    def is_under_way(self, uid: str) -> bool:
+        return uid in self._queued or uid in self._writes
+
+    async def bind(self, request: BindRequest) -> str:
+        """Why the pod is not bound, or is not known to be; empty if it is."""
+        result, error = "bound", ""
+        try:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await self._bind(request)
+        except RefusedError as refusal:
+            result, error = "refused", str(refusal)
+        except UnavailableError as failure:
+            result, error = "failed", f"cannot bind: {failure}"
+        except TimeoutError:
+            if request.pod_uid in self._writes:
+                result, error = "unknown", "the API server does not say whether the pod is bound; its room is kept"
+            else:
+                result, error = "refused", f"the node's earlier pods were not admitted within {WAIT_SECONDS} s"
+        self._metrics.bindings.labels(result).inc()
+        level = logging.DEBUG if result == "bound" else logging.INFO
+        log.log(level, "%s/%s to %s: %s", request.pod_namespace, request.pod_name, request.node, error or result)
+        return error
+
+    async def _bind(self, request: BindRequest) -> None:
+        offered = self._filtered.pop(request.pod_uid, None)
+        for _ in range(_MOST_ATTEMPTS):
+            pod, version = offered or await self._requests.get(request.pod_namespace, request.pod_name)
+            if (pod.namespace, pod.name, pod.uid) != (request.pod_namespace, request.pod_name, request.pod_uid):
+                raise UnavailableError("the pod of that name has another UID")
+            if pod.node == request.node:
+                return
+            if pod.node or pod.terminating:
+                raise UnavailableError(f"the pod is bound to {pod.node}" if pod.node else "the pod is being deleted")
+            if not can_be_pinned(pod.demand):
+                await self._requests.bind(pod, request.node)
+                return
+            await self._reserve(pod, request.node)
+            write = self._writes[pod.uid] = asyncio.create_task(self._write(pod, version, request.node))
+            write.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting
+            if await asyncio.shield(write):
+                return
+            offered = None
+        raise UnavailableError("the pod keeps changing")
+
+    async def _reserve(self, pod: ClusterPod, node: str) -> None:
+        if self.is_under_way(pod.uid):
+            raise UnavailableError("an earlier binding of the pod is still under way")
+        if len(self._queued) >= _MOST_UNDER_WAY:
+            raise RefusedError(f"{_MOST_UNDER_WAY} pods are already waiting to be bound")
+        self._refuse_if_hopeless(self._judge.verdict(self._judge.planned(node), pod))
+        self._queued.add(pod.uid)
+        self._judge.enqueue(node, pod)
+        try:
+            while not await self._try_to_reserve(pod, node):
+                await self._changes.next_of(node, 0.25 if self._cluster.pod(pod.uid) else 0.02)
+        finally:
+            self._queued.remove(pod.uid)
+            self._judge.dequeue(node, pod)
+            self._changes.note(node)
+
+    async def _try_to_reserve(self, pod: ClusterPod, node: str) -> bool:
+        if self._judge.queues[node][0] is not pod:
+            return False
+        self._refuse_if_hopeless(self._judge.verdict(self._cluster.node_state(node), pod))
+        if self._is_admitting(node):
+            return False
+        if not self._is_watch_current() and not await self._has_watch_seen_all(pod, node):
+            return False
+        # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
+        seen = self._cluster.pod(pod.uid)
+        if seen and seen.node:
+            raise UnavailableError(f"the pod is bound to {seen.node}")
+        verdict = self._judge.verdict(self._cluster.node_state(node), pod)
+        self._refuse_if_hopeless(verdict)
+        return verdict.doubt != "history" and not self._is_admitting(node) and self._cluster.reserve(pod, node)
+
+    def _refuse_if_hopeless(self, verdict: NodeVerdict) -> None:
+        if not (self._judge.leniency.passes(verdict) or verdict.doubt == "history"):
+            outcome = "may not admit" if verdict.admitted is None else "would reject"
+            raise RefusedError(f"the kubelet {outcome} the pod: {verdict.message}")
+
+    def _is_admitting(self, node: str) -> bool:
+        state = self._cluster.node_state(node)
+        return bool(state and state.in_flight)
+
+    def _is_watch_current(self) -> bool:
+        """A binding of ours that has come back through the watch shows that every earlier one has, whoever made it."""
+        oldest = time.monotonic() - _TRUSTED_SECONDS
+        return any(at > oldest and self._is_seen_bound(uid) for at, uid in self._sent)
+
+    async def _has_watch_seen_all(self, pod: ClusterPod, node: str) -> bool:
+        """Until a moment ago another replica may have been the leader."""
+        if not self._cluster.pod(pod.uid):
+            await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
+        return all(map(self._is_seen_bound, await self._requests.unfinished_on(node)))
+
+    def _is_seen_bound(self, uid: str) -> bool:
+        seen = self._cluster.pod(uid)
+        return bool(seen and seen.node)
+
+    async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
+        """False if the pod had changed. The reservation stays for as long as the binding may have taken effect."""
+        try:
+            sent_at = time.monotonic()
+            try:
+                await self._requests.bind(pod, node, version)
+            except UnavailableError as error:
+                status = error.status if isinstance(error, ApiError) else HTTPStatus.TOO_MANY_REQUESTS
+                conflict, unanswered = status == HTTPStatus.CONFLICT, not 400 <= status < 500
+                if (conflict or unanswered) and await self._settle(pod, version if unanswered else None) == node:
+                    return True
+                self._cluster.unreserve(pod.uid)
+                if conflict:
+                    return False
+                raise
+            self._sent.append((sent_at, pod.uid))
+            return True
+        finally:
+            del self._writes[pod.uid]
+
+    async def _settle(self, pod: ClusterPod, fence: str | None) -> str:
+        """The pod's node, if any, once that is final. A binding of the version `fence` may still be on its way."""
+        backoff = Backoff(first=0.02)
+        while (seen := self._cluster.pod(pod.uid)) and not seen.node:
+            try:
+                now, version = await self._requests.get(pod.namespace, pod.name)
+                if now.uid != pod.uid:
+                    return ""
+                if now.node or version != fence:
+                    return now.node
+                await self._requests.touch(pod)  # a new version, which that binding does not match
+            except UnavailableError as error:
+                log.warning("cannot tell whether %s/%s is bound: %s", pod.namespace, pod.name, error)
+            await asyncio.sleep(backoff.delay())
+        return seen.node if seen else ""

@@ -1,0 +1,148 @@
+"""Filter and prioritize: each node as it will be once the pods that wait for their binding are on it."""
+
+import sys
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.nominations import keeps_room, nominated_ahead
+from nodetopo.model.admission import Asks
+from nodetopo.model.scheduling.cluster_pod import ClusterPod
+from nodetopo.model.scheduling.node_state import NodeState, NodeVerdict
+from nodetopo.model.scheduling.pinning import asks_of
+from nodetopo.model.scheduling.scoring import Leniency, Rank, Tier, rank, scores, with_claims
+
+_NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
+_KEPT = NodeVerdict(False, cause="the zones' room is kept for a pod that has preempted others")
+_MOST_DEMANDS = 24  # each keeps about 100 bytes for each node
+_CAUSES = {"report": "no_report", "model": "unknown"}
+
+
+class Filtered(NamedTuple):
+    passed: list[str]
+    resolvable: dict[str, str]  # by node, why not
+    unresolvable: dict[str, str]
+
+
+class _Assessment:
+    """What is known of one demand on one state of a node. It holds neither, so that old states can go."""
+
+    __slots__ = ("doubt", "generation", "rank", "refusal")
+
+    def __init__(self, generation: int, refusal: str, doubt: str) -> None:
+        self.generation, self.refusal, self.doubt = generation, refusal, doubt
+        self.rank: Rank | None = None
+
+
+class NodeJudge:
+    """For the event loop's thread only."""
+
+    def __init__(self, cluster: ClusterState, leniency: Leniency, metrics: ExtenderMetrics) -> None:
+        self._cluster, self.leniency, self._metrics = cluster, leniency, metrics
+        self.queues: dict[str, list[ClusterPod]] = {}  # by node, the pods that wait to be bound to it, in order
+        self._planned: dict[str, tuple[tuple[object, ...], NodeState]] = {}
+        self._assessments: OrderedDict[Asks, dict[str, _Assessment]] = OrderedDict()
+
+    def filter(self, pod: ClusterPod, names: Sequence[str]) -> Filtered:
+        found, doubts = Filtered([], {}, {}), Counter[str]()
+        for name, each in zip(names, self._assess(pod, names), strict=True):
+            if each.refusal:
+                found.unresolvable[name] = each.refusal
+            else:
+                found.passed.append(name)
+            if each.doubt:
+                doubts[each.doubt] += 1
+        for doubt in doubts.keys() & _CAUSES:
+            passed = self.leniency.without_report if doubt == "report" else self.leniency.when_unknown
+            self._metrics.unjudged.labels(_CAUSES[doubt], "passed" if passed else "refused").inc(doubts[doubt])
+        # Told that its nominated node is hopeless, the scheduler would preempt again while the victims are ending.
+        if pod.nominated_node in found.unresolvable and self._is_being_freed(pod):
+            found.resolvable[pod.nominated_node] = found.unresolvable.pop(pod.nominated_node)
+        return found
+
+    def prioritize(self, pod: ClusterPod, names: Sequence[str]) -> list[int]:
+        ranks = []
+        for name, each in zip(names, self._assess(pod, names), strict=True):
+            if each.rank is None:
+                state = None if each.refusal else self.planned(name)
+                each.rank = rank(state, pod.demand) if state else Rank(Tier.UNKNOWN)
+            ranks.append(each.rank)
+        if claims := pod.claim_asks(self._cluster.catalog()):
+            for index, name in enumerate(names):
+                if state := self.planned(name):
+                    ranks[index] = with_claims(ranks[index], state, pod.demand, claims)
+        return scores(ranks)
+
+    def verdict(self, state: NodeState | None, pod: ClusterPod) -> NodeVerdict:
+        """The kubelet's, or a no where the pod would take what a nominated pod is waiting for."""
+        if state is None:
+            return _NO_SUCH_NODE
+        verdict = state.judge(pod.demand, scheduled=False)  # the scheduler has made its own checks
+        ahead = nominated_ahead(self._cluster.nominations().get(state.node.name, ()), pod)
+        return _KEPT if ahead and self.leniency.passes(verdict) and not keeps_room(state, pod, ahead) else verdict
+
+    def planned(self, name: str) -> NodeState | None:
+        """The node with its queue."""
+        state, queue = self._cluster.node_state(name), self.queues.get(name)
+        if not (state and queue):
+            return state
+        key = (state.generation, *(pod.uid for pod in queue))
+        known, planned = self._planned.get(name) or ((), state)
+        if not (known and key[: len(known)] == known):
+            known, planned = key[:1], state
+        for pod in queue[len(known) - 1 :]:
+            planned = planned.with_pod(pod)
+        self._planned[name] = key, planned
+        return planned
+
+    def enqueue(self, name: str, pod: ClusterPod) -> None:
+        self.queues.setdefault(name, []).append(pod)
+
+    def dequeue(self, name: str, pod: ClusterPod) -> None:
+        self.queues[name].remove(pod)
+        if not self.queues[name]:
+            del self.queues[name]
+            self._planned.pop(name, None)
+
+    def _assess(self, pod: ClusterPod, names: Sequence[str]) -> Iterator[_Assessment]:
+        """It runs for thousands of nodes while the scheduler waits, so the usual case is three look-ups."""
+        states, known = self._cluster.node_states(), self._known(asks_of(pod.demand))
+        nominated, queues = self._cluster.nominations(), self.queues
+        if len(known) > 2 * len(states):  # nodes have come and gone
+            known.clear()
+        for name in names:
+            state = self.planned(name) if name in queues else states.get(name)
+            if state is None or name in nominated:  # then more than the demand matters
+                yield self._assessment(state, pod)
+            elif (each := known.get(name)) and each.generation == state.generation:
+                yield each
+            else:
+                known[state.node.name] = each = self._assessment(state, pod)
+                yield each
+
+    def _assessment(self, state: NodeState | None, pod: ClusterPod) -> _Assessment:
+        verdict = self.verdict(state, pod)
+        refusal = "" if self.leniency.passes(verdict) else sys.intern(refusal_of(verdict))
+        return _Assessment(state.generation if state else -1, refusal, verdict.doubt)
+
+    def _known(self, asks: Asks) -> dict[str, _Assessment]:
+        known = self._assessments.setdefault(asks, {})
+        self._assessments.move_to_end(asks)
+        if len(self._assessments) > _MOST_DEMANDS:
+            self._assessments.popitem(last=False)
+        return known
+
+    def _is_being_freed(self, pod: ClusterPod) -> bool:
+        if (state := self.planned(pod.nominated_node)) is None:
+            return False
+        freed = state.without({each.uid for each in state.pods if each.terminating})
+        return self.verdict(freed, pod).admitted is not False
+
+
+def refusal_of(verdict: NodeVerdict) -> str:
+    """It has none of the node's figures, so that the scheduler counts the nodes with one cause together."""
+    if verdict.admitted is None:
+        return f"node(s) may not admit the pod: {verdict.cause}"
+    return f"node(s) would reject the pod: {verdict.cause}"

@@ -1,0 +1,50 @@
+"""The extender's series. They hold counts only, so no name of a pod or node leaves through them."""
+
+import itertools
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_PREFIX = "nodetopo_extender_"
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
+
+
+class ExtenderMetrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.ready = self._gauge("ready", "1 if /readyz passes.")
+        self.reservations = self._gauge("reservations", "Pods that wait for their turn on a node, or are being bound.")
+        self.waiting = self._gauge("waiting_pods", "Refused pods that will be woken when there is room.")
+        self.requests = Counter(
+            f"{_PREFIX}requests", "The scheduler's calls, by HTTP status.", ("verb", "code"), registry=self.registry
+        )
+        self.durations = Histogram(
+            f"{_PREFIX}request_duration_seconds",
+            "How long the scheduler's calls took.",
+            ("verb",),
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self.unjudged = self._counter(
+            "unjudged_nodes",
+            "Nodes that were filtered without a verdict.",
+            cause=("no_report", "unknown"),
+            outcome=("passed", "refused"),
+        )
+        self.bindings = self._counter(
+            "bindings", "Calls of bind, by how they ended.", result=("bound", "refused", "failed", "unknown")
+        )
+        self.wakes = self._counter("wakes", "Refused pods that were woken.")
+        self.preemptions = self._counter(
+            "preemptions", "Nodes whose victims the scheduler proposed.", result=("kept", "changed", "dropped")
+        )
+
+    def _gauge(self, name: str, summary: str) -> Gauge:
+        return Gauge(_PREFIX + name, summary, registry=self.registry)
+
+    def _counter(self, name: str, summary: str, **labels: tuple[str, ...]) -> Counter:
+        """Each series exists from the start, so that its first increase shows in a rate."""
+        counter = Counter(_PREFIX + name, summary, tuple(labels), registry=self.registry)
+        for values in itertools.product(*labels.values()) if labels else ():
+            counter.labels(*values)
+        return counter

@@ -1,0 +1,52 @@
+"""The extender's threads: the cluster's, and one event loop for the scheduler's calls."""
+
+from dataclasses import replace
+
+from nodetopo.cluster.process import Cluster
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.server import probe_server, verb_server
+from nodetopo.extender.verbs import Verbs
+from nodetopo.kube.api import Api
+from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.serving.application import Program
+from nodetopo.serving.loops import StoppableLoop
+from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.workers import Workers
+
+_MOST_BODY_BYTES = 32 << 20  # without nodeCacheCapable, a request has whole nodes
+_MOST_CONNECTIONS = 2048  # each bind that waits holds one
+
+
+class Extender:
+    def __init__(
+        self,
+        api: Api,
+        settings: ClusterSettings,
+        leniency: Leniency,
+        options: ServerOptions,
+        probe_options: ServerOptions | None = None,
+    ) -> None:
+        """It listens on `port` and `probe_port` at once, and answers after `start`."""
+        self._workers, metrics = Workers(), ExtenderMetrics()
+        self.cluster = cluster = Cluster(api, replace(settings, scheduling_only=True), self._workers)
+        metrics.ready.set_function(lambda: not cluster.unready())
+        verbs = Verbs(api, cluster.state, cluster.unready, leniency, metrics)
+        program = Program(
+            name="extender", failures=cluster.failures, unready=cluster.unready, most_body_bytes=_MOST_BODY_BYTES
+        )
+        for_scheduler = replace(program, most_connections=_MOST_CONNECTIONS, keep_alive=True)
+        servers = [verb_server(for_scheduler, options, metrics, verbs)]
+        if probe_options:
+            servers.append(probe_server(program, probe_options, metrics))
+        self.port, self.probe_port = servers[0].port, servers[-1].port
+        self._loop = StoppableLoop(verbs.run, *(server.run for server in servers))
+
+    def start(self) -> None:
+        self.cluster.start()
+        self._workers.start("HTTP server", self._loop.run)
+
+    def stop(self) -> None:
+        """The ports are free when it returns."""
+        self.cluster.stop()
+        self._loop.stop(wait=1)

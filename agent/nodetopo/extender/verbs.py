@@ -1,0 +1,139 @@
+"""The scheduler's four calls, from a request's body to its reply."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.extender import protocol
+from nodetopo.extender.binding import Binder
+from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.judging import NodeJudge
+from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.nominations import nominated_ahead
+from nodetopo.extender.pod_requests import PodRequests
+from nodetopo.extender.preemption import Budgets, Proposal, choose_victims
+from nodetopo.extender.protocol import MetaPod, MetaVictims
+from nodetopo.extender.waking import Waker
+from nodetopo.kube.api import Api
+from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.scheduling.cluster_pod import ClusterPod
+from nodetopo.model.scheduling.pinning import can_be_pinned
+from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.model.scheduling.victims import Effort
+from nodetopo.serving.queues import BoundedQueue
+
+_CHOICE_SECONDS = 0.01
+_PREEMPTION_STEPS = 100_000  # about a second, for all of a call's nodes
+
+
+class Verbs:
+    """For the event loop's thread only. Each verb raises InputError for a body that it cannot read."""
+
+    def __init__(
+        self, api: Api, cluster: ClusterState, unready: Callable[[], str], leniency: Leniency, metrics: ExtenderMetrics
+    ) -> None:
+        self._cluster, self._unready, self._metrics = cluster, unready, metrics
+        self._changes, self._requests = NodeChanges(), PodRequests(api)
+        self._judge = NodeJudge(cluster, leniency, metrics)
+        self._binder = Binder(cluster, self._judge, self._changes, self._requests, metrics)
+        self._waker = Waker(cluster, self._judge, self._changes, self._requests, metrics)
+        self._preempting = BoundedQueue("preemption")
+        self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
+
+    async def run(self) -> None:
+        """Follow the cluster's changes, until it is cancelled."""
+        loop = asyncio.get_running_loop()
+
+        def pod_changed(old: ClusterPod | None, new: ClusterPod | None) -> None:
+            if old and not old.node:
+                if not new or new.node:
+                    with contextlib.suppress(RuntimeError):  # the loop has just ended
+                        loop.call_soon_threadsafe(self._waker.forget, old.uid)
+                if old.nominated_node:
+                    self._changes.tell(old.nominated_node)
+
+        try:
+            while self._unready():
+                await asyncio.sleep(0.02)
+            self._changes.attach()
+            self._cluster.subscribe(self._changes.tell)
+            self._cluster.subscribe_pods(pod_changed)
+            await self._waker.run()
+        finally:
+            self._requests.close()
+            self._preempting.close()
+
+    async def filter(self, body: bytes) -> protocol.FilterReply:
+        offer = protocol.read_offer(body)
+        pod = offer.pod.pod
+        if not can_be_pinned(pod.demand):
+            self._binder.expect(offer.pod)
+            return offer.reply(offer.names, {}, {})
+        if reason := self._unready():
+            return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
+        if self._binder.is_under_way(pod.uid):
+            return protocol.FilterReply(error="an earlier binding of the pod is still under way")
+        await self._await_choice(pod)
+        found = self._judge.filter(pod, offer.names)
+        if found.passed:
+            self._binder.expect(offer.pod)
+            self._waker.forget(pod.uid)
+            self._choosing, self._chosen = pod.uid, asyncio.Event()
+        elif pod.uid:
+            self._waker.refused(pod, offer.names)
+        return offer.reply(*found)
+
+    async def prioritize(self, body: bytes) -> list[protocol.HostPriority]:
+        (pod, _), names, _ = protocol.read_offer(body)
+        judged = can_be_pinned(pod.demand) and not self._unready()
+        scores = self._judge.prioritize(pod, names) if judged else [0] * len(names)
+        return list(map(protocol.HostPriority, names, scores))
+
+    async def bind(self, body: bytes) -> protocol.BindReply:
+        request = protocol.read_bind(body)
+        if request.pod_uid == self._choosing:
+            self._choosing = ""
+            self._chosen.set()  # the filter goes on once this task waits, and by then the pod is in its node's queue
+        return protocol.BindReply(await self._binder.bind(request))
+
+    async def preempt(self, body: bytes) -> protocol.PreemptReply:
+        pod, proposed = protocol.read_preempt(body)
+        if not can_be_pinned(pod.demand):
+            return protocol.PreemptReply(proposed)
+        if reason := self._unready():
+            raise UnavailableError(reason)
+        proposals = {
+            name: Proposal(
+                state,
+                {each.uid for each in victims.pods or ()},
+                nominated_ahead(self._cluster.nominations().get(name, ()), pod),
+                {each.uid for each in state.pods if self._binder.is_under_way(each.uid)},
+            )
+            for name, victims in proposed.items()
+            if (state := self._judge.planned(name))
+        }
+        chosen = await self._preempting.run(partial(self._choose, pod, proposals))
+        for name, victims in proposed.items():
+            same = name in chosen and set(chosen[name].pods or ()) == set(victims.pods or ())
+            self._metrics.preemptions.labels("kept" if same else "changed" if name in chosen else "dropped").inc()
+        return protocol.PreemptReply(chosen)
+
+    def _choose(self, pod: ClusterPod, proposals: dict[str, Proposal]) -> dict[str, MetaVictims]:
+        budgets, chosen = Budgets(self._cluster.budgets.values()), {}
+        for name, proposal in proposals.items():
+            effort = Effort(_PREEMPTION_STEPS // len(proposals))
+            # Without a victim the scheduler's cache is behind, and the pod is tried again when it catches up.
+            if victims := choose_victims(pod, proposal, budgets, self._judge.leniency, effort):
+                ordered = sorted(victims, key=lambda each: -each.priority)  # it takes the first for the highest
+                chosen[name] = MetaVictims([MetaPod(each.uid) for each in ordered], budgets.violations(victims))
+        return chosen
+
+    async def _await_choice(self, pod: ClusterPod) -> None:
+        """The last pod's bind is sent at about the same time as this filter. It says which node has less room now."""
+        if self._choosing not in ("", pod.uid):
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_CHOICE_SECONDS):
+                    await self._chosen.wait()
+        self._choosing = ""

@@ -1,0 +1,101 @@
+"""Filter, prioritize, and waking those who were refused."""
+
+import time
+
+from nodetopo.extender.pod_requests import WOKEN_ANNOTATION
+from nodetopo.model.scheduling.scoring import Leniency
+from tests.lab.waiting import until
+
+UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+
+
+def scatter(rig, node, *cpus):
+    rig.add_node(node)
+    return [rig.run(node, f"{node}-{number}", count) for number, count in enumerate(cpus)]
+
+
+def is_woken(rig, name):
+    return WOKEN_ANNOTATION in rig.get(name)["metadata"].get("annotations", {})
+
+
+def test_nodes_that_are_short_of_a_zone_get_one_sentence_in_both_forms_of_request(rig):
+    scatter(rig, "a", 9, 9), scatter(rig, "b", 8, 10), scatter(rig, "tight", 5), scatter(rig, "idle")
+    pod = rig.start().pod("p", 10)
+    named = rig.filter(pod)
+    assert (named["NodeNames"], named["FailedNodes"], named["Error"]) == (["tight", "idle"], {}, "")
+    refused = named["FailedAndUnresolvableNodes"]
+    assert refused.keys() == {"a", "b"}
+    assert refused["a"] == refused["b"]
+    assert "needs 10" in refused["a"]
+    objects = [{"metadata": {"name": name}, "status": {"images": [name]}} for name in rig.inventories]
+    whole = {"Pod": pod, "Nodes": {"metadata": {}, "items": objects}, "NodeNames": None}
+    assert rig.call("filter", whole) == named | {"NodeNames": None, "Nodes": {"items": objects[2:]}}
+    assert [each["Score"] for each in rig.call("prioritize", whole)] == [0, 0, 10, 9]
+
+
+def test_a_node_without_a_report_holds_up_only_pods_that_could_be_pinned(rig):
+    rig.add_node("a", agent=False)
+    pinned, plain = rig.start().pod("pinned", 2), rig.pod("plain", 2, pinned=False)
+    refused = rig.filter(pinned, "a", "new")["FailedAndUnresolvableNodes"]
+    assert "no agent's report" in refused["a"]
+    assert rig.metric('unjudged_nodes_total{cause="no_report",outcome="refused"}') == 2
+    assert "no agent's report" in rig.bind(pinned, "a")
+    assert rig.filter(plain, "a", "new")["NodeNames"] == ["a", "new"]
+    assert (rig.bind(plain, "a"), rig.node_of("plain")) == ("", "a")
+    assert rig.start(Leniency(without_report=True)).filter(pinned)["NodeNames"] == ["a"]
+    assert (rig.bind(pinned, "a"), rig.node_of("pinned")) == ("", "a")
+
+
+def test_a_node_that_the_model_cannot_judge_passes_last_unless_a_flag_refuses_it(rig):
+    rig.add_node("odd", cpu_manager_policy_options={"of-a-later-release": "true"}), rig.add_node("plain")
+    pod = rig.start().pod("p", 2)
+    assert rig.filter(pod)["NodeNames"] == ["odd", "plain"]
+    assert rig.metric('unjudged_nodes_total{cause="unknown",outcome="passed"}') == 1
+    scores = rig.call("prioritize", {"Pod": pod, "NodeNames": ["odd", "plain"]})
+    assert scores == [{"Host": "odd", "Score": 0}, {"Host": "plain", "Score": 10}]
+    assert rig.start(Leniency(when_unknown=False)).filter(pod)["NodeNames"] == ["plain"]
+
+
+def test_a_freed_zone_wakes_only_as_many_pods_as_fit_the_most_important_first(rig):
+    scatter(rig, "a", 9, 9)
+    rig.start()
+    for name, cpus, priority in [("low", 10, 0), ("high", 10, 5), ("huge", 17, 9)]:
+        assert not rig.filter(rig.pod(name, cpus, priority=priority))["NodeNames"]
+    assert rig.metric("waiting_pods") == 3
+    rig.remove("a-0")
+    until(lambda: is_woken(rig, "high"), "the wake", 10, every=0.01)
+    assert rig.bind(rig.get("high"), "a") == ""
+    time.sleep(1.3)  # past the time for which the room is its own
+    assert [is_woken(rig, name) for name in ("low", "huge")] == [False, False]
+    rig.remove("high")
+    until(lambda: is_woken(rig, "low"), "the next wake", 10)
+    rig.remove("huge")
+    until(lambda: rig.metric("waiting_pods") == 0, "the deleted pod to be forgotten", 10)
+
+
+def test_a_new_process_wakes_the_pods_that_the_last_one_refused(rig):
+    scatter(rig, "a", 9, 9)
+    rig.pod("waiting", 10, status=UNSCHEDULABLE), rig.pod("elsewhere", 2, status=UNSCHEDULABLE, nodeSelector={"a": "b"})
+    rig.start().remove("a-1")
+    until(lambda: is_woken(rig, "waiting"), "the wake", 10)
+    assert not is_woken(rig, "elsewhere")
+
+
+def test_a_pod_whose_whole_sample_was_refused_is_woken_for_a_node_outside_it(rig):
+    scatter(rig, "outside")
+    rig.start().filter(rig.pod("p", 10), *(f"sampled-{number}" for number in range(100)))
+    until(lambda: is_woken(rig, "p"), "the wake", 10)
+
+
+def test_a_zone_that_is_being_freed_is_kept_for_the_nominated_pod(rig):
+    scatter(rig, "a", 8, 14)
+    rig.api.request("DELETE", "/api/v1/namespaces/default/pods/a-0", body=b'{"gracePeriodSeconds": 30}')
+    urgent = rig.pod("urgent", 14, priority=9, status={"nominatedNodeName": "a"})
+    rig.start()
+    assert "has preempted others" in rig.filter(rig.pod("lesser", 4))["FailedAndUnresolvableNodes"]["a"]
+    assert "has preempted others" in rig.bind(rig.get("lesser"), "a")
+    assert rig.filter(rig.pod("greater", 4, priority=10))["NodeNames"] == ["a"]
+    assert rig.filter(rig.pod("harmless", 1))["NodeNames"] == ["a"]
+    assert list(rig.filter(urgent)["FailedNodes"]) == ["a"]  # so the scheduler keeps the nomination, and evicts no more
+    rig.remove("urgent")
+    until(lambda: is_woken(rig, "lesser"), "the wake", 10)
