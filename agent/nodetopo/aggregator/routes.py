@@ -8,13 +8,12 @@ from typing import cast
 import msgspec
 
 from nodetopo.aggregator import answers
-from nodetopo.aggregator.parameters import refuse_unknown
 from nodetopo.aggregator.questions import Method, Question, Route
 from nodetopo.api import documents
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Query
-from nodetopo.model.base.errors import UnavailableError, quoted
+from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 from nodetopo.serving.errors import NotFoundError
 
 PREFIX = "/api/v1/"
@@ -36,7 +35,9 @@ class Routes:
         return self._ask("POST", path, query or {}, body)
 
     def answer(self, route: Route, query: Query, name: str, body: bytes) -> msgspec.Struct:
-        refuse_unknown(query, route.parameters)
+        if unknown := query.keys() - set(route.parameters):  # a misspelt filter must not look like one that all passed
+            known = ", ".join(route.parameters) or "none"
+            raise InputError(f"{quoted(min(unknown))} is no parameter of this route; it has {known}")
         return route.answer(Question(self._synced(), self.sources, query, name, body))
 
     def _ask(self, method: Method, path: str, query: Query, body: bytes) -> msgspec.Struct:
@@ -54,9 +55,6 @@ class Routes:
 
     def node(self, name: str) -> documents.NodeDetail:
         return cast(documents.NodeDetail, self.get(f"{PREFIX}nodes/{name}"))
-
-    def fit(self, manifest: bytes, query: Query | None = None) -> msgspec.Struct:
-        return self.post(f"{PREFIX}fit", manifest, query)
 
     def _synced(self) -> ClusterState:
         if reason := self.unready():
