@@ -10,9 +10,11 @@ from nodetopo.model.topology.inventory import Device, Holding, Inventory
 from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
+from tests.aggregator.dra_cluster import dra_cluster
 from tests.aggregator.web.visiting import names, refresh_until, tile, visit
 from tests.cluster.agents import HARDWARE, Agents
 from tests.cluster.objects import Objects, node, pod, topology
+from tests.model.dra.building import DRIVER
 
 GPU, SLICE = "example.com/gpu", "example.com/slice"
 DEVICES = (
@@ -136,3 +138,19 @@ def test_without_the_aggregator_a_node_shows_its_own_last_data_and_its_age(page,
         refresh_until(page, page.locator("#status"), "old")
         expect(page.locator("#status")).not_to_contain_text("Live")
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_dra_devices_show_by_zone_with_their_holders(page, serve):
+    with dra_cluster(serve) as (_, served):
+        visit(page, served)
+        resource = f"dra:{DRIVER}"
+        expect(page.locator(f'.resource[data-key="{resource}"] p')).to_have_text("2 free")
+        page.get_by_label("Resource").select_option(label=f"{DRIVER} (DRA)")
+        label = "n: node-0 1 of 2 free, node-1 1 of 3 free, no known zone 0 of 1 free · misaligned"
+        expect(tile(page, "n")).to_have_attribute("aria-label", label)
+        for zone, letters in [("node-0", ["B", ""]), ("node-1", ["A", "A", ""]), ("No known zone", ["C"])]:
+            expect(page.get_by_role("region", name=zone).locator(".devices .cell")).to_have_text(letters)
+        expect(page.locator(".holders .zone")).to_have_text(
+            ["straddlesnode-0DRA in node-1", "node-0DRA in node-0", "alignment unknownnode-0DRA in no known zone"]
+        )
+        expect(totals(page, resource)).to_have_text(["6", "4", "unknown", "2", "1", "1"])

@@ -30,7 +30,9 @@ def get_cluster(asked: Question) -> documents.Cluster:
         usage=documents.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),
         topology=summary.topology,
         orphans=summary.orphans,
-        missing=watches.gaps() + _one_for_each_reason(summary.kubelet_failures) + (dra.pool_gaps(view) if view else []),
+        missing=watches.gaps()
+        + _one_for_each_reason(summary.kubelet_failures)
+        + (dra.device_gaps(asked, view) if view else []),
         skipped=watches.skipped(),
         simulated=asked.state.settings.simulated,
         version=__version__,

@@ -9,16 +9,17 @@ from nodetopo.cluster.view import View
 from nodetopo.kube.api import RESOURCE_CLAIMS
 from nodetopo.model.base.units import some
 from nodetopo.model.dra.node_devices import NodeDevices
-from nodetopo.model.objects.gaps import Gap
+from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.topology.hardware import zone_name
 
 ByDriver = Mapping[str, DraCount]
 
+_DEVICES = "devices"
+
 
 def countable_devices(asked: Question, view: View) -> Mapping[str, NodeDevices]:
     """Each node's devices; none unless every claim is seen, as those of an unseen claim would pass for free."""
-    claims = asked.watches.watches[RESOURCE_CLAIMS.plural]
-    return view.devices if claims.state.synced and not asked.state.settings.namespace else {}
+    return view.devices if _sees_all_claims(asked) else {}
 
 
 def counts_by_zone(devices: NodeDevices, zones: Collection[str]) -> dict[str | None, ByDriver]:
@@ -43,10 +44,14 @@ def pool_counts(view: View, by_node: Mapping[str, NodeDevices]) -> ByDriver:
     return dict(sorted(counts.items()))
 
 
-def pool_gaps(view: View) -> list[Gap]:
+def device_gaps(asked: Question, view: View) -> list[Gap]:
+    """Why devices that slices offer are not counted."""
+    if view.devices and not _sees_all_claims(asked):
+        reason: GapReason = "Restricted" if asked.state.settings.namespace else "Unavailable"
+        return [Gap(_DEVICES, reason, "DRA devices are not counted, as not all ResourceClaims can be seen")]
     faulty = [f"{pool.id} is {pool.fault}" for devices in view.devices.values() for pool in devices.faulty_pools]
     message = f"the devices of some DRA pools are not counted: {some(sorted(faulty))}"
-    return [Gap("devicepools", "Unavailable", message)] if faulty else []
+    return [Gap(_DEVICES, "Unavailable", message)] if faulty else []
 
 
 def device_documents(devices: NodeDevices) -> tuple[DraDeviceDocument, ...]:
@@ -71,6 +76,10 @@ def held_by_pod(devices: NodeDevices, namespace: str, pod: str) -> Mapping[str, 
         for device, claims in zip(devices.devices, devices.holders, strict=True)
         if any(claim.namespace == namespace and pod in claim.reserved_for for claim in claims)
     )
+
+
+def _sees_all_claims(asked: Question) -> bool:
+    return asked.watches.watches[RESOURCE_CLAIMS.plural].state.synced and not asked.state.settings.namespace
 
 
 def _add(counts: dict[str, DraCount], driver: str, total: int, free: int) -> None:
