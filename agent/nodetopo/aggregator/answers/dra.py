@@ -6,15 +6,13 @@ from collections.abc import Collection, Mapping
 from nodetopo.aggregator.questions import Question
 from nodetopo.api.documents import DraCount, DraDeviceDocument
 from nodetopo.cluster.view import View
-from nodetopo.kube.api import RESOURCE_CLAIMS
+from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES
 from nodetopo.model.base.units import some
 from nodetopo.model.dra.node_devices import NodeDevices
 from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.topology.hardware import zone_name
 
 ByDriver = Mapping[str, DraCount]
-
-_DEVICES = "devices"
 
 
 def countable_devices(asked: Question, view: View) -> Mapping[str, NodeDevices]:
@@ -48,10 +46,10 @@ def device_gaps(asked: Question, view: View) -> list[Gap]:
     """Why devices that slices offer are not counted."""
     if view.devices and not _sees_all_claims(asked):
         reason: GapReason = "Restricted" if asked.state.settings.namespace else "Unavailable"
-        return [Gap(_DEVICES, reason, "DRA devices are not counted, as not all ResourceClaims can be seen")]
+        return [Gap(RESOURCE_CLAIMS.plural, reason, "DRA devices are not counted, as not all ResourceClaims can be seen")]
     faulty = [f"{pool.id} is {pool.fault}" for devices in view.devices.values() for pool in devices.faulty_pools]
     message = f"the devices of some DRA pools are not counted: {some(sorted(faulty))}"
-    return [Gap(_DEVICES, "Unavailable", message)] if faulty else []
+    return [Gap(RESOURCE_SLICES.plural, "Unavailable", message)] if faulty else []
 
 
 def device_documents(devices: NodeDevices) -> tuple[DraDeviceDocument, ...]:
