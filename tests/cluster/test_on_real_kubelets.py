@@ -7,24 +7,13 @@ from random import Random
 
 from nodetopo.cluster import collector
 from nodetopo.kube.client import connect
-from tests.lab.agent import PORT
+from tests.cluster.faults import AGENTS, FAULTS, GPU, Quiet, cpus, fits
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import pod
 from tests.lab.waiting import until
 
-GPU = "example.com/gpu"
-AGENTS = f"http://{{address}}:{PORT}"
 # A longer run with other pods: HISTORY_SEED=7 HISTORY_ROUNDS=300 pytest -k random_pods
 SEED, ROUNDS = int(os.environ.get("HISTORY_SEED", "0")), int(os.environ.get("HISTORY_ROUNDS", "24"))
-
-
-def fits(served, node, manifest):
-    items = served.ask("/api/v1/fit", "POST", json=manifest).json()["items"]
-    return next(each["fits"] for each in items if each["name"] == node.name)
-
-
-def cpus(name, count):
-    return pod(name, {"cpu": count, "memory": "1Gi"})
 
 
 def random_pod(random, name):
@@ -59,7 +48,7 @@ def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, 
         node.add_devices(GPU, {"g0": [0], "g1": [0, 1], "g2": [1]})
         agents[node] = node.start_agent()
     served = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS)
-    until(lambda: all(fits(served, node, pod("p", {GPU: 1})) for node in nodes), "the first reports")
+    until(lambda: all(fits(served.url, node, pod("p", {GPU: 1})) for node in nodes), "the first reports")
 
     for turn in range(ROUNDS):
         node = random.choice(nodes)
@@ -82,7 +71,7 @@ def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, 
             until(lambda uid=uid: not (seen := served.aggregator.routes.state.pod(uid)) or seen.finished, "the end")
         catch_up(served, node)
         asked = random_pod(random, f"asked-{turn}")
-        answer = fits(served, node, asked)
+        answer = fits(served.url, node, asked)
         answers[answer, node in frozen] += 1
         if answer:
             status = node.run(asked)
@@ -92,23 +81,22 @@ def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, 
     assert answers[True, True] >= ROUNDS / 20, answers
 
 
-def test_a_fault_on_a_quiet_node_soon_ends_the_yes(lab, serve):
-    """benchmarks/aggregator_faults.py times these."""
-    node = lab.add_node("n0", two_sockets(8), nodeStatusUpdateFrequency="30s")
+def test_each_fault_on_a_quiet_node_soon_ends_the_yes(lab, serve):
+    quiet = Quiet(lab, serve(connect(str(lab.kubeconfig)), agent_url=AGENTS, usage_interval=1e9).url)
+    for fault in FAULTS.values():
+        assert (
+            fault(quiet) < 20
+        )  # the next status of the Node takes 30 s. benchmarks/aggregator_faults.py has the times
+
+
+def test_two_pods_that_start_under_a_frozen_agent_leave_no_zone_for_a_third(lab, serve, monkeypatch):
+    monkeypatch.setattr(collector, "_SILENT_STEPS", 10**6)
+    node = lab.add_node("n0", two_sockets(8))
     agent = node.start_agent()
-    served = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS, usage_interval=1e9)
-
-    def becomes(expected, manifest, what):
-        until(lambda: fits(served, node, manifest) is expected, what, 20)
-
-    becomes(True, cpus("third", 10), "the first report")
+    served = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS)
+    until(lambda: fits(served.url, node, cpus("third", 10)), "the first report")
     agent.send_signal(signal.SIGSTOP)
-    becomes(None, cpus("third", 10), "the frozen agent to be doubted")
     assert [node.run(cpus(name, 10))["phase"] for name in ("first", "second")] == ["Running"] * 2
-    assert not fits(served, node, cpus("third", 10))
-    agent.send_signal(signal.SIGCONT)
-    becomes(False, cpus("third", 10), "the thawed agent's report")
-    becomes(True, cpus("small", 2), "room for a small pod")
-
-    node.stop()
-    becomes(None, cpus("small", 2), "the killed kubelet to be noticed")
+    catch_up(served, node)
+    assert not fits(served.url, node, cpus("third", 10))
+    assert node.run(cpus("third", 10))["reason"] == "TopologyAffinityError"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from nodetopo.api.names import AGENT_LABELS
 from nodetopo.cluster.accounts import quotas
 from nodetopo.cluster.accounts.pod_records import PodRecordJson, to_record
 from nodetopo.cluster.agents import discovery
@@ -62,7 +63,7 @@ class Watches:
             discovery.to_agent_pod,
             self._state.agent_pods,
             namespace=self._api.namespace,
-            label_selector=discovery.AGENT_LABELS,
+            label_selector=AGENT_LABELS,
         )
 
     def wait_no_longer(self) -> None:

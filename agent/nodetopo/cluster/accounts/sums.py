@@ -38,7 +38,7 @@ class Askers(Value, frozen=True):
         )
 
     def guess(self) -> Amounts:
-        """What those that ask for none would add, each counted as the mean of the others. Rounded down."""
+        """What the containers that ask for none would add, each as the mean of the others. Rounded down."""
         if not (self.without_cpu or self.without_memory):
             return NOTHING
         return {
@@ -52,7 +52,7 @@ NO_PODS, NO_ASKERS = PodSums(), Askers()
 
 
 def askers(demand: Demand) -> Askers:
-    """A container that a pod-level request covers is neither kind."""
+    """The pod's askers. A container that a pod-level request covers is neither kind."""
     counts: list[int] = []
     for resource in (CPU, MEMORY):
         amount = asking = silent = 0
@@ -70,7 +70,7 @@ def askers(demand: Demand) -> Askers:
 
 
 def added(amounts: Amounts, more: Amounts, sign: int = 1) -> Amounts:
-    """A resource that comes to zero is left out, so that it goes with the last pod that asked for it."""
+    """The sum. A resource that comes to zero is left out, so that it goes with the last pod that asked for it."""
     if not more:
         return amounts
     result = {**amounts}
@@ -87,10 +87,10 @@ def sums(amounts: Amounts) -> BaseUnits:
     return base_units({CPU: 0, MEMORY: 0, **amounts})
 
 
-def room(allocatable: Amounts, tally: PodSums) -> Amounts:
-    """Never below zero: an overcommitted node takes nothing from the others."""
-    requested = tally.requested
+def room(allocatable: Amounts, sums: PodSums) -> Amounts:
+    """What a node has left, never below zero: an overcommitted node takes nothing from the others."""
+    requested = sums.requested
     return {
-        resource: max(amount - (tally.pods if resource == PODS else requested.get(resource, 0)), 0)
+        resource: max(amount - (sums.pods if resource == PODS else requested.get(resource, 0)), 0)
         for resource, amount in allocatable.items()
     }

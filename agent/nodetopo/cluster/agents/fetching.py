@@ -15,7 +15,8 @@ from typing import NamedTuple
 import aiohttp
 
 from nodetopo import __version__
-from nodetopo.cluster.agents.discovery import AGENT_NAME, probe_url
+from nodetopo.api.names import AGENT_NAME
+from nodetopo.cluster.agents.discovery import probe_url
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import NODES, Api, ApiError
 from nodetopo.kube.credentials import client_context, read_token
@@ -36,7 +37,7 @@ class Reply(NamedTuple):
 
 class AgentClient:
     def __init__(self, settings: ClusterSettings) -> None:
-        """Raises InputError for a file that is unusable."""
+        """Raises InputError for a CA or token file that is unusable."""
         authority, token = settings.agent_ca_file, settings.agent_token_file
         self._context = Reloaded(_read_authority, authority) if authority else None
         self._token = Reloaded(read_token, token) if token else None
@@ -84,7 +85,7 @@ class AgentClient:
 
 
 async def read_summary(api: Api, node: str) -> bytes:
-    """Raises ApiError. `Api` blocks, so each read has a thread, which a hanging kubelet takes from nobody else."""
+    """A kubelet's usage, or ApiError. `Api` blocks, so each read has its own thread for a hanging kubelet to keep."""
     outcome: Future[bytes] = Future()
     outcome.set_running_or_notify_cancel()
 

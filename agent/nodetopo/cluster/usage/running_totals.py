@@ -11,7 +11,7 @@ class PoolUsage(Value, frozen=True):
 
 
 class UsageTotals:
-    """Not safe for threads. Its dicts change, but the values in them never do."""
+    """The sums of all samples. Not safe for threads. Its dicts change, but the values in them never do."""
 
     def __init__(self) -> None:
         self.samples: dict[str, Sample] = {}

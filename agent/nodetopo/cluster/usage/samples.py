@@ -82,7 +82,7 @@ class Sample(Value, frozen=True):
     zones: Mapping[str, ZoneSample]
 
     def only(self, pods: Collection[Pod]) -> "Sample":
-        """Without the pods that have finished or gone."""
+        """The sample without the pods that have finished or gone."""
         kept = {pod.uid: self.pods[pod.uid] for pod in pods if pod.uid in self.pods and not pod.finished}
         if len(kept) == len(self.pods):
             return self
@@ -90,7 +90,7 @@ class Sample(Value, frozen=True):
 
 
 def take_sample(usage: Usage, zones: Mapping[str, ZoneSample], pods: Iterable[Pod], taken_at: float) -> Sample:
-    """Raises InputError for an amount that cannot be, which would spoil every total."""
+    """A node's sample. Raises InputError for an amount that cannot be, which would spoil every total."""
     told = {each.uid: each for each in usage.pods}
     believed = {
         pod.uid: _pod_sample(pod.namespace, each)
@@ -101,7 +101,7 @@ def take_sample(usage: Usage, zones: Mapping[str, ZoneSample], pods: Iterable[Po
 
 
 def zone_sample(used: Used, idle_cpus: float | None) -> ZoneSample:
-    """Raises InputError, as `take_sample` does."""
+    """One zone's usage. Raises InputError, as `take_sample` does."""
     _whole(idle_cpus)
     return ZoneSample(used_units(_figures(used)), idle_cpus)
 
