@@ -11,7 +11,7 @@ from importlib.metadata import version
 from benchmarks.fleet import objects
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, Kind
-from nodetopo.kube.client import connect
+from nodetopo.kube.login.loading import connect
 from tests.aggregator.process import get, start
 from tests.lab import isolation
 from tests.lab.cluster import Cluster

@@ -131,14 +131,14 @@ class Run:
 
 
 @contextlib.contextmanager
-def running(replay: str, nodes: int, *flags: str) -> Iterator[Run]:
+def running(replay: str, nodes: int, *flags: str, command: str = "aggregator") -> Iterator[Run]:
     with tempfile.TemporaryDirectory() as directory:
         kubeconfig, port = Path(directory, "kubeconfig"), free_port()
         config = {"current-context": "replay", "clusters": [{"name": "replay", "cluster": {"server": replay}}]}
         config |= {"contexts": [{"name": "replay", "context": {"cluster": "replay", "user": "replay"}}]}
         kubeconfig.write_text(json.dumps(config | {"users": [{"name": "replay", "user": {}}]}))
-        command = [sys.executable, "-m", "nodetopo", "aggregator", "--kubeconfig", kubeconfig, "--port", port, *flags]
-        aggregator = Server("aggregator", command, Path(directory), f"http://127.0.0.1:{port}", session())
+        words = [sys.executable, "-m", "nodetopo", command, "--kubeconfig", kubeconfig, "--port", port, *flags]
+        aggregator = Server(command, words, Path(directory), f"http://127.0.0.1:{port}", session())
         try:
             yield Run(aggregator, replay, nodes)
         finally:

@@ -6,7 +6,7 @@ from collections import Counter
 from random import Random
 
 from nodetopo.cluster import collector
-from nodetopo.kube.client import connect
+from nodetopo.kube.login.loading import connect
 from tests.cluster.faults import AGENTS, FAULTS, GPU, Quiet, cpus, fits
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import pod

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 # Between two reads of a node, however often its object changes. The extender's next binding there waits for a read.
 _PAUSE_SECONDS, _SCHEDULING_PAUSE_SECONDS = 0.25, 0.02
-_PROBE_SECONDS = 1
+_PROBE_SECONDS = 0.8
 _MOST_PROBED_NODES = 100
 # An agent is silent after 1.6 s. They are counted in steps, so that a stall of this process is not held against it.
 _SILENT_STEPS, _STEP_SECONDS = 8, 0.2

@@ -17,10 +17,6 @@ class NodeAccount(Value, frozen=True):
     sums: PodSums = NO_PODS
     askers: Askers = NO_ASKERS
 
-    @property
-    def tally(self) -> PodSums:
-        return self.sums
-
 
 class NamespaceAccount(Value, frozen=True):
     bound: PodSums = NO_PODS

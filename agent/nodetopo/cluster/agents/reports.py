@@ -34,6 +34,7 @@ class KeptReport(Value, frozen=True):
     overwritten: Overwrite | None
     fingerprint: str
     fingerprint_pods: str  # one a line, which takes a third of the memory
+    forbidden: tuple[str, ...] | None = None  # the remarks that come from a missing permission, if the agent tells
 
 
 class Contact(Value, frozen=True):
@@ -44,10 +45,6 @@ class Contact(Value, frozen=True):
     report: KeptReport | None = None  # the last good one, until it expires
     kubelet_failure: Gap | None = None  # of the last attempt to read usage through the node proxy instead
     silent: bool = False  # a request to it is overdue
-
-    @property
-    def reading(self) -> KeptReport | None:
-        return self.report
 
     def current(self) -> tuple[NodeReport | None, str]:
         """The report if a pod can be judged by it, or else why not."""
@@ -94,6 +91,7 @@ def decode_report(body: bytes, node: str, now: float, asked: int, known_uid: Cal
         namespace=report.namespace[:_LONGEST_REMARK],
         problems=_remarks(report.problems),
         warnings=_remarks(report.warnings),
+        forbidden=None if report.forbidden is None else _remarks(report.forbidden),
         overwritten=report.overwritten,
         fingerprint=report.fingerprint.value if report.fingerprint else "",
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",
