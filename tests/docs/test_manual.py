@@ -5,18 +5,19 @@ import re
 import msgspec
 import pytest
 
+from nodetopo.aggregator.routes import PREFIX
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api import documents
 from nodetopo.cli.main import COMMANDS, build_parser
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.doctor.findings import Diagnosis
-from nodetopo.model.base.errors import InputError
 from nodetopo.model.topology.report import Report
-from tests.cluster.objects import Objects, node, pod
+from tests.cluster.objects import Objects
 from tests.docs import manual
 from tests.lab.cluster import ROOT
 
 PAGE = manual.sections("commands.md")
+DOCTOR = manual.sections("doctor.md")
 ROUTES = manual.sections("api.md")
 
 
@@ -44,9 +45,10 @@ def test_the_flags_and_their_choices_and_defaults_are_those_of_the_command(comma
 
 
 def test_every_finding_is_listed():
-    source = "".join(path.read_text() for path in (ROOT / "agent/nodetopo/doctor").rglob("*.py"))
-    found = set(re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source))
-    assert found == {(name, row[1].strip()) for row in manual.rows(PAGE["Findings"]) for name in manual.code(row[0])}
+    source = "".join(path.read_text() for path in (ROOT / "agent/nodetopo").rglob("*.py"))
+    listed = {name: row[1].strip() for row in manual.rows(DOCTOR["Findings"]) for name in manual.code(row[0])}
+    assert set(re.findall(r'\b(?:Finding|Advice)\(\s*"(\w+)"', source)) == listed.keys()
+    assert set(re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source)) <= listed.items()
 
 
 def field_names(kind, *, deep=True):
@@ -66,16 +68,13 @@ def test_the_json_fields_are_those_of_the_answers():
     assert set(manual.code(ROUTES["Fields"] + amounts)) == served
     reported = {name for row in manual.rows(ROUTES["The agent's routes"]) for name in manual.code(row[0])}
     assert {name for name in reported if " " not in name} == field_names(Report, deep=False)
-    assert field_names(Diagnosis) <= set(manual.code(PAGE["doctor"]))
+    assert field_names(Diagnosis) <= set(manual.code(DOCTOR["Doctor"]))
 
 
-def test_the_json_routes_take_the_listed_parameters():
-    routes = list_once(Objects(node("default"), pod("a", "default")), ClusterSettings())
-    listed = [row for row in manual.rows(ROUTES["The aggregator's routes"]) if "GET /api" in row[0]]
-    assert listed
-    for route, parameters, _ in listed:
-        path = manual.code(route)[0].split()[1].replace("NAME", "default")
-        routes.get(path)
-        with pytest.raises(InputError) as refusal:
-            routes.get(path, {"other": "a"})
-        assert set(str(refusal.value).partition("it has ")[2].split(", ")) - {"none"} == set(manual.code(parameters))
+def test_the_json_routes_and_their_parameters_are_those_of_the_aggregator():
+    served = {
+        f"{route.method} {PREFIX}{route.path.format(name='NAME')}": set(route.parameters)
+        for route in list_once(Objects(), ClusterSettings()).table
+    }
+    listed = [row for row in manual.rows(ROUTES["The aggregator's routes"]) if PREFIX in row[0]]
+    assert {manual.code(route)[0]: set(manual.code(parameters)) for route, parameters, _ in listed} == served

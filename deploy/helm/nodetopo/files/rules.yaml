@@ -50,6 +50,15 @@ groups:
           description: >-
             {{ $labels.node }} rejected {{ $value }} pod(s) with {{ $labels.reason }} in the last hour.
             `nodetopo doctor` lists them.
+      - alert: NodetopoMisalignedContainers
+        expr: max by (node) (nodetopo_node_misaligned_containers) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Containers use DRA devices across zones.
+          description: >-
+            {{ $value }} container(s) on {{ $labels.node }} have no one zone for their devices, CPUs and memory.
+            `nodetopo doctor` lists them.
       - alert: NodetopoOutdatedPods
         expr: count by (namespace, daemonset) (max by (namespace, daemonset, node) (nodetopo_node_outdated_pods) > 0)
         for: 24h
