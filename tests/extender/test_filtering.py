@@ -5,6 +5,7 @@ import time
 from nodetopo.extender.pod_requests import WOKEN_ANNOTATION
 from nodetopo.model.scheduling.scoring import Leniency
 from tests.lab.waiting import until
+from tests.model.dra import building as dra
 
 UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 
@@ -99,3 +100,15 @@ def test_a_zone_that_is_being_freed_is_kept_for_the_nominated_pod(rig):
     assert list(rig.filter(urgent)["FailedNodes"]) == ["a"]  # so the scheduler keeps the nomination, and evicts no more
     rig.remove("urgent")
     until(lambda: is_woken(rig, "lesser"), "the wake", 10)
+
+
+def test_a_pod_with_a_claim_scores_best_beside_free_devices_and_is_not_refused_far_from_them(rig):
+    for name, zone in {"near": 0, "far": 1}.items():
+        rig.add_node(name)
+        rig.api.add({"kind": "ResourceSlice", **dra.slice_json(dra.gpus(zone), node=name, name=name)})
+    rig.api.add({"kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {}})
+    claim = {"metadata": {"name": "c", "namespace": "default"}, "spec": {"devices": {"requests": [dra.request()]}}}
+    rig.api.add({"kind": "ResourceClaim", **claim})
+    pod = rig.start().pod("p", 4, resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}])
+    assert rig.filter(pod)["NodeNames"] == ["near", "far"]
+    assert [each["Score"] for each in rig.call("prioritize", {"Pod": pod, "NodeNames": ["near", "far"]})] == [10, 4]

@@ -1,10 +1,14 @@
 """The stock scheduler with the extender, judged by real kubelets."""
 
+import asyncio
 import time
 from collections import Counter
 
 import pytest
 
+from nodetopo.extender.pod_requests import WOKEN_ANNOTATION, PodRequests
+from nodetopo.kube.api import ApiError
+from nodetopo.kube.login.loading import connect
 from tests.extender import scenarios
 from tests.extender.scenarios import PODS, extender_config, phases, pinned, start_extender
 from tests.lab.waiting import until
@@ -54,3 +58,27 @@ def test_an_urgent_pod_evicts_the_two_pods_of_one_zone(nodes, lab):
     until(lambda: phases(lab)["urgent"] != "Pending", "the urgent pod to start")
     spared = ({"urgent", f"{zone}-8", f"{zone}-6"} for zone in ("first", "second"))
     assert phases(lab) in [dict.fromkeys(names, "Running") for names in spared]
+
+
+def test_a_pod_that_was_refused_for_want_of_a_report_is_woken_by_it(lab):
+    """Nothing happens here that the scheduler hears of."""
+    lab.start_scheduler(**extender_config(start_extender(lab)))
+    node = lab.add_node("late")
+    lab.add(pinned("p", 2, nodeSelector={"kubernetes.io/hostname": node.name}))
+    until(lambda: "no agent's report" in scenarios.unscheduled_message(lab, "p"), "the refusal")
+    node.start_agent()
+    until(lambda: phases(lab) == {"p": "Running"}, "the pod to run")
+    assert WOKEN_ANNOTATION in lab.get(f"{PODS}/p")["metadata"]["annotations"]
+
+
+def test_the_api_server_refuses_a_binding_that_is_older_than_a_touch(lab):
+    async def bind_late():
+        pod, version = await requests.get("default", "p")
+        await requests.touch(pod)
+        await requests.bind(pod, "anywhere", version)
+
+    lab.add(pinned("p", 2))
+    requests = PodRequests(connect(str(lab.kubeconfig)))
+    with pytest.raises(ApiError) as refusal:
+        asyncio.run(bind_late())
+    assert (refusal.value.status, lab.get(f"{PODS}/p")["spec"].get("nodeName")) == (409, None)

@@ -62,6 +62,9 @@ class NodeJudge:
             found.resolvable[pod.nominated_node] = found.unresolvable.pop(pod.nominated_node)
         return found
 
+    def passing(self, pod: ClusterPod, names: Sequence[str]) -> list[str]:
+        return [name for name, each in zip(names, self._assess(pod, names), strict=True) if not each.refusal]
+
     def prioritize(self, pod: ClusterPod, names: Sequence[str]) -> list[int]:
         ranks = []
         for name, each in zip(names, self._assess(pod, names), strict=True):

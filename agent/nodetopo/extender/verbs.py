@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -17,7 +19,6 @@ from nodetopo.extender.preemption import Budgets, Proposal, choose_victims
 from nodetopo.extender.protocol import MetaPod, MetaVictims
 from nodetopo.extender.waking import Waker
 from nodetopo.kube.api import Api
-from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.pinning import can_be_pinned
 from nodetopo.model.scheduling.scoring import Leniency
@@ -25,6 +26,8 @@ from nodetopo.model.scheduling.victims import Effort
 from nodetopo.serving.queues import BoundedQueue
 
 _CHOICE_SECONDS = 0.01
+_DOUBT_SECONDS = 2
+_FIRST_READS_SECONDS = 30  # after the first sync, by which each agent that answers has been read
 _PREEMPTION_STEPS = 100_000  # about a second, for all of a call's nodes
 
 
@@ -40,6 +43,7 @@ class Verbs:
         self._binder = Binder(cluster, self._judge, self._changes, self._requests, metrics)
         self._waker = Waker(cluster, self._judge, self._changes, self._requests, metrics)
         self._preempting = BoundedQueue("preemption")
+        self._synced_at = math.inf
         self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
 
     async def run(self) -> None:
@@ -57,6 +61,7 @@ class Verbs:
         try:
             while self._unready():
                 await asyncio.sleep(0.02)
+            self._synced_at = time.monotonic()
             self._changes.attach()
             self._cluster.subscribe(self._changes.tell)
             self._cluster.subscribe_pods(pod_changed)
@@ -102,23 +107,36 @@ class Verbs:
         pod, proposed = protocol.read_preempt(body)
         if not can_be_pinned(pod.demand):
             return protocol.PreemptReply(proposed)
-        if reason := self._unready():
-            raise UnavailableError(reason)
-        proposals = {
-            name: Proposal(
-                state,
-                {each.uid for each in victims.pods or ()},
-                nominated_ahead(self._cluster.nominations().get(name, ()), pod),
-                {each.uid for each in state.pods if self._binder.is_under_way(each.uid)},
-            )
-            for name, victims in proposed.items()
-            if (state := self._judge.planned(name))
-        }
-        chosen = await self._preempting.run(partial(self._choose, pod, proposals))
+        # A pod that fails the scheduler's own filters cannot be woken, so a doubt that is soon over is waited out.
+        deadline = time.monotonic() + _DOUBT_SECONDS
+        while True:
+            proposals = self._proposals(pod, proposed)
+            chosen = await self._preempting.run(partial(self._choose, pod, proposals))
+            if chosen or time.monotonic() > deadline or not self._may_soon_know_more(proposals):
+                break
+            await asyncio.sleep(0.1)
         for name, victims in proposed.items():
             same = name in chosen and set(chosen[name].pods or ()) == set(victims.pods or ())
             self._metrics.preemptions.labels("kept" if same else "changed" if name in chosen else "dropped").inc()
         return protocol.PreemptReply(chosen)
+
+    def _proposals(self, pod: ClusterPod, proposed: dict[str, MetaVictims]) -> dict[str, Proposal]:
+        nominations = self._cluster.nominations()
+        return {
+            name: Proposal(
+                state,
+                {each.uid for each in victims.pods or ()},
+                nominated_ahead(nominations.get(name, ()), pod),
+                {each.uid for each in state.pods if self._binder.is_under_way(each.uid)},
+            )
+            for name, victims in proposed.items()
+            if not self._unready() and (state := self._judge.planned(name))
+        }
+
+    def _may_soon_know_more(self, proposals: dict[str, Proposal]) -> bool:
+        states = [each.state for each in proposals.values()]
+        starting = time.monotonic() < self._synced_at + _FIRST_READS_SECONDS
+        return bool(self._unready()) or any(each.in_flight or (starting and not each.inventory) for each in states)
 
     def _choose(self, pod: ClusterPod, proposals: dict[str, Proposal]) -> dict[str, MetaVictims]:
         budgets, chosen = Budgets(self._cluster.budgets.values()), {}

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import sys
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from http import HTTPStatus
+from itertools import islice
 from typing import NamedTuple
 
 from nodetopo.cluster.state import ClusterState
@@ -54,20 +56,19 @@ class Waker:
         self._lines: dict[_Line, dict[str, ClusterPod]] = {}  # each by UID, oldest first
         self._line_of: dict[str, _Line] = {}
         self._unsearched: set[_Line] = set()  # nodes that have not changed may have room for them too
-        self._samples = Counter[str]()  # by UID, how many samples of the nodes were all refused
+        self._wakes = Counter[str]()  # by UID
         self._slice_ends = 0.0
         metrics.waiting.set_function(lambda: len(self._line_of))
 
     def refused(self, pod: ClusterPod, offered: Collection[str]) -> None:
         """The pod fits on none of these nodes."""
-        if len(offered) >= _SMALLEST_SAMPLE:
-            self._samples[pod.uid] += 1
-        # Each attempt samples other nodes. After a whole round, those that were never offered fail another filter.
-        sampled = 0 < self._samples[pod.uid] * len(offered) < len(self._cluster.node_states()) + len(offered)
-        self._wait(pod, None if sampled and len(offered) >= _SMALLEST_SAMPLE else frozenset(offered))
+        # Each attempt samples other nodes. A node that a whole round has not brought fails some other filter.
+        round_is_over = self._wakes[pod.uid] > len(self._cluster.node_states()) // _SMALLEST_SAMPLE + 1
+        sampled = len(offered) >= _SMALLEST_SAMPLE and not round_is_over
+        self._wait(pod, None if sampled else frozenset(map(sys.intern, offered)))
 
     def forget(self, uid: str) -> None:
-        self._samples.pop(uid, None)
+        self._wakes.pop(uid, None)
         self._leave(uid)
 
     async def run(self) -> None:
@@ -80,14 +81,26 @@ class Waker:
             unsearched, self._unsearched = self._unsearched, set()
             promised: dict[str, NodeState] = {}  # by node, with the pods that were woken for it
             for line in sorted(self._lines, key=lambda line: -line.priority):
-                everywhere = self._cluster.node_states() if line in unsearched else changed
-                await self._serve(line, everywhere if line.nodes is None else line.nodes & changed, promised)
+                if line in unsearched:
+                    await self._search(line, promised)
+                else:
+                    await self._serve(line, changed if line.nodes is None else line.nodes & changed, promised)
             await asyncio.sleep(0.05)
+
+    async def _search(self, line: _Line, promised: dict[str, NodeState]) -> None:
+        """Serve the line from every node."""
+        names = iter(self._cluster.node_states())
+        while (pod := self._first(line)) and (batch := list(islice(names, 100))):
+            await self._serve(line, self._judge.passing(pod, batch), promised)
+            await self._share_the_loop()
+
+    def _first(self, line: _Line) -> ClusterPod | None:
+        return next(iter(self._lines.get(line, {}).values()), None)
 
     async def _serve(self, line: _Line, names: Iterable[str], promised: dict[str, NodeState]) -> None:
         """Wake as many of the line's pods as there is room for."""
         for name in names:
-            while pod := next(iter(self._lines.get(line, {}).values()), None):
+            while pod := self._first(line):
                 await self._share_the_loop()
                 state = promised.get(name) or self._judge.planned(name)
                 if not (state and self._has_room(state, pod, line)):
@@ -108,6 +121,7 @@ class Waker:
         if self._line_of.get(pod.uid) != line:  # the scheduler has just tried it again
             return
         self._leave(pod.uid)
+        self._wakes[pod.uid] += 1
         try:
             await self._requests.touch(pod)
             self._metrics.wakes.inc()

@@ -1,9 +1,10 @@
 """Which nodes pass, and which of them is preferred."""
 
 from nodetopo.model.scheduling.node_state import NodeState, NodeVerdict
-from nodetopo.model.scheduling.scoring import Leniency, best_node, rank, scores
+from nodetopo.model.scheduling.scoring import Leniency, best_node, rank, scores, with_claims
 from tests.lab.hardware import two_sockets
 from tests.model.admission.building import container, node, pod
+from tests.model.dra import building as dra
 from tests.model.scheduling.filled import filled
 
 
@@ -55,3 +56,24 @@ def test_the_best_node_is_one_that_admits_the_pod():
     states = [holding(4, 5, name="scattered"), holding(name="empty"), holding(2, name="tight")]
     assert best_node(states, pod(container("app", 5)).demand).node.name == "tight"
     assert best_node(states, pod(container("app", 9)).demand) is None
+
+
+def with_dra(state, *zones, held=()):
+    state.devices = dra.devices_of(dra.gpus(*zones), held)
+    return state
+
+
+def test_a_pod_with_claims_prefers_the_node_where_its_cpus_land_beside_free_devices():
+    demand, claims = pod(container("app", 4)).demand, dra.asks_for(dra.request(2))
+    states = [
+        with_dra(holding(3), 0, 0, 1, 1, held=["g0", "g1"]),
+        with_dra(holding(3), 0, 0, 1, 1, held=["g0"]),
+        with_dra(holding(), 0, 0, 1, 1),
+        with_dra(holding(4), 0, 0, 1, 1, held=["g0", "g1"]),  # here they land in zone 1
+    ]
+    ranks = [with_claims(rank(state, demand), state, demand, claims) for state in states]
+    assert scores(ranks) == [3, 4, 10, 9]
+
+
+def test_a_pod_without_claims_leaves_the_cpus_beside_free_dra_devices():
+    assert scored([with_dra(holding(3), 0, 0), with_dra(holding(), 0, held=["g0"])], 4) == [9, 10]
