@@ -3,7 +3,8 @@
 Agreement covers the verdict, the reason, each container's CPU ids, memory blocks and devices' zones, and every zone's
 free memory and group afterwards. In three places the kubelet walks a Go map, and any result that the model lists as
 possible agrees: its pick among equal devices, which of several short resources it names, and the order in which it
-returns overlapping memory.
+returns overlapping memory. Under distribute-cpus-across-numa and prefer-align-cpus-by-uncorecache, CPUs are compared by
+zone and not by id. Each kubelet is then restarted with another policy and scope, to compare which pods it rejects.
 """
 
 import argparse
@@ -16,32 +17,34 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
-from nodetopo.model.admission import admit, release
+from nodetopo.model.admission import outcomes, release
 from nodetopo.model.objects.pod_json import decode_pod
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
 from tests.model.admission.differential import Comparison, Tally, start_node
 from tests.model.admission.randomized import SETTINGS, random_pod, random_setup
 
-PER_NODE = 25
 ZONES = (2, 4, 2, 3, 4, 1, 4)  # a length that is prime to that of SETTINGS
 
 
-def agreement(admissions: int, seed: int, kubelets: int) -> bool:
+def agreement(admissions: int, seed: int, kubelets: int, per_node: int, chooser_share: float) -> bool:
     starting = threading.Lock()
 
     def play(index: int) -> Tally:
         random = Random(f"{seed}/{index}")
-        setup = random_setup(random, index, ZONES[index % len(ZONES)])
+        setup = random_setup(random, index, ZONES[index % len(ZONES)], chooser_share)
         with starting:
             node = start_node(lab, f"n{index}", setup)
         try:
-            return Comparison(node, setup).play(random, min(PER_NODE, admissions - index * PER_NODE))
+            comparison = Comparison(node, setup)
+            tally = comparison.play(random, min(per_node, admissions - index * per_node))
+            scope, policy = random.choice(SETTINGS)
+            return tally if tally.disagreements else comparison.restart(policy, scope)
         finally:
             node.stop()
 
     with Cluster() as lab, ThreadPoolExecutor(kubelets) as pool:
-        tallies = list(pool.map(play, range(-(-admissions // PER_NODE))))
+        tallies = list(pool.map(play, range(-(-admissions // per_node))))
     disagreements = [each for tally in tallies for each in tally.disagreements]
     for each in disagreements:
         print(f"DISAGREEMENT\n{each}\n")
@@ -63,7 +66,7 @@ def speed(seed: int) -> None:
                 for number in range(max(100, 4 * zones)):
                     pod = decode_pod(json.dumps(random_pod(random, f"p{number}", setup.machine)).encode())
                     started = time.process_time()
-                    verdict = admit(inventory, pod)
+                    verdict = next(outcomes(inventory, pod))
                     times.append(1000 * (time.process_time() - started))
                     verdicts[verdict.admitted] += 1
                     inventory = verdict.inventory
@@ -79,13 +82,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--admissions", type=int, default=1000, help="against real kubelets; 0 for none")
     parser.add_argument("--kubelets", type=int, default=6, help="how many run at once")
+    parser.add_argument(
+        "--per-node", type=int, default=25, help="admissions before a kubelet restarts with a new policy"
+    )
+    parser.add_argument(
+        "--choosers", type=float, default=0.15, help="the share of nodes with an option that picks CPUs"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--no-speed", action="store_true")
     args = parser.parse_args()
     agreed = True
     if args.admissions:
         isolation.isolate()
-        agreed = agreement(args.admissions, args.seed, args.kubelets)
+        agreed = agreement(args.admissions, args.seed, args.kubelets, args.per_node, args.choosers)
     if not args.no_speed:
         speed(args.seed)
     return 0 if agreed else 1

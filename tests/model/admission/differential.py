@@ -1,4 +1,4 @@
-"""The model beside a real kubelet. It advances its own inventory, and never copies the kubelet's state."""
+"""The model beside a real kubelet. It advances its own inventory, and copies only CPU ids that it cannot foresee."""
 
 import json
 from collections import Counter
@@ -9,17 +9,18 @@ from random import Random
 
 from msgspec.structs import replace
 
-from nodetopo.model.admission import Verdict, admit, outcomes, release, shortage
+from nodetopo.model.admission import Outcome, Verdict, admit, outcomes, readmit, release
 from nodetopo.model.base.cpuset import parse_cpulist
 from nodetopo.model.base.quantity import parse_amounts, total
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.objects.pods import Pod
+from nodetopo.model.scheduling.node_checks import shortage
 from nodetopo.model.topology.inventory import Inventory
 from tests.lab.cluster import Cluster
 from tests.lab.node import Node
 from tests.lab.pods import pod as plain_pod
 from tests.lab.waiting import until
-from tests.model.admission.randomized import Setup, random_pod
+from tests.model.admission.randomized import CHOOSERS, Setup, random_pod
 
 
 @dataclass
@@ -67,7 +68,7 @@ class Comparison:
 
         stated = self._with_totals(pod, admit(self._inventory, pod), reason)
         possible = [self._with_totals(pod, each, reason) for each in outcomes(self._inventory, pod)]
-        matching = next((each for each in possible if self._summary(pod, each) == real), None)
+        matching = next((each for each in possible if self._alike(self._summary(pod, each), real)), None)
         if (
             matching is None
             or stated.admitted not in (None, matching.admitted)
@@ -82,10 +83,31 @@ class Comparison:
                 f"kubelet: {real} {status.get('message')}\nmodel: {self._summary(pod, stated)} {stated.message}"
             )
             return False
-        self._inventory = matching.inventory
+        self._inventory = self._with_real_cpus(matching.inventory, pod, real[1])
         self._running += [] if reason else [pod]
         self._count(pod, stated, reason)
         return not reason
+
+    def restart(self, policy: str, scope: str) -> Tally:
+        """The last thing to do with the node."""
+        stated = readmit(self._inventory, self._running, policy, scope)
+        self._sweep(f"before-{self._node.name}")
+        self._node.stop()
+        self._node.config |= {"topologyManagerPolicy": policy, "topologyManagerScope": scope}
+        self._node.start()
+        self._node.run(plain_pod(f"after-{self._node.name}", {}))  # the older pods' statuses are written before its own
+        real = {each["metadata"]["uid"]: each["status"].get("reason", "") for each in self._node.pods()}
+        for pod in self._running:
+            verdict = stated[pod.uid]
+            self.tally.counts[
+                f"readmission {'unknown' if verdict.admitted is None else verdict.reason or 'admitted'}"
+            ] += 1
+            if verdict.admitted is not None and bool(real[pod.uid]) == verdict.admitted:
+                self.tally.disagreements.append(
+                    f"{self._setup.policies}\nheld: {self._inventory.holdings}\n{self._inventory.memory}\npod: {pod}\n"
+                    f"restarted with {policy}, {scope}\nkubelet: {real[pod.uid]}\nmodel: {verdict.message}"
+                )
+        return self.tally
 
     def _count(self, pod: Pod, stated: Verdict, reason: str) -> None:
         containers, counts = pod.demand.containers, self.tally.counts
@@ -135,7 +157,7 @@ class Comparison:
         # Of several devices or sizes of hugepages that are short, the kubelet names any one.
         named = {name: n for name, n in asked.items() if name in ("cpu", "memory", real_reason.removeprefix("OutOf"))}
         if short := shortage(*totals, named) or shortage(*totals, asked):
-            return Verdict(False, short.reason, short.message, inventory=release(verdict.inventory, pod.uid))
+            return Outcome(False, short.reason, short.message, inventory=release(verdict.inventory, pod.uid))
         return verdict
 
     def _summary(self, pod: Pod, verdict: Verdict) -> tuple:
@@ -147,6 +169,29 @@ class Comparison:
             held |= {(holding.container, block.resource): (block.size, block.zones) for block in holding.memory}
             held |= {(holding.container, name): self._attached(name, ids) for name, ids in holding.devices.items()}
         return "", {key: value for key, value in held.items() if value}, _memory(verdict.inventory)
+
+    def _alike(self, stated: tuple, real: tuple) -> bool:
+        """Where an option picks the CPUs, the model tells only how many of each kind, and which containers share them."""
+        if self._setup.policies.cpu_manager_policy_options.keys().isdisjoint(CHOOSERS):
+            return stated == real
+        zone_of = self._inventory.hardware.zone_of_cpus()
+        steered = self._setup.policies.topology_manager_policy != "none"
+
+        def kinds(reason, held, memory):
+            cpus = {cpu for (_, name), value in held.items() if name == "cpu" for cpu in value}
+            users = {cpu: [key for key in sorted(held) if key[1] == "cpu" and cpu in held[key]] for cpu in cpus}
+            counted = sorted((users[cpu], zone_of[cpu] if steered else 0) for cpu in cpus)
+            return reason, counted, {key: value for key, value in held.items() if key[1] != "cpu"}, memory
+
+        return kinds(*stated) == kinds(*real)
+
+    def _with_real_cpus(self, inventory: Inventory, pod: Pod, held: dict) -> Inventory:
+        """As the agent's next report would tell. It changes nothing unless an option picks the CPUs."""
+        holdings = (
+            replace(each, cpus=tuple(held.get((each.container, "cpu"), ()))) if each.uid == pod.uid else each
+            for each in inventory.holdings
+        )
+        return replace(inventory, holdings=tuple(holdings))
 
     def _real_holdings(self, pod: Pod) -> dict:
         held = {}

@@ -12,6 +12,7 @@ from tests.lab.hardware import GIB, Machine, Numa
 
 GPU, NIC, KEY = "example.com/gpu", "example.com/nic", "example.com/key"
 SETTINGS = list(itertools.product(("container", "pod"), ("single-numa-node", "restricted", "best-effort", "none")))
+CHOOSERS = ("distribute-cpus-across-numa", "prefer-align-cpus-by-uncorecache")
 MIB = 1 << 20
 
 
@@ -59,7 +60,7 @@ def hardware_of(machine: Machine) -> Hardware:
     return Hardware(tuple(zones), tuple(Core(zone, socket, tuple(cpus)) for (zone, socket, _), cpus in threads.items()))
 
 
-def random_setup(random: Random, index: int, zones: int) -> Setup:
+def random_setup(random: Random, index: int, zones: int, chooser_share: float = 0.15) -> Setup:
     """Successive indexes go through every scope and policy."""
     scope, policy = SETTINGS[index % len(SETTINGS)]
     machine = _machine(random, zones)
@@ -68,8 +69,8 @@ def random_setup(random: Random, index: int, zones: int) -> Setup:
     options = random.choices(
         [(), ("full-pcpus-only",), ("strict-cpu-reservation",), ("distribute-cpus-across-cores",)], [6, 4, 1, 1]
     )[0]
-    if policy == "single-numa-node" and not options and random.random() < 0.3:
-        options = ("distribute-cpus-across-numa",)
+    if "distribute-cpus-across-cores" not in options and random.random() < chooser_share:
+        options += (random.choice(CHOOSERS),)
     closest = ids == list(range(zones)) and random.random() < 0.3
     policies = Policies(
         policy,

@@ -171,8 +171,8 @@ def test_64_zones(policy):
     machine = Machine(tuple(Numa(zone, socket=zone // 4) for zone in range(64)))
     closest = {"prefer-closest-numa-nodes": "true"}
     for options, zones in (({}, (1, 2, 3, 4)), (closest, (4, 5, 6, 7))):
-        inventory = holding(node(policy, machine, topology_manager_policy_options=options), container("old", 7))
-        assert admit(inventory, pod(container("app", 32, "60Gi"))).zones == {"app": zones}
+        old = next(outcomes(node(policy, machine, topology_manager_policy_options=options), pod(container("old", 7))))
+        assert next(outcomes(old.inventory, pod(container("app", 32, "60Gi")))).zones == {"app": zones}
     assert refusal(node(machine=machine), container("app", 9)).endswith("the other zones come no closer")
 
 

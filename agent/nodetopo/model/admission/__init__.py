@@ -4,8 +4,10 @@ from nodetopo.model.admission.admitting import admit, outcomes
 from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.granting import release
 from nodetopo.model.admission.idle import idle_inventory
+from nodetopo.model.admission.merge_cost import slow_merge
 from nodetopo.model.admission.options import unmodelled
 from nodetopo.model.admission.possibilities import Possibilities
+from nodetopo.model.admission.restarting import readmit
 from nodetopo.model.admission.room import shortage
 from nodetopo.model.admission.verdict import Outcome, Verdict
 from nodetopo.model.admission.wording import amount_of, listed
@@ -20,7 +22,9 @@ __all__ = [
     "idle_inventory",
     "listed",
     "outcomes",
+    "readmit",
     "release",
     "shortage",
+    "slow_merge",
     "unmodelled",
 ]

@@ -9,8 +9,8 @@ from nodetopo.model.admission.granting import after
 from nodetopo.model.admission.judging import verdict_of
 from nodetopo.model.admission.managers import Rules, Run
 from nodetopo.model.admission.picks import Picks, Reach
-from nodetopo.model.admission.pools import pools_of
-from nodetopo.model.admission.possibilities import Possibilities, facts_of
+from nodetopo.model.admission.pools import facts_of, pools_of
+from nodetopo.model.admission.possibilities import Possibilities
 from nodetopo.model.admission.verdict import Outcome, UnknownError
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
@@ -26,10 +26,10 @@ def admit(inventory: Inventory, pod: Pod, node: Node | None = None) -> Outcome:
 
 def outcomes(inventory: Inventory, pod: Pod, node: Node | None = None) -> Iterator[Outcome]:
     """Each thing that the kubelet may do, as it is free to pick among devices. There is at least one."""
-    facts, picks = facts_of(node), Picks()
+    picks = Picks()
     try:
-        pools = pools_of(inventory, facts)
-        rules = Rules(inventory, facts, pools, Asks(pod.demand))
+        pools = pools_of(inventory, facts_of(node))
+        rules = Rules(inventory, pools, Asks(pod.demand))
         while True:
             run = Run(rules, pools, picks)
             yield Outcome(*astuple(verdict_of(run)), inventory=after(inventory, pod, run))

@@ -54,6 +54,7 @@ class Asks:
             any(ask.fractional_memory for ask in self.containers),
         )
         self.has_init = any(ask.kind == "init" for ask in self.containers)
+        self.resources = bool(self.pod.cpus) + len(memory) + len(self.pod.devices)  # that may each have hints
         pinning = [ask for ask in self.containers if ask.cpus]
         self.init_cpus = tuple(ask.cpus for ask in pinning if ask.kind == "init")
         self.lasting_cpus = tuple(ask.cpus for ask in pinning if ask.kind != "init")

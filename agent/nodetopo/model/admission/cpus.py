@@ -75,8 +75,8 @@ class Cpus:
 
     def allocate(self, ask: Ask, zones: int, picks: Picks) -> int:
         count, offered = ask.cpus, self.free | self.reusable
-        if self.settings.whole_cores and (count % self.layout.threads or self.most_admissible() < count):
-            raise RejectedError(lambda: self._no_whole_cores(ask))
+        if self.settings.whole_cores:
+            self.check_whole_cores(ask)
         aligned = offered & self.layout.cpus_in(zones)
         if (lacking := count - aligned.bit_count()) <= 0:
             taken = self._take(aligned, count, ask, zones, picks)
@@ -87,6 +87,11 @@ class Cpus:
         self.free &= ~taken
         self.reusable = self.reusable | taken if ask.kind == "init" else self.reusable & ~taken
         return taken
+
+    def check_whole_cores(self, ask: Ask, *, restarted: bool = False) -> None:
+        """After a restart, the kubelet makes this check before it sees that the container has its CPUs."""
+        if self.settings.whole_cores and (ask.cpus % self.layout.threads or self.most_admissible() < ask.cpus):
+            raise RejectedError(lambda: self._no_whole_cores(ask, restarted))
 
     def _take(self, offered: int, count: int, ask: Ask, zones: int, picks: Picks) -> int:
         layout, settings = self.layout, self.settings
@@ -115,7 +120,7 @@ class Cpus:
         has = f"the node has {_cpus((self.free | self.reusable).bit_count())} free"
         return Verdict(False, UNEXPECTED_ADMISSION_ERROR, f"{ask.who} needs {_cpus(ask.cpus)} of its own", has)
 
-    def _no_whole_cores(self, ask: Ask) -> Verdict:
+    def _no_whole_cores(self, ask: Ask, restarted: bool) -> Verdict:
         count, threads = ask.cpus, self.layout.threads
         if count % threads:
             return Verdict(
@@ -129,7 +134,8 @@ class Cpus:
             SMT_ALIGNMENT_ERROR,
             f"{ask.who} needs {_cpus(count)} in whole cores (full-pcpus-only)",
             f"the node has {_cpus(self.most_admissible())} free in those"
-            + (", as the kubelet does not count the init containers'" if self.reusable else ""),
+            + (", as the kubelet does not count the init containers'" if self.reusable else "")
+            + (", as a restarted kubelet does not count those that the container holds" if restarted else ""),
         )
 
 

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
@@ -15,6 +17,8 @@ from nodetopo.model.topology.inventory import Device, Inventory
 
 Stock = dict[int, int]  # counts above 0, by the zones that the devices are attached to; 0 for none
 
+_OWN_ZONES_SINCE = 1, 36  # from this version, hints cover only the zones that have such devices
+
 
 class Installed(NamedTuple):
     """The devices of one resource, held or not."""
@@ -23,7 +27,7 @@ class Installed(NamedTuple):
     counts: Mapping[int, int]  # unhealthy ones too, as far as the kubelet lists them
     unlisted: int  # unhealthy ones that only the Node tells of, so that their zones are unknown
     any_healthy: bool
-    every_zone: int  # of the node
+    hinted_zones: int  # those that the manager's hints are made of
 
 
 class Devices:
@@ -52,7 +56,7 @@ class Devices:
 
     def single_zones(self, count: int, among: int) -> int:
         """The zones of `among` that can serve `count` devices alone."""
-        candidates, zones = among & self.installed.every_zone, 0
+        candidates, zones = among & self.installed.hinted_zones, 0
         for attached in self.reused_zones() if self.reusable else ():
             candidates &= attached
         while candidates:
@@ -64,7 +68,7 @@ class Devices:
 
     def hints(self, count: int, everywhere: int = 0) -> Hints:
         """`everywhere` is how many of the unlisted devices to suppose on every zone, where they would count most."""
-        zones = self.installed.every_zone
+        zones = self.installed.hinted_zones
         return offer(
             Family(zones, (Cover(self.installed.counts, count - everywhere),)),
             Family(zones, (Cover(Counter(self.free) + Counter(self.reusable), count), touching(self.reused_zones()))),
@@ -114,7 +118,9 @@ def attachment(device: Device) -> int:
     return mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in device.zones])
 
 
-def devices_of(inventory: Inventory, unhealthy: Amounts, every_zone: int) -> dict[str, Devices]:
+def devices_of(
+    inventory: Inventory, unhealthy: Amounts, every_zone: int, version: tuple[int, ...]
+) -> dict[str, Devices]:
     """By resource. `unhealthy` is what the Node counts."""
     held = inventory.held_devices()
     by_resource: dict[str, list[Device]] = {}
@@ -132,5 +138,6 @@ def devices_of(inventory: Inventory, unhealthy: Amounts, every_zone: int) -> dic
         listed = sum(device.count for device in devices if not device.healthy)
         unlisted = max(unhealthy.get(resource, 0) - listed, 0)
         any_healthy = listed < sum(counts.values())
-        pools[resource] = Devices(Installed(resource, counts, unlisted, any_healthy, every_zone), free)
+        hinted = every_zone & reduce(or_, counts) if version >= _OWN_ZONES_SINCE else every_zone
+        pools[resource] = Devices(Installed(resource, counts, unlisted, any_healthy, hinted), free)
     return pools

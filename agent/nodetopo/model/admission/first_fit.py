@@ -14,7 +14,7 @@ from nodetopo.model.admission.managers import Run
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.base.quantity import CPU
 
-_CLOSED = -1  # in place of the memory of a zone that is tied to others
+_CLOSED = -1  # in a zone that no hint offers, and as the need of a step that does not ask
 
 
 class _Step(NamedTuple):
@@ -113,7 +113,8 @@ def _table(pools: Pools, columns: tuple[str, ...], zones: tuple[int, ...]) -> li
         row = []
         for name in columns:
             if name in pools.devices:
-                row.append(pools.devices[name].free.get(zone, 0))
+                pool = pools.devices[name]
+                row.append(pool.free.get(zone, 0) if zone & pool.installed.hinted_zones else _CLOSED)
             elif cpus and name == CPU:
                 row.append(cpus.available(zone))
             elif memory and memory.groups.get(zone) in (0, zone):
@@ -187,13 +188,13 @@ def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str
             reusable[name] = left, index
             if not any(name in _amounts(later) for later in asks.containers[index + 1 :]):
                 keeps[name] = keeps.get(name, 0) + left  # what no container reuses stays with the pod
-        steps.append(_Step(_row(amounts, columns), _row(keeps, columns), tuple(follows), not init))
+        steps.append(_Step(_row(amounts, columns, _CLOSED), _row(keeps, columns, 0), tuple(follows), not init))
         most_cpus = max(most_cpus, held_cpus + spare_cpus + ask.cpus if ask.cpus else 0)
         held_cpus += 0 if init else ask.cpus
         spare_cpus = max(spare_cpus, ask.cpus) if init else max(spare_cpus - ask.cpus, 0)
     if by_pod:
         kept = tuple(map(sum, zip(*(step.keeps for step in steps), strict=True)))
-        steps = [_Step(_row(_amounts(asks.pod), columns), kept, (), True)]
+        steps = [_Step(_row(_amounts(asks.pod), columns, _CLOSED), kept, (), True)]
     return _Plan(columns, tuple(steps), most_cpus)
 
 
@@ -201,5 +202,5 @@ def _amounts(ask: Ask) -> dict[str, int]:
     return {**({CPU: ask.cpus} if ask.cpus else {}), **ask.devices, **ask.memory}
 
 
-def _row(amounts: dict[str, int], columns: tuple[str, ...]) -> tuple[int, ...]:
-    return tuple(amounts.get(name, 0) for name in columns)
+def _row(amounts: dict[str, int], columns: tuple[str, ...], absent: int) -> tuple[int, ...]:
+    return tuple(amounts.get(name, absent) for name in columns)

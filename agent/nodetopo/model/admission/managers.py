@@ -11,12 +11,12 @@ from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks, Reach
-from nodetopo.model.admission.pools import NO_PREFERENCE, NodeFacts, Pools
+from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.topology.inventory import Inventory, MemoryBlock
 
-_UNGUIDED = Affinity(0, False)
+UNGUIDED = Affinity(0, False)
 
 
 class Grant(NamedTuple):
@@ -32,16 +32,16 @@ class Grant(NamedTuple):
 class Rules:
     """How one node's topology manager treats one kind of pod."""
 
-    __slots__ = ("asks", "by_pod", "distances", "facts", "policy")
+    __slots__ = ("asks", "by_pod", "distances", "policy")
 
-    def __init__(self, inventory: Inventory, facts: NodeFacts, pools: Pools, asks: Asks) -> None:
+    def __init__(self, inventory: Inventory, pools: Pools, asks: Asks) -> None:
         """Raises UnknownError."""
         policies, pod = inventory.policies, asks.pod
         if setting := unmodelled(policies, asks.demand, cpus=bool(pod.cpus), aligned=bool(pod.memory or pod.devices)):
             raise UnknownError(f"{setting} is not modelled")
         if pools.every_zone >> HIGHEST_ZONE + 1 and pools.copy_for(pod):
             raise UnknownError(f"the kubelet does not support zone ids above {HIGHEST_ZONE}")
-        self.asks, self.facts = asks, facts
+        self.asks = asks
         self.policy, self.by_pod = policies.topology_manager_policy, policies.topology_manager_scope == "pod"
         has_options = policies.topology_manager_policy_options and pools.copy_for(pod)
         self.distances = _closest(inventory) if has_options else None
@@ -93,7 +93,7 @@ class Run:
     def _affinity(self, ask: Ask) -> Affinity:
         pools, policy = self.pools, self.rules.policy
         if policy == "none":
-            return _UNGUIDED
+            return UNGUIDED
         if ask.fractional_memory:  # the memory manager cannot read it, and so states no preference
             ask = ask._replace(memory={})
         singles = pools.single_zones(ask)

@@ -10,7 +10,8 @@ from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.masks import each_zone, mask_of
 from nodetopo.model.admission.memory import Memory, memory_of
 from nodetopo.model.admission.picks import Picks, Reach, Subject
-from nodetopo.model.base.quantity import Amounts
+from nodetopo.model.base.quantity import Amounts, is_extended
+from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.inventory import Inventory
 
 NO_PREFERENCE = -1  # every bit is set
@@ -21,6 +22,14 @@ class NodeFacts(NamedTuple):
 
     unhealthy: Amounts = {}  # devices by resource
     version: tuple[int, ...] = ()  # major and minor; empty where unknown
+
+
+def facts_of(node: Node | None) -> NodeFacts:
+    if node is None:
+        return NodeFacts()
+    capacity, allocatable = node.capacity, node.allocatable
+    unhealthy = {name: n for name in capacity if is_extended(name) and (n := capacity[name] - allocatable.get(name, 0))}
+    return NodeFacts(unhealthy, node.kubelet_version)
 
 
 class Pools:
@@ -93,7 +102,7 @@ def pools_of(inventory: Inventory, facts: NodeFacts) -> Pools:
         every_zone,
         cpus_of(inventory) if inventory.policies.pins_cpus else None,
         memory_of(inventory) if inventory.policies.pins_memory else None,
-        devices_of(inventory, facts.unhealthy, every_zone) if inventory.devices else {},
+        devices_of(inventory, facts.unhealthy, every_zone, facts.version) if inventory.devices else {},
     )
 
 

@@ -10,11 +10,12 @@ from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.granting import after, release
 from nodetopo.model.admission.judging import agreed, doubted, every_run
 from nodetopo.model.admission.managers import Rules, Run
+from nodetopo.model.admission.merge_cost import too_slow
 from nodetopo.model.admission.picks import Picks, Reach
-from nodetopo.model.admission.pools import NodeFacts, Pools, pools_of
+from nodetopo.model.admission.pools import NodeFacts, Pools, facts_of, pools_of
 from nodetopo.model.admission.replicas import certain_replicas
 from nodetopo.model.admission.verdict import UnknownError, Verdict
-from nodetopo.model.base.quantity import CPU, Amounts, is_extended
+from nodetopo.model.base.quantity import CPU, Amounts
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.inventory import Inventory
@@ -45,7 +46,7 @@ class _Possibility:
     def meet(self, asks: Asks) -> tuple[Rules, Pools]:
         """Raises UnknownError."""
         pools = _NO_POOLS if asks.pins_nothing else self.pools()
-        return Rules(self.inventory, self.facts, pools, asks), pools
+        return Rules(self.inventory, pools, asks), pools
 
     def key(self) -> Hashable:
         if self._key is None:
@@ -98,6 +99,8 @@ class Possibilities:
                 rules, pools = each.meet(asks)
                 run = Run(rules, pools, Picks())
                 found = agreed(run, pools)
+                if found.admitted:
+                    found = too_slow(rules, pools) or found
                 verdict = _common(verdict, found) if verdict else found
                 if verdict.admitted is None:
                     return verdict, 0
@@ -154,14 +157,6 @@ class Possibilities:
             zone: {name: min(table[zone].get(name, 0) for table in tables) for name in amounts}
             for zone, amounts in tables[0].items()
         }
-
-
-def facts_of(node: Node | None) -> NodeFacts:
-    if node is None:
-        return NodeFacts()
-    capacity, allocatable = node.capacity, node.allocatable
-    unhealthy = {name: n for name in capacity if (n := capacity[name] - allocatable.get(name, 0)) and is_extended(name)}
-    return NodeFacts(unhealthy, node.kubelet_version)
 
 
 def _unknown(error: UnknownError) -> Verdict:
