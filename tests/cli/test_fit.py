@@ -90,7 +90,8 @@ def test_its_verdicts_are_the_real_kubelets(lab, fit):
     assert "container c0 needs 10 CPUs and 1 example.com/gpu in one zone" in output
     assert "n0: node-0 has 1 example.com/gpu but only 7 CPUs, node-1 has 12 CPUs but no example.com/gpu" in output
     assert fit("pod/large", "-n", "elsewhere", *flags)[::2] == (1, 'nodetopo fit: pods "large" not found (404)\n')
-    assert "There is no node" in fit("pod/large", "-l", "pool=other", *flags)[1]
+    status, output, error = fit("pod/large", "-l", "pool=other", *flags)
+    assert (status, "There is no node" in output, error) == (1, True, "No node matches pool=other.\n")
 
     def replica(number):
         return pod(f"replica-{number}", {"cpu": 6, "memory": "1Gi"})

@@ -55,10 +55,8 @@ def test_on_the_demo(spawn, saved):
     waiting = fit("pod/finetune", "-n", "ml")
     assert (waiting.status, "the pod needs 16 CPUs and 2 nvidia.com/gpu in one zone" in waiting.out) == (1, True)
     assert "the pod's nodeSelector wants pool=gpu" in waiting.out
-    assert fit("po/finetune")[::2] == (
-        1,
-        "nodetopo fit: the aggregator knows no pod finetune in the namespace default\n",
-    )
+    absent = fit("po/finetune")
+    assert (absent.status, "knows no pod finetune in the namespace default" in absent.err) == (1, True)
 
 
 def released_answer(count):

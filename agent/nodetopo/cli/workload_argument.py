@@ -44,20 +44,22 @@ class WorkloadArgument:
         """POST to a route that reads its workloads with `asked_manifest`."""
         if self.manifest is None:
             namespace = self._namespace or _context_namespace(connection)
-            unknown: Exception | None = None
-            if built_in_kind(self._kind) == PODS and not connection.no_aggregator:
+            unanswered: Exception = InputError(f"{self._argument} is no file")
+            if built_in_kind(self._kind) == PODS and not connection.absence:
                 try:
                     return connection.post(path, b"", answer, **query, pod=self._name, namespace=namespace)
                 except InputError as error:  # a released aggregator takes no pod's name
-                    unknown = error
+                    unanswered = error
                 except ApiError as error:
                     if error.status != HTTPStatus.NOT_FOUND:
                         raise
-                    unknown = UnavailableError(f"the aggregator knows no pod {self._name} in the namespace {namespace}")
+                    unanswered = UnavailableError(
+                        f"the aggregator knows no pod {self._name} in the namespace {namespace}"
+                    )
             try:
                 self.manifest = self._read(self._fetch(connection, namespace))
             except NoCredentialsError as error:
-                raise unknown or InputError(f"{self._argument} is no file, and cannot be fetched: {error}") from None
+                raise type(unanswered)(f"{unanswered}, and it cannot be fetched: {error}") from None
         return connection.post(path, stand_ins(self.manifest), answer, **query, source=inputs.source(self._argument))
 
     def _read(self, raw: bytes) -> Manifest:

@@ -116,7 +116,7 @@ def test_checkpoints_of_each_release():
     assert not is_half_written(memory)
     assert is_half_written(parse_memory_checkpoint(json.dumps({**MEMORY, "entries": {}, "podEntries": {}}).encode()))
     devices = parse_device_checkpoint(json.dumps(DEVICES).encode())
-    assert (devices.entries, devices.zones) == ({"u": {"c": {"r": ("a", "b")}}}, {("r", "a"): (0, 1)})
+    assert (devices.entries, devices.zones) == ({"u": {"c": {"r": ("a", "b")}}}, {"r": {"a": (0, 1)}})
     assert parse_device_checkpoint(b'{"Data": {"PodDeviceEntries": null}}').entries == {}
     with pytest.raises(InputError, match="unknown format"):
         parse_cpu_checkpoint(json.dumps({**CPU, "entries": {"container-id": "1-2"}}).encode())
@@ -148,6 +148,8 @@ def test_a_stream_of_json_values():
     ("raw", "message"),
     [
         (b"a: 1\nb:\n\tc: 2", "file:3: indented with a tab"),
+        ("a:\xa01\nb: 2".encode(), "file:1: a no-break space"),
+        ("a:\n\xa0\xa0b: 2".encode(), "file:2: a no-break space"),
         (b"a: 1\na: 2", "file:2: the key 'a' appears twice"),
         (b"a: 1\nb: {{ .Values.b }}", "file:2: .*unrendered template"),
         (b"a: 1\nb: \xe9\n", "file:2: not UTF-8"),
@@ -156,6 +158,7 @@ def test_a_stream_of_json_values():
         (b"[" * 100_000, "nested deeper|nesting depth"),  # the scanner reads ahead, and may meet its own limit first
         (b"a: &a " + b"x" * 10_000 + b"\nb: [" + b"*a," * 150 + b"]", "file:2: larger than .* with aliases expanded"),
         (b"\xef\xbb\xbfa: 1\n\xe9: 2", "file:2: not UTF-8"),
+        (b"a: &a " + b"[" * 40 + b"]" * 40 + b"\nb: " + b"[" * 40 + b"*a" + b"]" * 40, "file:2: nested deeper"),
         (b"a: &a [*a]", "its own parent"),
         (b"a: &a 1\nb: [" + b"*a," * 201 + b"]", "aliases"),
         (b"a0: &a0 [1]\n" + b"".join(b"a%d: &a%d [*a%d, *a%d]\n" % (n + 1, n + 1, n, n) for n in range(40)), "values"),
@@ -164,7 +167,7 @@ def test_a_stream_of_json_values():
         (b"```yaml\na: 1\n```", "file:1: .*Markdown fence"),
         (b"a:\n  *: [b]", "file:2: .*in quotes"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_wrong_documents_name_the_line_and_the_cause(raw, message):
     with pytest.raises(InputError, match=message):

@@ -113,6 +113,7 @@ affinity:
         ("hello", 1, "not a Kubernetes object"),
         ("kind: Service\n---\nspec: {}", 3, "it has no kind"),
         ("# a\nkind: Service\n---\nkind: pod", 2, "only 'Service', 'pod'"),
+        ("kind: daemonset\nspec: {template: {spec: {containers: [{name: a}]}}}", 1, "is it DaemonSet?"),
         ("kind: [Pod]", 1, "kind: expected `str`"),
         ("kind: List\nitems:\n- 3", 3, "items[0]: not a Kubernetes object"),
         ("kind: Pod", 1, "spec: is missing"),

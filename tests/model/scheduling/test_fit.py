@@ -183,7 +183,8 @@ def test_several_workloads_are_each_judged_alone():
 @pytest.mark.parametrize(
     ("spec", "conditions", "told"),
     [
-        ({"schedulerName": "topo"}, [], "nothing serves its schedulerName, topo."),
+        ({"schedulerName": "topo"}, [], "for its schedulerName, topo."),
+        ({}, [{"type": "PodScheduled", "reason": "SchedulingGated"}], "for its schedulerName, default-scheduler."),
         ({"schedulingGates": [{"name": "a.example/quota"}]}, [], "until its gates are removed: a.example/quota."),
         ({"schedulerName": "topo"}, [{"type": "PodScheduled", "status": "False"}], ""),
     ],

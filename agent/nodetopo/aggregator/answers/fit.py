@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, asked_
 from nodetopo.aggregator.questions import Question, Route
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
+from nodetopo.model.dra.claims import Catalog
 from nodetopo.model.manifests.workloads import Manifest
-from nodetopo.model.scheduling.fit import Judge
+from nodetopo.model.scheduling.fit import NO_CATALOG, Judge
 from nodetopo.model.scheduling.fit_answer import FitAnswer, NodeFit
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.together import place_together
@@ -29,6 +31,14 @@ class _Answered(NamedTuple):
     generation: int  # of the node's state
     item: NodeFit
     size: int
+
+
+@dataclass
+class _EarlierAnswers:
+    """The last answers for a manifest, so that it is judged again only on the nodes that have changed."""
+
+    catalog: Catalog | None = None  # that they rest on, if on any
+    items: dict[int, dict[str, _Answered]] = field(default_factory=dict)  # by workload and node
 
 
 class _Allowance:
@@ -55,19 +65,25 @@ def fit(asked: Question) -> FitAnswer:
     selector = parse_selector(asked.query.get("labelSelector", ""))
     manifest = asked_manifest(asked)
     states = (state for state in asked.state.node_states().values() if selector.matches(state.node.labels))
-    return replace(answer(manifest, states, together=together == "true"), age=asked.watches.age())
+    answered = answer(manifest, states, asked.state.catalog(), together=together == "true")
+    return replace(answered, age=asked.watches.age())
 
 
-def answer(manifest: Manifest, nodes: Iterable[NodeState], *, together: bool = False) -> FitAnswer:
+def answer(
+    manifest: Manifest, nodes: Iterable[NodeState], catalog: Catalog = NO_CATALOG, *, together: bool = False
+) -> FitAnswer:
     allowance = _Allowance()
     states = sorted(nodes, key=lambda state: state.node.name)
     if len(manifest.workloads) * len(states) > _MOST_ITEMS:
         size = f"{len(manifest.workloads)} workloads on {len(states):,} nodes"
         raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
-    judges = [Judge(workload) for workload in manifest.workloads]
-    earlier = _earlier_answers(msgspec.json.encode(manifest.workloads))
+    applied = manifest.dra.over(catalog)
+    judges = [Judge(workload, applied) for workload in manifest.workloads]
+    earlier = _earlier_answers(msgspec.json.encode(manifest))
+    if earlier.catalog is not (basis := catalog if any(judge.claims for judge in judges) else None):
+        earlier.catalog, earlier.items = basis, {}
     alone = [
-        judge.summary(states, list(_items(judge, states, earlier.setdefault(index, {}), allowance)))
+        judge.summary(states, list(_items(judge, states, earlier.items.setdefault(index, {}), allowance)))
         for index, judge in enumerate(judges)
     ]
     return FitAnswer(
@@ -91,9 +107,8 @@ def _items(
 
 
 @lru_cache(maxsize=2)
-def _earlier_answers(workloads: bytes) -> dict[int, dict[str, _Answered]]:
-    """By workload and node, so that a question which is asked again is judged only on the nodes that have changed."""
-    return {}
+def _earlier_answers(manifest: bytes) -> _EarlierAnswers:
+    return _EarlierAnswers()
 
 
 ROUTES = (Route("POST", "fit", fit, ("labelSelector", "together", *WORKLOAD_PARAMETERS), queue="fit"),)

@@ -2,7 +2,7 @@
 
 from nodetopo.aggregator.questions import Question
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.model.manifests.workloads import Manifest, Origin, Workload, read_manifest
+from nodetopo.model.manifests.workloads import GATED, Manifest, Origin, Workload, read_manifest
 from nodetopo.serving.errors import NotFoundError
 
 WORKLOAD_PARAMETERS = ("namespace", "pod", "source")
@@ -34,6 +34,7 @@ def asked_manifest(asked: Question) -> Manifest:
         pod.labels,
         bound_to=pod.node,
         phase=pod.phase,
-        seen_by_scheduler=bool(pod.node or pod.refusal),
+        seen_by_scheduler=bool(pod.node or (pod.refusal and pod.refusal.reason != GATED)),
+        generated_claims={} if pod.node else dict(pod.generated_claims),
     )
     return Manifest([workload])

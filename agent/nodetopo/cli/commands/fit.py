@@ -39,6 +39,8 @@ def run(args: argparse.Namespace) -> int:
     else:
         print_fit(answer, wide=args.output == "wide")
     workloads = [answer, *answer.others]
+    if args.selector and not answer.items:
+        note(f"No node matches {args.selector}.")
     unknown = any(item.fits is None for workload in workloads for item in workload.items)
     note(
         *connection.remarks("the agents' reports, and so the kubelets' verdicts" if unknown else "", rests_on=["pods"])

@@ -19,6 +19,9 @@ T = TypeVar("T")
 Path = tuple[str | int, ...]
 
 _MOST_JSON_VALUES = 200  # in one stream
+# Where YAML needs a space, text that was copied from a web page may have U+00A0, which YAML takes for a letter.
+_PASTED_SPACE = re.compile(r"^[- ]*+(?:[-\w./]++:)?\xa0", re.MULTILINE)
+_NO_BREAK_SPACE = "a no-break space (U+00A0); replace each with a plain space"
 _MERGE = "tag:yaml.org,2002:merge"
 _BaseLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -135,6 +138,8 @@ def read_documents(
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
+        if (pasted := _PASTED_SPACE.search(text)) and (first := text.count("\n", 0, pasted.end())) <= line:
+            raise _error(source, first, _NO_BREAK_SPACE) from None
         raise _error(source, line, _syntax_cause(error, "".join(text.split("\n")[line : line + 1]))) from None
     except yaml.reader.ReaderError as error:
         line = text[: max(text.find(chr(max(error.character, 0))), 0)].count("\n")
@@ -192,28 +197,44 @@ def _load(text: str, source: str) -> Iterator[Document]:
             raise _error(source, node.start_mark.line, f"a value cannot be read: {quoted(str(error))}") from None
 
 
+@dataclass
+class _Extent:
+    """How much a value holds, with its aliases expanded."""
+
+    values: int = 0
+    characters: int = 0
+    height: int = 0
+
+
 def _check_limits(parts: list[str], source: str, limits: SizeLimits) -> None:
     """Walk the parser's events, which takes no recursion and expands no alias."""
-    opened: list[tuple[str | None, int, int]] = []
-    sizes: dict[str | None, tuple[int, int]] = {}  # the values and characters under each anchor
+    opened: list[tuple[str | None, _Extent]] = []  # each with the counts before it, and its height so far
+    anchored: dict[str | None, _Extent] = {}
     aliases = values = characters = 0
     for event in (event for part in parts for event in yaml.parse(part, _Loader)):
         line = event.start_mark.line if event.start_mark else 0
-        values += 1
+        values, height = values + 1, 0
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style and "\xa0" in event.value and _PASTED_SPACE.match(event.value):
+                raise _error(source, line, _NO_BREAK_SPACE)
             characters += len(event.value)
-            sizes[event.anchor] = 0, len(event.value)
+            if event.anchor:
+                anchored[event.anchor] = _Extent(characters=len(event.value))
         elif isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, values, characters))
+            opened.append((event.anchor, _Extent(values, characters)))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, values_before, characters_before = opened.pop()
-            sizes[anchor] = values - values_before, characters - characters_before
+            anchor, start = opened.pop()
+            height = start.height + 1
+            anchored[anchor] = _Extent(values - start.values, characters - start.characters, height)
         elif isinstance(event, yaml.AliasEvent):
-            if any(anchor == event.anchor for anchor, _, _ in opened):
+            if any(anchor == event.anchor for anchor, _ in opened):
                 raise _error(source, line, "an alias refers to its own parent")
-            more_values, more_characters = sizes.get(event.anchor, (0, 0))
-            aliases, values, characters = aliases + 1, values + more_values, characters + more_characters
-        if len(opened) > MAX_DEPTH:
+            named = anchored.get(event.anchor, _Extent())
+            values, characters, height = values + named.values, characters + named.characters, named.height
+            aliases += 1
+        if height and opened:
+            opened[-1][1].height = max(opened[-1][1].height, height)
+        if len(opened) + height > MAX_DEPTH:
             raise _error(source, line, f"nested deeper than the limit of {MAX_DEPTH} levels")
         if aliases > limits.aliases:
             raise _error(source, line, f"more than the limit of {limits.aliases} aliases")

@@ -12,11 +12,13 @@ from nodetopo.model.manifests.workloads import ORIGIN, Manifest, Workload
 
 
 def stand_ins(manifest: Manifest) -> bytes:
-    """No other object is in it, and no image, command, variable, annotation or volume source."""
+    """Beside DRA's objects no other is in it, and no image, command, variable, annotation or volume source."""
     # Labels matter only to anti-affinity.
     labelled = any(each.spec.affinity.pod_anti_affinity.required for each in manifest.workloads)
     items = [_stand_in(workload, labelled=labelled) for workload in manifest.workloads]
-    return json.dumps({"kind": "List", "items": items}, ensure_ascii=True, default=str).encode()
+    return json.dumps(
+        {"kind": "List", "items": items + manifest.dra.as_objects()}, ensure_ascii=True, default=str
+    ).encode()
 
 
 def _stand_in(workload: Workload, *, labelled: bool) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The workloads in a manifest: one for each pod template, in an object of any kind."""
 
+import unicodedata
 from collections.abc import Mapping
 
 import msgspec
@@ -8,6 +9,7 @@ from nodetopo.model.base.errors import InputError, printable, quoted
 from nodetopo.model.base.value import Value
 from nodetopo.model.base.yaml_documents import Path, SizeLimits, path_text, read_documents
 from nodetopo.model.manifests import mistakes
+from nodetopo.model.manifests.dra_objects import DRA_GROUP, DraObjects, read_dra_objects
 from nodetopo.model.manifests.objects import ManifestObject, objects_in
 from nodetopo.model.manifests.resources import read_demand
 from nodetopo.model.manifests.roles import holders, replica_count, role_names
@@ -18,10 +20,11 @@ from nodetopo.model.objects.pods import Demand
 MAX_WORKLOADS = 50
 REQUEST_LIMITS = SizeLimits()
 FILE_LIMITS = SizeLimits(mebibytes=16, aliases=5000, values=2_000_000)  # a chart's CRDs alone can be several MiB
+GATED = "SchedulingGated"  # the API server's own reason for PodScheduled, which outlasts the gates
 ORIGIN = "nodetopo.io/stands-for"  # the annotation by which a stand-in tells what it was read from
 
 _GROUPS = ("", "apps", "batch", "extensions")
-_DESCRIBING_GROUPS = ("apiextensions.k8s.io", "resource.k8s.io")  # schemas and devices, which only look like requests
+_DESCRIBING_GROUPS = ("apiextensions.k8s.io", DRA_GROUP)  # schemas and devices, which only look like requests
 _TEMPLATE = ("template", "spec")
 # Where Kubernetes' own kinds must have their pod's spec. In these a mistake on the way is an error.
 _SPECS: dict[str, Path] = {
@@ -31,6 +34,7 @@ _SPECS: dict[str, Path] = {
 } | dict.fromkeys(
     ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job"), ("spec", *_TEMPLATE)
 )
+_BY_LETTERS = {kind.lower(): kind for kind in _SPECS}
 
 
 class Origin(Value, frozen=True):
@@ -53,7 +57,8 @@ class Workload(Value, frozen=True):
     labels: Mapping[str, str] = {}  # of its pods
     bound_to: str = ""  # for a pod that exists, the node that it was given
     phase: str = ""
-    seen_by_scheduler: bool = False  # for a pod that exists, whether it has the condition PodScheduled
+    seen_by_scheduler: bool = False  # for a pod that exists, whether one has set its condition PodScheduled
+    generated_claims: Mapping[str, str] = {}  # for a pod that waits, the claims that were made from its templates
 
     @property
     def kind(self) -> str:
@@ -76,10 +81,12 @@ class PassedOver(Value, frozen=True):
 class Manifest(Value, frozen=True):
     workloads: list[Workload]  # at least one
     passed_over: list[PassedOver] = []
+    dra: DraObjects = msgspec.field(default_factory=DraObjects)
 
 
 class _Condition(Value, frozen=True):
     type: str = ""
+    reason: str = ""
 
 
 class _PodStatus(Value, frozen=True):
@@ -116,7 +123,7 @@ def read_manifest(raw: bytes, source: str, namespace: str = "", limits: SizeLimi
             workloads.append(_workload(found, spec, _origin(found, role, also_asks), namespace))
     passed_over = [_passed_over(found, ask, namespace) for found, ask in unjudged]
     if workloads:
-        return Manifest(workloads, passed_over)
+        return Manifest(workloads, passed_over, read_dra_objects(objects, namespace))
     if unjudged:
         found = unjudged[0][0]
         raise found.document.error((*found.path, "kind"), passed_over[0].message)
@@ -131,12 +138,18 @@ def _shapes(found: ManifestObject) -> tuple[list[Path], list[Shape]]:
         return [spec], []
     shapes = [] if found.group in _DESCRIBING_GROUPS else list(shapes_in(found.data, found.path))
     specs = [each.path for each in shapes if each.is_pod_spec]
+    if specs and found.group in _GROUPS and (meant := _BY_LETTERS.get(_letters(found.kind))):
+        raise found.document.error((*found.path, "kind"), f"there is no kind {quoted(found.kind)}; is it {meant}?")
     for spec in specs:
         for index, container in enumerate(found.document.at(spec)["containers"]):
             container.setdefault("name", f"container-{index}")  # an operator may supply it
         if len(spec) > len(found.path) + 1 and spec[-1] == "spec" and "template" in str(spec[-2]).lower():
             mistakes.check_way(found.document, spec[:-1], spec)
     return specs, [each for each in shapes if not each.is_pod_spec and not found.is_built_in]
+
+
+def _letters(kind: str) -> str:
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKC", kind))).lower().removesuffix("s")
 
 
 def _is_standard(found: ManifestObject) -> bool:
@@ -171,7 +184,7 @@ def _workload(found: ManifestObject, path: Path, origin: Origin, namespace: str)
         {key: str(value) for key, value in labels.items()} if isinstance(labels, dict) else {},
         spec.node_name if status.phase else "",
         status.phase,
-        _Condition("PodScheduled") in status.conditions,
+        any(each.type == "PodScheduled" and each.reason != GATED for each in status.conditions),
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from nodetopo.model.base.quantity import base_units
+from nodetopo.model.dra.claims import Catalog
+from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.scheduling.constraints import Constraints
@@ -12,19 +14,27 @@ from nodetopo.model.scheduling.node_state import NodeState, NodeVerdict
 from nodetopo.model.scheduling.notes import notes, unchecked
 from nodetopo.model.topology.hardware import zone_name
 
-UNJUDGED_CLAIMS = NodeVerdict(None, "", "the node has room, but the pod's resource claims are not judged")
+NO_CATALOG = Catalog(problem="DRA's objects were not read")
 
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
 _NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintToleration")  # seldom what one wonders about
+_ONE_NODE = "Its replicas share a ResourceClaim, so they all go to one node."
 _NO_LIMIT = 2**31
 
 
 class Judge:
     """Answers for one workload."""
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, catalog: Catalog = NO_CATALOG) -> None:
         self.workload = workload
+        self.claims = ClaimAsks(
+            workload.namespace,
+            workload.spec.resource_claims,
+            workload.demand.requested,
+            catalog,
+            workload.generated_claims,
+        )
         self.is_daemon = workload.kind == "DaemonSet"
         self._constraints = Constraints(workload.spec, daemon=self.is_daemon)
         self._most = 1 if self.is_daemon or workload.spec.uses_host_ports else _NO_LIMIT
@@ -38,16 +48,18 @@ class Judge:
         node, demand = state.node, self.workload.demand
         if refusal := self._constraints.excludes(node) or self._constraints.closed(node):
             return node_fit(node.name, refusal)
-        replicas = state.replicas(demand, self._most, scheduled=self._scheduled)
-        verdict = state.judge(demand, scheduled=self._scheduled)
-        if verdict.admitted and self.workload.spec.resource_claims:
-            verdict = UNJUDGED_CLAIMS
-        return node_fit(node.name, verdict, replicas)
+        replicas = state.replicas(demand, self._most, scheduled=self._scheduled, claims=self.claims)
+        return node_fit(node.name, self.room_on(state), replicas)
+
+    def room_on(self, state: NodeState) -> NodeVerdict:
+        """The verdict on one pod, whether or not it is meant for the node."""
+        return state.judge(self.workload.demand, scheduled=self._scheduled, claims=self.claims)
 
     def summary(self, states: Sequence[NodeState], items: list[NodeFit]) -> WorkloadFit:
         """`items` are the answers on `states`."""
         workload = self.workload
         wanted = sum(self.selects(state.node) for state in states) if self.is_daemon else workload.replicas
+        counts = [item.replicas or 0 for item in items]
         return WorkloadFit(
             kind=workload.kind,
             namespace=workload.namespace,
@@ -56,8 +68,8 @@ class Judge:
             qos=workload.demand.qos,
             requested=base_units(workload.demand.requested),
             fits=fits_anywhere(items),
-            replicas=Replicas(wanted, sum(item.replicas or 0 for item in items)),
-            notes=notes(workload),
+            replicas=Replicas(wanted, max(counts, default=0) if self.claims.shared else sum(counts)),
+            notes=notes(workload) + (_ONE_NODE,) * bool(self.claims.shared and wanted > 1),
             unchecked=unchecked(workload),
             groups=grouped(items),
             items=items,

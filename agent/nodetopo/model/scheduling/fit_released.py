@@ -4,9 +4,12 @@ from msgspec.structs import replace
 
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.manifests.workloads import Manifest, Workload
-from nodetopo.model.scheduling.fit import UNJUDGED_CLAIMS, fits_anywhere, grouped, node_fit
+from nodetopo.model.scheduling.fit import fits_anywhere, grouped, node_fit
 from nodetopo.model.scheduling.fit_answer import AnswerGroup, FitAnswer, NodeFit, Replicas, WorkloadFit
+from nodetopo.model.scheduling.node_state import NodeVerdict
 from nodetopo.model.scheduling.notes import notes
+
+_UNJUDGED = NodeVerdict(None, "", "the node has room, but the aggregator is too old to judge resource claims")
 
 
 def is_older(answer: FitAnswer) -> bool:
@@ -27,7 +30,7 @@ def brought_up_to_date(answer: FitAnswer, manifest: Manifest) -> FitAnswer:
 def _updated(answer: WorkloadFit, workload: Workload) -> WorkloadFit:
     items = [_with_cause(item, answer.groups) for item in answer.items]
     if workload.spec.resource_claims:
-        items = [node_fit(item.name, UNJUDGED_CLAIMS) if item.fits else item for item in items]
+        items = [node_fit(item.name, _UNJUDGED) if item.fits else item for item in items]
     return replace(
         answer,
         kind=workload.kind,

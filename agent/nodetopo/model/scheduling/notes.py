@@ -48,8 +48,8 @@ def _not_for_lack_of_room(workload: Workload) -> list[str]:
     # Every scheduler sets a pod's condition PodScheduled as soon as it has tried it.
     if workload.phase == PENDING and not workload.bound_to and not workload.seen_by_scheduler:
         return [
-            "It does not wait for room: no scheduler has tried it. Unless it is seconds old, nothing serves its "
-            f"schedulerName, {spec.scheduler_name or _DEFAULT_SCHEDULER[1]}."
+            "It does not wait for room: no scheduler has tried it. Check that one is running for its schedulerName, "
+            f"{spec.scheduler_name or _DEFAULT_SCHEDULER[1]}."
         ]
     return []
 

@@ -41,9 +41,9 @@ class _Search:
         self._judges, self._alone, self._states, self._check_time = judges, alone, states, check_time
         self._wanted = [each.replicas.wanted for each in alone]
         self._rules = [Separation(judge.workload) for judge in judges]
-        demands = [judge.workload.demand for judge in judges]
-        self._pinned = list(map(can_be_pinned, demands))
-        self._alike = list(map(demands.index, demands))  # the first workload that is the same to a kubelet
+        self._pinned = [can_be_pinned(judge.workload.demand) or bool(judge.claims) for judge in judges]
+        asks = [(judge.workload.demand, judge.claims or None) for judge in judges]
+        self._alike = list(map(asks.index, asks))  # the first workload that is the same to a node
         self._proven: dict[tuple[int, frozenset[tuple[int, int]]], bool] = {}
         self._trials_left = _MOST_TRIALS
 
@@ -107,7 +107,21 @@ class _Search:
             return lost / (own[node].replicas or 1), sum(self._pinned[other] for other in placement[node])
 
         own = self._alone[index].items
+        if self._judges[index].claims.shared:
+            return self._home_of_claims(index, placement)
         return sorted((node for node, item in enumerate(own) if item.replicas), key=cost)
+
+    def _home_of_claims(self, index: int, placement: Placement) -> list[int]:
+        """All pods that share a claim go to one node: the one that has it already, or else the best for them all."""
+        claims = self._judges[index].claims.shared
+        sharers = [other for other, judge in enumerate(self._judges) if judge.claims.shared & claims]
+        if homes := [node for node, load in enumerate(placement) if load.keys() & sharers]:
+            return homes if len(homes) == 1 else []
+
+        def served(node: int) -> float:
+            return min(self._room(other, node, placement[node]) / max(self._wanted[other], 1) for other in sharers)
+
+        return [max(range(len(placement)), key=served)] if placement else []
 
     def _room(self, index: int, node: int, load: Load) -> int:
         rule, state = self._rules[index], self._states[node]
@@ -121,7 +135,7 @@ class _Search:
         return min(room, 1) if rule.clashes_with(rule) else room
 
     def _in_any_order(self, node: int, load: Load) -> bool:
-        """The kubelet gives each pod the first zone that serves, so a small pod may take what a large one needs."""
+        """Each pod gets the first zone or device that serves, so a small pod may take what a large one needs."""
         pinned = Load(self._alike[index] for index in load.elements() if self._pinned[index])
         if len(pinned) < 2:
             return True
@@ -139,7 +153,7 @@ class _Search:
                 self._check_time()
                 for index in waiting:
                     self._trials_left -= 1
-                    verdict = state.admission(self._judges[index].workload.demand)
+                    verdict = self._judges[index].room_on(state)
                     if not verdict.admitted or self._trials_left < 0:
                         return False
                     after, rest = self._with_one(state, index), waiting - Load([index])
@@ -149,8 +163,9 @@ class _Search:
         return True
 
     def _with_one(self, state: NodeState, index: int) -> NodeState:
-        workload, uid = self._judges[index].workload, f"together-{len(state.pods)}"
-        return state.with_pod(Pod(uid, workload.namespace, uid, state.node.name, PENDING, workload.demand, uid))
+        judge, uid = self._judges[index], f"together-{len(state.pods)}"
+        pod = Pod(uid, judge.workload.namespace, uid, state.node.name, PENDING, judge.workload.demand, uid)
+        return state.with_pod(pod, claims=judge.claims)
 
     def _short(self, placement: Placement) -> Counter[int]:
         """How many replicas of each workload have no place."""
