@@ -7,9 +7,9 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate, pairwise
-from typing import NamedTuple, TextIO
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise, repeat
+from typing import NamedTuple, TextIO, cast
 
 import msgspec
 
@@ -42,6 +42,16 @@ class Styled(NamedTuple):
 
 
 Text = str | Styled
+
+
+class _Cells:
+    """A column's cells. Most are plain text, for which a table of 150,000 rows cannot afford a call each."""
+
+    def __init__(self, cells: Sequence[Text]) -> None:
+        self.cells, plain = cells, set(cells)
+        self.special = {cell: _escaped(cell) for cell in plain if isinstance(cell, Styled) or not cell.isprintable()}
+        plain.difference_update(self.special)
+        self.width = max([0, *map(len, plain), *(len(each.text) for each in self.special.values())])
 
 
 class Screen:
@@ -81,10 +91,10 @@ class Screen:
         `captions` has a line to go above each row; one that repeats is printed once.
         """
         if header:
-            columns = [[Styled(name, Style.BOLD), *cells] for name, cells in zip(header, columns, strict=True)]
-        # Long columns repeat themselves, so each distinct cell is measured and drawn once.
-        distinct = [{cell: _escaped(cell) for cell in set(cells)} for cells in columns]
-        widths = [max(len(cell.text) for cell in each.values()) for each in distinct]
+            headings = (Styled(name, Style.BOLD) if self._coloured else name for name in header)
+            columns = [[heading, *cells] for heading, cells in zip(headings, columns, strict=True)]
+        measured = [*map(_Cells, columns)]
+        widths = [each.width for each in measured]
         gap = _GAP if self.fits(widths, indent=indent, gap=_GAP) else _TIGHT_GAP
         starts = list(accumulate((width + gap for width in widths[:-1]), initial=indent))
         if any(over):
@@ -93,10 +103,10 @@ class Screen:
                 titles = titles.ljust(start - 1) + f" {title}" if title else titles
             self.line(Styled(titles, Style.BOLD))
         drawn = [
-            map(self._drawn(escaped, start, end).__getitem__, cells)
-            for cells, escaped, start, end in zip(columns, distinct, starts, [*starts[1:], None], strict=False)
+            self._padded(each, end - start) for each, (start, end) in zip(measured, pairwise(starts), strict=False)
         ]
-        lines = [" " * indent + "".join(row).rstrip() for row in zip(*drawn, strict=True)]
+        drawn += [self._last_column(each, starts[-1]) for each in measured[-1:]]
+        lines = [" " * indent + line.rstrip() for line in map("".join, zip(*drawn, strict=True))]
         for index, (last, caption) in enumerate(pairwise(["", *captions]), len(lines) - len(captions)):
             if caption != last:
                 lines[index] = f"{printable(caption)}\n{lines[index]}"
@@ -106,18 +116,20 @@ class Screen:
         """Whether a table with columns this wide would. A pipe takes any."""
         return not self.is_terminal or indent + sum(widths) + gap * (len(widths) - 1) <= self.width
 
-    def _drawn(self, escaped: Mapping[Text, Styled], start: int, end: int | None) -> dict[Text, str]:
-        """The cells of a column, padded to its end. The last column has none, and wraps instead."""
-        if end is not None:
-            return {cell: self._painted(each) + " " * (end - start - len(each.text)) for cell, each in escaped.items()}
-        room, margin = self.width - start, "\n" + " " * start
-        return {
-            cell: margin.join(
-                self._painted(Styled(piece, style))
-                for piece in (self._wrapped(text, room) if room >= _NARROWEST_PROSE else [text])
-            )
-            for cell, (text, style) in escaped.items()
-        }
+    def _padded(self, column: _Cells, width: int) -> Iterable[str]:
+        if not column.special:
+            return map(str.ljust, cast(Sequence[str], column.cells), repeat(width))
+        drawn = {cell: self._painted(each) + " " * (width - len(each.text)) for cell, each in column.special.items()}
+        return (drawn.get(cell) or cast(str, cell).ljust(width) for cell in column.cells)
+
+    def _last_column(self, column: _Cells, start: int) -> Iterable[str]:
+        room = self.width - start
+        if not self.is_terminal or room >= column.width or room < _NARROWEST_PROSE:
+            return self._padded(column, 0)
+        return (
+            f"\n{' ' * start}".join(self._painted(Styled(piece, style)) for piece in self._wrapped(text, room))
+            for text, style in map(_escaped, column.cells)
+        )
 
     def _wrapped(self, text: str, room: int) -> list[str]:
         if not self.is_terminal or len(text) <= room:

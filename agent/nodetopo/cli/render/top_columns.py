@@ -212,4 +212,6 @@ def _count(title: str, read: Callable[[Row], int], spare: int) -> Column[Row]:
 
 
 def _less(whole: float | None, part: float | None) -> float | None:
-    return None if whole is None or part is None else max(round(whole - part, 6), 0)
+    if whole is None or part is None:
+        return None
+    return whole - part if whole - part > 5e-7 else 0  # what is less is an error of rounding

@@ -102,7 +102,7 @@ def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _forbidden(agent: AgentDocument | Probe) -> Sequence[str]:
-    if isinstance(agent, Probe) and agent.forbidden is not None:
+    if agent.forbidden is not None:
         return agent.forbidden
     # A released agent or aggregator has no such field, and gives the status only in its text.
     return [each for each in (*agent.problems, *agent.warnings) if "(403)" in each or "status 403" in each]
