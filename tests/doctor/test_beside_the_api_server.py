@@ -94,7 +94,9 @@ def test_misaligned_containers_and_slow_admission(examine):
     found = examine(misaligned=misaligned, slow_admission="8 zones give many combinations")
     assert found["ContainersMisaligned"]["details"] == ["ml/train/main on n0: devices in node-1, the rest in node-0"]
     assert found["SlowAdmission"]["details"] == ["n0: 8 zones give many combinations"]
-    assert found["SlowAdmission"]["remedy"].startswith("Which running pods a restart would end is not known for n0")
+    assert "topologyManagerPolicy" not in found["SlowAdmission"]["remedy"]
+    remedy = examine(slow_admission="many", topology_manager_policy="restricted")["SlowAdmission"]["remedy"]
+    assert remedy.startswith("Which running pods a restart would end is not known for n0")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import argparse
 import logging
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
@@ -12,7 +12,7 @@ import msgspec
 from nodetopo.api.documents import Cluster, Items, NodeDocument, PodDocument, PodPage
 from nodetopo.client import api_server, remote, services
 from nodetopo.client.services import Absence, Obstacle, Service
-from nodetopo.kube.api import Query
+from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES, Query
 from nodetopo.kube.client import KUBECTL_RETRIES, Client
 from nodetopo.kube.credentials import NoCredentialsError, read_token
 from nodetopo.model.base.errors import InputError, UnavailableError
@@ -24,11 +24,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+DRA_GAPS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural, "devicepools")  # each hides DRA devices or their holders
+
 _PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
 _NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
 Pass the token of a service account that may get the non-resource URL /nodetopo:
-  --aggregator-token-file <(kubectl create token nodetopo-viewer -n nodetopo --audience nodetopo)"""
+  --aggregator-token-file <(kubectl create token {viewer} -n {namespace} --audience nodetopo)"""
 
 
 class _ImpersonationError(UnavailableError):
@@ -141,27 +143,31 @@ class Connection:
             return remote.at_url(named, self._args.aggregator_ca_file, self._authorization)
         if not named:
             return services.find_aggregator(self.api, self._authorization)
-        reached = services.reach(self.api, Service(*named.split("/")), self._authorization)
+        service = Service(*named.split("/"))
+        reached = services.reach(self.api, service, partial(self._authorization, service))
         if isinstance(reached, Absence):
             cause = "there is no such Service" if reached.obstacle is Obstacle.NOT_INSTALLED else reached.cause
             raise UnavailableError(f"cannot reach the aggregator {named}: {cause}")
         return reached
 
-    def _authorization(self, trusted: bool = True) -> str:
+    def _authorization(self, service: Service = services.USUAL_SERVICE, trusted: bool = True) -> str:
         if self._args.aggregator_token_file:
             self._bypassed_user = "" if self.by_url else self.api.credentials.impersonation.user
             return read_token(self._args.aggregator_token_file)
         try:
             credentials = self.api.credentials
         except NoCredentialsError:
-            raise UnavailableError(_NO_TOKEN.format(why="there is no kubeconfig to take one from")) from None
+            raise _no_token(service, "there is no kubeconfig to take one from") from None
         if user := credentials.impersonation.user:
             raise _ImpersonationError(f"the aggregator asks for a token, and yours would not act as {user}")
         if not trusted:
-            why = "yours is not sent to a Service known only by its labels, unless you name it with --aggregator"
-            raise UnavailableError(_NO_TOKEN.format(why=why))
+            why = f"yours is not sent to a Service known only by its labels, unless you pass --aggregator {service}"
+            raise _no_token(service, why)
         if not credentials.authorization.lower().startswith("bearer "):
-            raise UnavailableError(
-                _NO_TOKEN.format(why="your kubeconfig has none: a client certificate cannot stand in")
-            )
+            raise _no_token(service, "your kubeconfig has none: a client certificate cannot stand in")
         return credentials.authorization
+
+
+def _no_token(service: Service, why: str) -> UnavailableError:
+    viewer = service.name.replace("aggregator", "viewer")  # a release gives both the same prefix
+    return UnavailableError(_NO_TOKEN.format(why=why, viewer=viewer, namespace=service.namespace))

@@ -7,6 +7,7 @@ from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
+from nodetopo.api.names import AGGREGATOR_LABELS
 from nodetopo.client.remote import Remote
 from nodetopo.kube.api import SERVICES, Kind, RefusedError, TimedOutError
 from nodetopo.kube.client import Client
@@ -15,8 +16,6 @@ from nodetopo.kube.watch import list_objects
 from nodetopo.model.base.units import some
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta, Named
-
-AGGREGATOR_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=aggregator"
 
 _CLUSTER_ROLE_BINDINGS = Kind("rbac.authorization.k8s.io/v1", "clusterrolebindings")
 _PROBE_SECONDS = 5
@@ -54,14 +53,14 @@ class _RoleBinding(Value, frozen=True):
     subjects: tuple[Meta, ...] = ()
 
 
-def find_aggregator(api: Client, authorization: Callable[[bool], str]) -> Remote | Absence:
+def find_aggregator(api: Client, authorization: Callable[[Service, bool], str]) -> Remote | Absence:
     """The first that answers. Raises ApiError where the API server itself is at fault.
 
-    `authorization` is told whether the Service may be trusted with the user's own token.
+    `authorization` is told the Service, and whether it may be trusted with the user's own token.
     """
     absences = []
     for service, trusted, doubt in _candidates(api):
-        reached = reach(api, service, partial(authorization, trusted))
+        reached = reach(api, service, partial(authorization, service, trusted))
         if isinstance(reached, Remote):
             reached.remark = doubt and f"Asked {reached.name}, {doubt}. Choose with --aggregator NAMESPACE/SERVICE."
         if isinstance(reached, Remote) or reached.obstacle is Obstacle.PROXY_TIMEOUT:

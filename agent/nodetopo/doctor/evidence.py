@@ -11,10 +11,10 @@ import msgspec
 
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
 from nodetopo.api.documents import AgentDocument, Cluster, NodeDocument
+from nodetopo.api.names import AGENT_LABELS
 from nodetopo.client.connection import Connection
 from nodetopo.client.services import Obstacle
 from nodetopo.cluster.accounts.pod_records import PodRecordJson
-from nodetopo.cluster.agents.discovery import AGENT_LABELS
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.doctor.objects import Controller, PodObject
 from nodetopo.doctor.probing import Probe, probe_agents

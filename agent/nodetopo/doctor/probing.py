@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 import msgspec
 
-from nodetopo.cluster.agents.discovery import AGENT_PORT
+from nodetopo.api.names import AGENT_PORT
 from nodetopo.doctor.objects import PodObject
 from nodetopo.kube.api import PODS, Api, ApiError, RefusedError
 from nodetopo.model.base.value import Value

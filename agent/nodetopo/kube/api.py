@@ -132,7 +132,6 @@ NODE_GROUPS = Kind("atlassian.com/v1", "nodegroups")
 RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "resourceusages")
 CLUSTER_RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "clusterresourceusages")
 
-DRA_PLURALS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural)  # which tell of DRA devices and their holders
 FIELD_MANAGER = "nodetopo"
 
 

@@ -7,8 +7,8 @@ from nodetopo.cli import asking
 from nodetopo.cli.render.node_page import NodePage
 from nodetopo.cli.render.output import Screen, note, print_document
 from nodetopo.client import matching, remote
-from nodetopo.client.connection import Connection
-from nodetopo.kube.api import DRA_PLURALS, TOPOLOGIES
+from nodetopo.client.connection import DRA_GAPS, Connection
+from nodetopo.kube.api import TOPOLOGIES
 from nodetopo.model.base.errors import InputError
 
 
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
                 note(f"Cores and containers are missing: the aggregator has no report from an agent on {node.name}.")
     if not nodes:
         note(f"No node matches {args.selector}.")
-    note(*connection.remarks("cores, containers and usage", rests_on=["pods", TOPOLOGIES.plural, *DRA_PLURALS]))
+    note(*connection.remarks("cores, containers and usage", rests_on=["pods", TOPOLOGIES.plural, *DRA_GAPS]))
     return 0
 
 

@@ -15,8 +15,8 @@ from nodetopo.cli.render.columns import Column, find_column, print_rows, sort_ro
 from nodetopo.cli.render.output import Screen, note, print_document
 from nodetopo.cli.render.top_columns import NodeZone
 from nodetopo.client import matching, remote
-from nodetopo.client.connection import Connection
-from nodetopo.kube.api import DRA_PLURALS, TOPOLOGIES
+from nodetopo.client.connection import DRA_GAPS, Connection
+from nodetopo.kube.api import TOPOLOGIES
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 from nodetopo.model.base.quantity import CPU, MEMORY
 from nodetopo.model.base.units import counted, some
@@ -92,7 +92,7 @@ def _nodes(connection: Connection, args: argparse.Namespace) -> _Table:
         nodes,
         top_columns.of_nodes(nodes, args.resources),
         "the USED columns",
-        ("pods", TOPOLOGIES.plural, *DRA_PLURALS),
+        ("pods", TOPOLOGIES.plural, *DRA_GAPS),
         _topology_remarks(nodes),
     )
 
@@ -107,7 +107,7 @@ def _zones(connection: Connection, args: argparse.Namespace) -> _Table:
         zones,
         top_columns.of_zones(zones, args.resources),
         "the USED and IDLE columns",
-        [TOPOLOGIES.plural, *DRA_PLURALS],
+        [TOPOLOGIES.plural, *DRA_GAPS],
         remarks,
     )
 
@@ -129,7 +129,7 @@ def _pods(connection: Connection, args: argparse.Namespace) -> _Table:
             connection.get(remote.route("nodes", args.node), NodeDetail)  # raises if there is none of that name
     columns = top_columns.of_pods(pods, args.resources, one_namespace=bool(namespace))
     return _Table(
-        _named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns", ["pods", *DRA_PLURALS]
+        _named(pods, args.name, "unfinished pod"), columns, "the USED, PEAK and IDLE columns", ["pods", *DRA_GAPS]
     )
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from nodetopo.api.documents import MisalignedContainer
+from nodetopo.client.connection import DRA_GAPS
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding
-from nodetopo.kube.api import DRA_PLURALS
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.units import counted
 
@@ -29,9 +29,7 @@ def alignment(evidence: Evidence) -> Iterator[Finding]:
             [*dict(misaligned)],
             [_detail(name, each) for name, each in misaligned],
         )
-    if gaps := [
-        gap for gap in evidence.cluster.missing if gap.resource in DRA_PLURALS and gap.reason != "NotInstalled"
-    ]:
+    if gaps := [gap for gap in evidence.cluster.missing if gap.resource in DRA_GAPS and gap.reason != "NotInstalled"]:
         raise UnavailableError(gaps[0].message)
     if any(not node.agent and node.name in evidence.dra_drivers for node in evidence.nodes):
         raise UnavailableError("where containers with DRA devices run is known only from agents, through an aggregator")

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from nodetopo.api.agent_advice import AGENT_LOGS, agent_missing, agent_not_found, agent_not_ready
 from nodetopo.api.documents import AgentDocument, NodeDocument
-from nodetopo.client.services import AGGREGATOR_LABELS, Obstacle
+from nodetopo.api.names import AGGREGATOR_LABELS
+from nodetopo.client.services import Obstacle
 from nodetopo.doctor.checks.platforms import platform_hints
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark

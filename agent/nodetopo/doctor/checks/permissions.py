@@ -5,8 +5,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from nodetopo.api.documents import AgentDocument
-from nodetopo.client.services import AGGREGATOR_LABELS
-from nodetopo.cluster.agents.discovery import AGENT_LABELS
+from nodetopo.api.names import AGENT_LABELS, AGGREGATOR_LABELS
 from nodetopo.doctor.checks.confinement import confinement
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
@@ -14,13 +13,26 @@ from nodetopo.doctor.objects import Controller
 from nodetopo.doctor.probing import Probe
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube import reviews
-from nodetopo.kube.api import DEPLOYMENTS, DISRUPTION_BUDGETS, NODES, PODS, TOPOLOGIES, ApiError, Kind
+from nodetopo.kube.api import (
+    DEPLOYMENTS,
+    DEVICE_CLASSES,
+    DISRUPTION_BUDGETS,
+    NODES,
+    PODS,
+    RESOURCE_CLAIM_TEMPLATES,
+    RESOURCE_CLAIMS,
+    RESOURCE_SLICES,
+    TOPOLOGIES,
+    ApiError,
+    Kind,
+)
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import counted
 
 _AGENT = parse_selector(AGENT_LABELS)
 _AGGREGATOR = parse_selector(AGGREGATOR_LABELS)
+_OPTIONAL = {kind.plural for kind in (RESOURCE_SLICES, RESOURCE_CLAIMS, RESOURCE_CLAIM_TEMPLATES, DEVICE_CLASSES)}
 _APPLY_AGAIN = "Run `helm upgrade`, or apply {} again: it holds the ClusterRole and its binding."
 
 
@@ -82,7 +94,7 @@ def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
     if refusal:
         refused = [str(refusal)] if refusal.status == HTTPStatus.FORBIDDEN else []
     else:
-        gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden"]
+        gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden" and gap.resource not in _OPTIONAL]
         refused = [gap.message for gap in gaps if not listing or gap.resource == TOPOLOGIES.plural]
     if refused and (listing or (refusal and refusal.status == HTTPStatus.FORBIDDEN)):
         wanted = "list nodes, pods and noderesourcetopologies" if listing else "get the non-resource URL /nodetopo"

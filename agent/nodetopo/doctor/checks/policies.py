@@ -27,17 +27,7 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
     has_extender = any(profile.extender for profile in profiles)
     yield from _ignored(evidence, several_zones, (_ALIGNED, "restricted") if has_extender else (_ALIGNED,))
     yield from _unpinned(evidence, several_zones)
-    if slow := [(node.name, node.slow_admission) for node in nodes if node.slow_admission]:
-        yield Finding(
-            "SlowAdmission",
-            "warning",
-            f"The kubelet of {counted(len(slow), 'node')} may take minutes to merge a pod's topology hints, and admits "
-            "no other pod meanwhile. `fit` says unknown for such a pod.",
-            f"{before_restart(evidence, [*dict(slow)], _ALIGNED)} Set `topologyManagerPolicy: {_ALIGNED}`, which "
-            "merges only single zones, and restart the kubelet; or have the firmware show fewer zones.",
-            [*dict(slow)],
-            by_remark(slow),
-        )
+    yield from _slow(evidence, [node for node in nodes if node.slow_admission])
     if not has_extender or any(profile.plugin for profile in profiles):
         yield from _in_no_zone(nodes)
     if not several_zones:
@@ -61,6 +51,26 @@ def _ignored(evidence: Evidence, nodes: Sequence[NodeDocument], checked: Sequenc
                 (name, f"{each}, so {_CONSEQUENCES.get(each, 'it counts as none')}") for name, each in ignored.items()
             ),
         )
+
+
+def _slow(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
+    if not nodes:
+        return
+    remedy = "Drain the node, and have its firmware show fewer zones."
+    if merging := [node.name for node in nodes if node.topology_manager_policy in ("restricted", "best-effort")]:
+        remedy = (
+            f"{before_restart(evidence, merging, _ALIGNED)} Set `topologyManagerPolicy: {_ALIGNED}`, which merges only "
+            "single zones, and restart the kubelet. Or drain the node, and have its firmware show fewer zones."
+        )
+    yield Finding(
+        "SlowAdmission",
+        "warning",
+        f"The kubelet of {counted(len(nodes), 'node')} may take minutes over one pod's topology hints, and admits no "
+        "other pod meanwhile. `fit` says unknown for such a pod.",
+        remedy,
+        [node.name for node in nodes],
+        by_remark((node.name, node.slow_admission) for node in nodes),
+    )
 
 
 def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
