@@ -1,15 +1,16 @@
-"""How a scan grows with the node, and whether the agent's memory stays flat. The kubelet is a fake."""
+"""How a scan grows with the node, whether the agent's memory stays flat, and what very many device ids cost."""
 
 import argparse
 import json
 import shutil
 import tempfile
 import time
+import uuid
 from pathlib import Path
 
+from benchmarks.fleet.meters import peak_mib
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.topology import nrt
-from nodetopo.model.topology.policies import Policies
 from nodetopo.node.scanner import Scanner
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.sysfs import read_hardware
@@ -18,9 +19,10 @@ from tests.lab.cluster import Cluster
 from tests.lab.isolation import isolate
 from tests.lab.pods import pod
 from tests.lab.waiting import until
-from tests.node.fake_kubelet import GIB, FakeKubelet, device, memory
+from tests.node.fake_kubelet import GIB, POLICIES, FakeKubelet, device, memory
 
 GPU, ZONES = "example.com/gpu", 8
+PARTS = ("scans", "churn", "ids")
 PODS = "/api/v1/namespaces/default/pods"
 
 
@@ -92,14 +94,12 @@ def scan_seconds(root, count):
         resources = sent["spec"]["containers"][0]["resources"]
         resources["requests"] = resources["limits"]
         pods.append(decode_pod(json.dumps(sent | {"status": {"phase": "Running"}}).encode()))
-    sources = NodeSources(
-        kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: Policies("single-numa-node")
-    )
+    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
     scanner, times = Scanner(AgentSettings("n0"), sources), []
     for turn in range(15):
         hold(kubelet, dict(list(slots.items())[:: (-1) ** turn]), zone_of)
         started = time.thread_time()
-        snapshot = scanner.scan(tuple(pods), None).snapshot
+        snapshot = scanner.scan(tuple(pods), None, {}).snapshot
         nrt.render(snapshot)
         times.append(time.thread_time() - started)
     assert sum(zone.supply.available[GPU] for zone in snapshot.zones) == 0
@@ -114,7 +114,6 @@ def resident_mib(pid):
 def churn(lab, changes):
     """A pod's creation, start and deletion are three changes."""
     kubelet, zone_of = machine(lab.dir, 128, 100)
-    lab.install_crd()
     lab.create("/api/v1/nodes", {"metadata": {"name": "n0"}})
     agent = lab.spawn("agent", kubelet.command("--kubeconfig", lab.kubeconfig))
     agent.until(lambda: lab.topology("n0"), "an object")
@@ -132,17 +131,47 @@ def churn(lab, changes):
     kubelet.server.stop(0)
 
 
+def many_ids(lab, count):
+    """Two GPUs shared by the MiB on a real kubelet, while pods take nearly all of them, and then leave."""
+    node = lab.add_node("n1")
+    node.add_devices(GPU, {f"GPU-{uuid.UUID(int=number % 2)}-_-{number // 2}": [number % 2] for number in range(count)})
+    agent = node.start_agent()
+
+    def shows_free(wanted):
+        def free():
+            return sum(zone["available"][GPU] for zone in agent.get("/api/v1/node").json()["zones"])
+
+        agent.until(lambda: free() == wanted, f"{wanted} free ids", 120)
+
+    share, names = count // 10 - 1, [f"share-{number}" for number in range(10)]
+    shows_free(count)
+    for name in names:
+        node.run(pod(name, {GPU: share}))
+    shows_free(count - 10 * share)
+    size = len(agent.get("/api/v1/node").content)
+    for name in names:
+        lab.delete_pod(name)
+    shows_free(count)
+    print(f"{count} device ids: the agent peaks at {peak_mib(agent.pid):.1f} MiB, and its report has {size} bytes")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--changes", type=int, default=10_000)
+    parser.add_argument("--ids", type=int, default=56_000, help="the kubelet takes a plugin's list up to 4 MiB")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     isolate()
     with Cluster() as lab:
-        for count in (125, 250, 500, 1000):
+        lab.install_crd()
+        for count in (125, 250, 500, 1000) if "scans" in arguments.parts else ():
             seconds = scan_seconds(lab.dir, count)
             size = f"{count} pods, {count * 1024 // 1000} CPUs, {2 * count} devices"
             print(f"a scan of {size}: {seconds * 1000:.1f} ms, {seconds / count * 1e6:.0f} microseconds a pod")
-        churn(lab, arguments.changes)
+        if "churn" in arguments.parts:
+            churn(lab, arguments.changes)
+        if "ids" in arguments.parts:
+            many_ids(lab, arguments.ids)
 
 
 if __name__ == "__main__":

@@ -57,17 +57,17 @@ def test_the_whole_object_and_its_price(lab):
     assert topology["metadata"]["ownerReferences"] == [{"apiVersion": "v1", "kind": "Node", "name": "n0", "uid": uid}]
 
     scans_pass(agent, 5)
-    assert sorted(verb for verb, _ in requests_of(agent, lab)) == ["list", "list", "list", "patch"]
+    assert sorted(verb for verb, _ in requests_of(agent, lab)) == ["list"] * 4 + ["patch"]
     node.run(pod("a", {"cpu": 2, "memory": "1Gi", GPU: 1}))
     becomes_exact(node)
     assert attributes(lab.topology("n0")["zones"][1]) == {"memoryGroup": "node-1"}
     lab.delete_pod("a")
     becomes_exact(node)
-    assert {verb for verb, _ in requests_of(agent, lab)[4:]} == {"patch"}
+    assert {verb for verb, _ in requests_of(agent, lab)[5:]} == {"patch"}
 
     agent.stop()
     restarted = becomes_ready(node.start_agent())
-    assert [verb for verb, _ in requests_of(restarted, lab)] == ["list"] * 3
+    assert [verb for verb, _ in requests_of(restarted, lab)] == ["list"] * 4
 
 
 def test_objects_are_valid_under_the_upstream_crd(lab, shared_data):

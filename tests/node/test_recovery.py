@@ -169,7 +169,7 @@ def proxied(lab):
         node = lab.add_node()
         agent = node.start_agent(kubeconfig=lab.write_kubeconfig(lab.new_user(), server=proxy.url))
         becomes_ready(agent)
-        until(lambda: len(proxy.watches) == 3, "the watches")
+        until(lambda: len(proxy.watches) == 4, "the watches")
         yield node, agent, proxy
 
 

@@ -15,7 +15,7 @@ from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.node.settings import NodeSources
 from nodetopo.node.sources.kubelet_config import ConfigReader
 from nodetopo.node.sources.kubelet_http import KubeletHttp
-from nodetopo.node.sources.sysfs import read_hardware
+from nodetopo.node.sources.sysfs import read_hardware, read_pci_zone
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,7 @@ def sources(args: argparse.Namespace, client: Client | None) -> NodeSources:
         policies=config.read,
         summary=partial(kubelet.get, f"{kubelet_url}/stats/summary", timeout=15) if kubelet_url else None,
         config_warnings=config.warnings,
+        pci_zone=partial(read_pci_zone, args.sysfs),
         device_plugins_dir=args.device_plugins_dir,
     )
 

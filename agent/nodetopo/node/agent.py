@@ -13,6 +13,7 @@ from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.topology.report import Report, build_report
 from nodetopo.model.topology.snapshot import Snapshot
 from nodetopo.node.api_view import ApiView
+from nodetopo.node.dra_zones import DraZones
 from nodetopo.node.http.metrics import ReportCollector
 from nodetopo.node.pacing import Budget, Doorbell
 from nodetopo.node.publisher import Publisher
@@ -41,18 +42,20 @@ class Agent:
         self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_bell.ring)
         self._sockets = SocketWatch(sources.socket, sources.plugin_dirs(), self._on_sockets)
         self._latest: Scan | None = None
-        self._view = self._publisher = self._usage = None
+        self._view = self._publisher = self._usage = self._dra = None
         if api:
             on_topology = self._write_bell.ring if settings.publish else None
             self._view = ApiView(api, settings.node_name, self._on_node_or_pods, on_topology)
+            self._dra = DraZones(api, settings.node_name, sources.pci_zone, self._scan_bell.ring)
             if settings.publish:
                 self._publisher = Publisher(api, self._view, self._write_bell, self._writes, self._doubts)
+        self._watches = [*self._view.watches, self._dra.watch] if self._view and self._dra else []
         if sources.summary and settings.usage_interval:
             self._usage = UsageSampler(sources.summary, settings, self._samples)
         self.registry.register(ReportCollector(self.report, self._fallbacks, self.problems))
 
     def start(self) -> None:
-        for watch in self._view.watches if self._view else ():
+        for watch in self._watches:
             self.workers.start(f"{watch.kind.plural} watch", watch.run)
         self.workers.start("file events", self._files.run)
         self.workers.start("socket watch", self._sockets.run)
@@ -69,7 +72,7 @@ class Agent:
         self._write_bell.ring()
         self._files.stop()
         self._sockets.stop()
-        for watch in self._view.watches if self._view else ():
+        for watch in self._watches:
             watch.stop()
 
     def list_once(self) -> None:
@@ -95,12 +98,13 @@ class Agent:
         """The report of the last good scan."""
         if not (scan := self._latest):
             return None
+        dra_warnings = self._dra.warnings(scan.snapshot.inventory) if self._dra else ()
         return build_report(
             scan.snapshot,
             scan.at,
             self._usage.latest() if self._usage else None,
             problems=self.problems(),
-            warnings=(*scan.warnings, *filter(None, [self._samples.problem])),
+            warnings=(*scan.warnings, *filter(None, [self._samples.problem]), *dra_warnings),
             forbidden=self._forbidden(),
             overwritten=self._publisher.overwritten if self._publisher else None,
         )
@@ -176,7 +180,7 @@ class Agent:
 
     def _scan(self) -> Scan:
         pods, node = (self._view.pods(), self._view.node()) if self._view else (None, None)
-        scan = self._scanner.scan(pods, node)
+        scan = self._scanner.scan(pods, node, self._dra.zones() if self._dra else {})
         if scan.judgement.publishable:
             self._latest = scan
             if self._publisher and pods is not None:

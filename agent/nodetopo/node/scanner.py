@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 
 from nodetopo.model.base.value import Value
 from nodetopo.model.kubelet.reconcile import Readings, reconcile
@@ -39,15 +40,15 @@ class Scanner:
         self._hardware: tuple[float, Hardware] | None = None
         self._warned: set[str] = set()
 
-    def scan(self, pods: tuple[Pod, ...] | None, node: Node | None) -> Scan:
+    def scan(self, pods: tuple[Pod, ...] | None, node: Node | None, dra_zones: Mapping[str, int]) -> Scan:
         """`pods` is None without an API server. Raises UnavailableError or InputError after any failed read."""
         settings = self._settings
         policies, hardware = self._read_policies(), self._read_hardware()
         podresources = self._podresources.read()
         checkpoints, fallbacks = self._checkpoints.read()
-        found = reconcile(
-            Readings(pods or (), hardware, policies, podresources, checkpoints), settings.options.namespace
-        )
+        version = node.kubelet_version if node else ()
+        readings = Readings(pods or (), hardware, policies, podresources, checkpoints, version, dra_zones)
+        found = reconcile(readings, settings.options.namespace)
         judgement = self._settling.judge(pods, found, time.monotonic())
 
         inventory = found.inventory

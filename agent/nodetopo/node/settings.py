@@ -32,6 +32,7 @@ class NodeSources:
     summary: Callable[[], bytes] | None = None  # the kubelet's /stats/summary
     config_warnings: Callable[[], Sequence[str]] = tuple  # about the last call of `policies`
     device_plugins_dir: Path | None = None  # where it is not in `state_dir`, as under any other --root-dir
+    pci_zone: Callable[[str], int | None] = lambda _: None  # by address; None where it is unknown
 
     def checkpoints(self) -> dict[str, Path]:
         """The checkpoints' paths, by the keys of FILES."""

@@ -1,6 +1,7 @@
 """`nodetopo agent`. Its flags include all of nfd-topology-updater's."""
 
 import argparse
+import ctypes
 import logging
 import os
 import sys
@@ -25,6 +26,8 @@ from nodetopo.node.http.routes import AgentServer
 from nodetopo.node.settings import AgentSettings, NodeSources
 
 log = logging.getLogger(__name__)
+
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    _keep_heap_small()
     daemon.start_logging(args.v)
     settings, server_options = _settings(args), flags.server_options(args)
     client = _client(args)
@@ -94,6 +98,13 @@ def run(args: argparse.Namespace) -> int:
     ended.wait()
     log.info("stopping")
     os._exit(0)  # there is no state to save, and gRPC's shutdown would wait for a hanging kubelet
+
+
+def _keep_heap_small() -> None:
+    """By default glibc gives each thread a heap, and keeps large buffers there once it has seen one freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 128 << 10)
 
 
 def _settings(args: argparse.Namespace) -> AgentSettings:

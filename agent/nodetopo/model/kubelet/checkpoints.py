@@ -1,5 +1,6 @@
 """The kubelet's checkpoint files. They show what podresources hides, but also keep the entries of ended pods."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Annotated, TypeVar
 
@@ -140,7 +141,7 @@ def parse_device_checkpoint(raw: bytes) -> DeviceCheckpoint:
     data = _decode(raw, _DeviceFile).data
     for entry in data.entries or ():
         by_zone = entry.ids if isinstance(entry.ids, dict) else {-1: entry.ids or ()}  # -1: no topology
-        ids = tuple(sorted({device for devices in by_zone.values() for device in devices}))
+        ids = tuple(sorted({sys.intern(device) for devices in by_zone.values() for device in devices}))
         entries.setdefault(entry.uid, {}).setdefault(entry.container, {})[entry.resource] = ids
         for zone, devices in by_zone.items():
             if zone >= 0:
@@ -150,7 +151,7 @@ def parse_device_checkpoint(raw: bytes) -> DeviceCheckpoint:
 
 def attach(zones_by_id: dict[str, tuple[int, ...]], ids: Iterable[str], zones: tuple[int, ...]) -> None:
     """Add `zones` to those of each id, as the kubelet names a device once for each of its zones."""
-    for name in ids:
+    for name in map(sys.intern, ids):  # three sources name each of up to 60,000 ids
         if (earlier := zones_by_id.setdefault(name, zones)) != zones:
             zones_by_id[name] = tuple(sorted({*earlier, *zones}))
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nodetopo.model.base.cpuset import format_cpulist
 from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.base.units import some
 from nodetopo.model.base.value import Value
 from nodetopo.model.kubelet.checkpoints import Checkpoints, DeviceZones
 from nodetopo.model.kubelet.free_memory import is_half_written, zone_memory
@@ -38,6 +39,7 @@ class Readings(Value, frozen=True):
     podresources: PodResources
     checkpoints: Checkpoints
     kubelet_version: tuple[int, ...] = ()  # major and minor, if known
+    dra_zones: Mapping[str, int] = {}  # by driver/pool/device
 
 
 class Reconciled(Value, frozen=True):
@@ -61,6 +63,7 @@ def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
     for block in offer.memory:
         if block.zones and block.zones[0] in allocatable:
             allocatable[block.zones[0]][block.resource] = block.size
+    existing = {zone.id for zone in readings.hardware.zones}
     inventory = Inventory(
         hardware=readings.hardware,
         policies=policies,
@@ -68,6 +71,7 @@ def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
         memory=zone_memory(allocatable, counted_blocks(holdings), checkpoints.memory),
         devices=devices,
         holdings=holdings,
+        dra_zones={name: zone for name, zone in readings.dra_zones.items() if zone in existing},
     )
     half_written = bool(checkpoints.memory and is_half_written(checkpoints.memory))
     warnings = tuple(_warnings(readings, inventory))
@@ -144,8 +148,7 @@ def _warnings(readings: Readings, inventory: Inventory) -> Iterator[str]:
         for zone in set(device.zones) - zones:
             astray.setdefault((device.resource, zone), []).append(device.id)
     for (resource, zone), ids in sorted(astray.items()):
-        named = ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if ids[5:] else "")
-        yield f"{resource} {named}: left out, as zone {zone} does not exist"
+        yield f"{resource} {some(ids)}: left out, as zone {zone} does not exist"
     if cpus := set(inventory.allocatable_cpus) - inventory.hardware.zone_of_cpus().keys():
         yield f"CPUs {format_cpulist(cpus)} are left out: the kubelet offers them, but they are offline or in no zone"
     if unknown := {zone for block in readings.podresources.memory for zone in block.zones} - zones:

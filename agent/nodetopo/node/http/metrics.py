@@ -1,5 +1,6 @@
 """The agent's series, rendered from its report at each scrape so that they leave with their pods."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -112,9 +113,23 @@ def _containers(report: Report) -> Iterator[Metric]:
     )
     yield _gauge(
         "container_aligned",
-        "1 if one zone is local to all that the container holds.",
+        "1 if one zone is local to all that the container holds. Absent if that depends on an unknown zone.",
         ["namespace", "pod", "container"],
-        (([each.namespace, each.pod, each.container], each.aligned) for each in report.containers if each.zones),
+        (
+            ([each.namespace, each.pod, each.container], each.aligned)
+            for each in report.containers
+            if (each.zones or each.dra_zones) and not each.alignment_unknown
+        ),
+    )
+    yield _gauge(
+        "container_dra_devices",
+        "The driver's DRA devices that the container uses in the zone, which is empty where it is unknown.",
+        ["namespace", "pod", "container", "driver", "zone"],
+        Counter(
+            (each.namespace, each.pod, each.container, device.partition("/")[0], zone or "")
+            for each in report.containers
+            for device, zone in each.dra_zones.items()
+        ).items(),
     )
 
 

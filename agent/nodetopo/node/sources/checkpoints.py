@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from xxhash import xxh3_128_digest
+
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.value import Value
 from nodetopo.model.kubelet import checkpoints
@@ -44,7 +46,7 @@ class _File(Generic[T]):
         self.fallback: Fallback | None = None
         self._path = paths.get(kind)
         self._kind, self._parse, self._ages_well = kind, parse, ages_well
-        self._raw = b""
+        self._digest = b""
         self._content: T | None = None
 
     def read(self) -> T | None:
@@ -52,8 +54,8 @@ class _File(Generic[T]):
             return self._fall_back("not read, as --kubelet-state-dir is empty")
         try:
             raw = self._path.read_bytes()
-            if raw != self._raw or self._content is None:
-                self._raw, self._content = raw, self._parse(raw)
+            if (digest := xxh3_128_digest(raw)) != self._digest or self._content is None:
+                self._digest, self._content = digest, self._parse(raw)
         except OSError as error:
             advice = " (see --device-plugins-dir)" if self._kind == "devices" else ""
             return self._fall_back(f"unreadable: {error.strerror}{advice}")

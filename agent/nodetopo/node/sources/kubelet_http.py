@@ -8,8 +8,8 @@ from pathlib import Path
 
 import urllib3
 
-from nodetopo.kube.client import NETWORK_ERRORS, describe
 from nodetopo.kube.credentials import client_context
+from nodetopo.kube.transport import NETWORK_ERRORS, describe
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
 _LARGEST_REPLY = 16 << 20

@@ -3,12 +3,14 @@
 import os
 import random
 import time
-from collections.abc import Iterable
+from collections import ChainMap
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import grpc
 from google.protobuf.message import DecodeError
+from xxhash import xxh3_64_intdigest
 
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.kubelet.checkpoints import attach
@@ -39,7 +41,8 @@ class PodResourcesClient:
     def __init__(self, socket: Path) -> None:
         self.socket = socket
         self._channel: grpc.Channel | None = None
-        self._pods: dict[bytes, _ListedPod] = {}
+        self._pods: dict[int, _ListedPod] = {}  # by the hash of their encoding
+        self._healthy: tuple[int, _DeviceZones] = 0, {}  # likewise
 
     def incarnation(self) -> object:
         """A value that changes when the kubelet restarts, since it makes a new socket."""
@@ -55,30 +58,32 @@ class PodResourcesClient:
 
     def read(self) -> PodResources:
         try:
-            self._read_pods()
-            offer = pb.AllocatableResourcesResponse.FromString(self._call("GetAllocatableResources"))
+            pods = self._read_pods()
+            offer = pb.EncodedOffer.FromString(self._call("GetAllocatableResources"))
+            if (digest := sum(map(xxh3_64_intdigest, offer.devices))) != self._healthy[0]:  # in whatever order
+                self._healthy = digest, _device_zones(map(pb.ContainerDevices.FromString, offer.devices))
         except DecodeError as error:
             raise self._error(f"its reply is unreadable: {error}") from None
-        listing = {pod.name: pod.holdings for pod in self._pods.values()}
-        in_use: _DeviceZones = {}
-        for pod in self._pods.values():
+        in_use: dict[str, ChainMap[str, tuple[int, ...]]] = {}
+        for pod in pods:
             for resource, zones in pod.device_zones.items():
-                in_use.setdefault(resource, {}).update(zones)
-        healthy = _device_zones(offer.devices)
-        return PodResources(listing, in_use, tuple(sorted(offer.cpu_ids)), _blocks(offer.memory), healthy)
+                in_use.setdefault(resource, ChainMap()).maps.append(zones)
+        listing = {pod.name: pod.holdings for pod in pods}
+        return PodResources(listing, in_use, tuple(sorted(offer.cpu_ids)), _blocks(offer.memory), self._healthy[1])
 
     def close(self) -> None:
         channel, self._channel = self._channel, None
         if channel:
             channel.close()
 
-    def _read_pods(self) -> None:
-        """Few pods change from one scan to the next, and comparing bytes is far cheaper than walking messages."""
-        listed = pb.ListPodResourcesResponse.FromString(self._call("List"))
+    def _read_pods(self) -> Collection[_ListedPod]:
+        """Few pods change from one scan to the next, and hashing bytes is far cheaper than walking messages."""
+        listing = pb.EncodedListing.FromString(self._call("List"))
         known, self._pods = self._pods, {}
-        for pod in listed.pod_resources:
-            encoded = pod.SerializeToString()
-            self._pods[encoded] = known.get(encoded) or _listed_pod(pod)
+        for encoded in listing.pod_resources:
+            digest = xxh3_64_intdigest(encoded)
+            self._pods[digest] = known.get(digest) or _listed_pod(pb.PodResources.FromString(encoded))
+        return self._pods.values()
 
     def _call(self, method: str, attempt: int = 1) -> bytes:
         channel = self._channel = self._channel or grpc.insecure_channel(f"unix:{self.socket}", _OPTIONS)

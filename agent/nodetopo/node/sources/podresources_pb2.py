@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(nodetopo/node/sources/podresources.proto\x12\x15nodetopo.podresources\"V\n\x18ListPodResourcesResponse\x12:\n\rpod_resources\x18\x01 \x03(\x0b\x32#.nodetopo.podresources.PodResources\"\xa1\x01\n\x1c\x41llocatableResourcesResponse\x12\x38\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\'.nodetopo.podresources.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x02 \x03(\x03\x12\x36\n\x06memory\x18\x03 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\"\xb7\x01\n\x0cPodResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12=\n\ncontainers\x18\x03 \x03(\x0b\x32).nodetopo.podresources.ContainerResources\x12\x0f\n\x07\x63pu_ids\x18\x04 \x03(\x03\x12\x36\n\x06memory\x18\x05 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\"\xe8\x01\n\x12\x43ontainerResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x38\n\x07\x64\x65vices\x18\x02 \x03(\x0b\x32\'.nodetopo.podresources.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x03 \x03(\x03\x12\x36\n\x06memory\x18\x04 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\x12\x41\n\x11\x64ynamic_resources\x18\x05 \x03(\x0b\x32&.nodetopo.podresources.DynamicResource\"t\n\x10\x43ontainerDevices\x12\x15\n\rresource_name\x18\x01 \x01(\t\x12\x12\n\ndevice_ids\x18\x02 \x03(\t\x12\x35\n\x08topology\x18\x03 \x01(\x0b\x32#.nodetopo.podresources.TopologyInfo\"k\n\x0f\x43ontainerMemory\x12\x13\n\x0bmemory_type\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x35\n\x08topology\x18\x03 \x01(\x0b\x32#.nodetopo.podresources.TopologyInfo\">\n\x0cTopologyInfo\x12.\n\x05nodes\x18\x01 \x03(\x0b\x32\x1f.nodetopo.podresources.NUMANode\"\x16\n\x08NUMANode\x12\n\n\x02id\x18\x01 \x01(\x03\"\x83\x01\n\x0f\x44ynamicResource\x12\x12\n\nclaim_name\x18\x02 \x01(\t\x12\x17\n\x0f\x63laim_namespace\x18\x03 \x01(\t\x12=\n\x0f\x63laim_resources\x18\x04 \x03(\x0b\x32$.nodetopo.podresources.ClaimResourceJ\x04\x08\x01\x10\x02\"\x83\x01\n\rClaimResource\x12\x35\n\x0b\x63\x64i_devices\x18\x01 \x03(\x0b\x32 .nodetopo.podresources.CDIDevice\x12\x13\n\x0b\x64river_name\x18\x02 \x01(\t\x12\x11\n\tpool_name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x04 \x01(\t\"\x19\n\tCDIDevice\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n(nodetopo/node/sources/podresources.proto\x12\x15nodetopo.podresources\"V\n\x18ListPodResourcesResponse\x12:\n\rpod_resources\x18\x01 \x03(\x0b\x32#.nodetopo.podresources.PodResources\"\xa1\x01\n\x1c\x41llocatableResourcesResponse\x12\x38\n\x07\x64\x65vices\x18\x01 \x03(\x0b\x32\'.nodetopo.podresources.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x02 \x03(\x03\x12\x36\n\x06memory\x18\x03 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\"\'\n\x0e\x45ncodedListing\x12\x15\n\rpod_resources\x18\x01 \x03(\x0c\"h\n\x0c\x45ncodedOffer\x12\x0f\n\x07\x64\x65vices\x18\x01 \x03(\x0c\x12\x0f\n\x07\x63pu_ids\x18\x02 \x03(\x03\x12\x36\n\x06memory\x18\x03 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\"\xb7\x01\n\x0cPodResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12=\n\ncontainers\x18\x03 \x03(\x0b\x32).nodetopo.podresources.ContainerResources\x12\x0f\n\x07\x63pu_ids\x18\x04 \x03(\x03\x12\x36\n\x06memory\x18\x05 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\"\xe8\x01\n\x12\x43ontainerResources\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x38\n\x07\x64\x65vices\x18\x02 \x03(\x0b\x32\'.nodetopo.podresources.ContainerDevices\x12\x0f\n\x07\x63pu_ids\x18\x03 \x03(\x03\x12\x36\n\x06memory\x18\x04 \x03(\x0b\x32&.nodetopo.podresources.ContainerMemory\x12\x41\n\x11\x64ynamic_resources\x18\x05 \x03(\x0b\x32&.nodetopo.podresources.DynamicResource\"t\n\x10\x43ontainerDevices\x12\x15\n\rresource_name\x18\x01 \x01(\t\x12\x12\n\ndevice_ids\x18\x02 \x03(\t\x12\x35\n\x08topology\x18\x03 \x01(\x0b\x32#.nodetopo.podresources.TopologyInfo\"k\n\x0f\x43ontainerMemory\x12\x13\n\x0bmemory_type\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x35\n\x08topology\x18\x03 \x01(\x0b\x32#.nodetopo.podresources.TopologyInfo\">\n\x0cTopologyInfo\x12.\n\x05nodes\x18\x01 \x03(\x0b\x32\x1f.nodetopo.podresources.NUMANode\"\x16\n\x08NUMANode\x12\n\n\x02id\x18\x01 \x01(\x03\"\x83\x01\n\x0f\x44ynamicResource\x12\x12\n\nclaim_name\x18\x02 \x01(\t\x12\x17\n\x0f\x63laim_namespace\x18\x03 \x01(\t\x12=\n\x0f\x63laim_resources\x18\x04 \x03(\x0b\x32$.nodetopo.podresources.ClaimResourceJ\x04\x08\x01\x10\x02\"\x83\x01\n\rClaimResource\x12\x35\n\x0b\x63\x64i_devices\x18\x01 \x03(\x0b\x32 .nodetopo.podresources.CDIDevice\x12\x13\n\x0b\x64river_name\x18\x02 \x01(\t\x12\x11\n\tpool_name\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65vice_name\x18\x04 \x01(\t\"\x19\n\tCDIDevice\x12\x0c\n\x04name\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,22 +35,26 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTPODRESOURCESRESPONSE']._serialized_end=153
   _globals['_ALLOCATABLERESOURCESRESPONSE']._serialized_start=156
   _globals['_ALLOCATABLERESOURCESRESPONSE']._serialized_end=317
-  _globals['_PODRESOURCES']._serialized_start=320
-  _globals['_PODRESOURCES']._serialized_end=503
-  _globals['_CONTAINERRESOURCES']._serialized_start=506
-  _globals['_CONTAINERRESOURCES']._serialized_end=738
-  _globals['_CONTAINERDEVICES']._serialized_start=740
-  _globals['_CONTAINERDEVICES']._serialized_end=856
-  _globals['_CONTAINERMEMORY']._serialized_start=858
-  _globals['_CONTAINERMEMORY']._serialized_end=965
-  _globals['_TOPOLOGYINFO']._serialized_start=967
-  _globals['_TOPOLOGYINFO']._serialized_end=1029
-  _globals['_NUMANODE']._serialized_start=1031
-  _globals['_NUMANODE']._serialized_end=1053
-  _globals['_DYNAMICRESOURCE']._serialized_start=1056
-  _globals['_DYNAMICRESOURCE']._serialized_end=1187
-  _globals['_CLAIMRESOURCE']._serialized_start=1190
-  _globals['_CLAIMRESOURCE']._serialized_end=1321
-  _globals['_CDIDEVICE']._serialized_start=1323
-  _globals['_CDIDEVICE']._serialized_end=1348
+  _globals['_ENCODEDLISTING']._serialized_start=319
+  _globals['_ENCODEDLISTING']._serialized_end=358
+  _globals['_ENCODEDOFFER']._serialized_start=360
+  _globals['_ENCODEDOFFER']._serialized_end=464
+  _globals['_PODRESOURCES']._serialized_start=467
+  _globals['_PODRESOURCES']._serialized_end=650
+  _globals['_CONTAINERRESOURCES']._serialized_start=653
+  _globals['_CONTAINERRESOURCES']._serialized_end=885
+  _globals['_CONTAINERDEVICES']._serialized_start=887
+  _globals['_CONTAINERDEVICES']._serialized_end=1003
+  _globals['_CONTAINERMEMORY']._serialized_start=1005
+  _globals['_CONTAINERMEMORY']._serialized_end=1112
+  _globals['_TOPOLOGYINFO']._serialized_start=1114
+  _globals['_TOPOLOGYINFO']._serialized_end=1176
+  _globals['_NUMANODE']._serialized_start=1178
+  _globals['_NUMANODE']._serialized_end=1200
+  _globals['_DYNAMICRESOURCE']._serialized_start=1203
+  _globals['_DYNAMICRESOURCE']._serialized_end=1334
+  _globals['_CLAIMRESOURCE']._serialized_start=1337
+  _globals['_CLAIMRESOURCE']._serialized_end=1468
+  _globals['_CDIDEVICE']._serialized_start=1470
+  _globals['_CDIDEVICE']._serialized_end=1495
 # @@protoc_insertion_point(module_scope)

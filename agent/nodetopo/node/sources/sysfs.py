@@ -18,6 +18,15 @@ def read_hardware(sysfs: Path) -> Hardware:
         raise UnavailableError(f"cannot read the hardware from {sysfs} (see --sysfs): {error}") from None
 
 
+def read_pci_zone(sysfs: Path, address: str) -> int | None:
+    """None if there is no such device, or the firmware does not say where it is."""
+    try:
+        zone = int((sysfs / "bus/pci/devices" / address / "numa_node").read_text())
+    except (OSError, ValueError):
+        return None
+    return zone if zone >= 0 else None
+
+
 def _read(sysfs: Path) -> Hardware:
     nodes, cpus = sysfs / "devices/system/node", sysfs / "devices/system/cpu"
     ids = sorted(int(path.name[4:]) for path in nodes.glob("node[0-9]*"))

@@ -1,0 +1,85 @@
+"""DRA devices have zones, which count for a container's alignment and for nothing that the kubelet admits."""
+
+import contextlib
+from functools import partial
+
+import msgspec
+from prometheus_client import generate_latest
+
+from nodetopo.kube.api import NODES, PODS, RESOURCE_SLICES, TOPOLOGIES
+from nodetopo.kube.memory import MemoryApi
+from nodetopo.node.agent import Agent
+from nodetopo.node.settings import AgentSettings, NodeSources
+from nodetopo.node.sources.sysfs import read_hardware, read_pci_zone
+from tests.lab.waiting import until
+from tests.node.fake_kubelet import POLICIES
+from tests.node.observing import series
+
+DRIVER = "gpu.example.com"
+ZONE, ADDRESS = "resource.kubernetes.io/numaNode", "resource.kubernetes.io/pciBusID"
+DEVICES = {
+    "near": {ZONE: {"int": 0}},
+    "far": {ZONE: {"int": 1}},
+    "far-by-pci": {ADDRESS: {"string": "0000:81:00.0"}},
+    "firmware-silent": {ADDRESS: {"string": "0000:82:00.0"}},
+    "in-no-such-zone": {ZONE: {"int": 7}},
+}
+
+
+def publish(api, node, generation, devices):
+    listed = [{"name": name, "attributes": attributes} for name, attributes in devices.items()]
+    pool = {"name": "n0", "generation": generation, "resourceSliceCount": 1}
+    spec = {"driver": DRIVER, "nodeName": node, "pool": pool, "devices": listed}
+    body = {"metadata": {"name": f"{node}-{generation}"}, "spec": spec}
+    api.request("POST", RESOURCE_SLICES.path(), body=msgspec.json.encode(body))
+
+
+@contextlib.contextmanager
+def running(kubelet, kinds):
+    """An agent whose one pod has a container for each device, with a CPU in zone 0."""
+    api, sysfs = MemoryApi(kinds), kubelet.root / "sys"
+    for address, zone in {"0000:81:00.0": 1, "0000:82:00.0": -1}.items():
+        (sysfs / "bus/pci/devices" / address).mkdir(parents=True)
+        (sysfs / "bus/pci/devices" / address / "numa_node").write_text(f"{zone}\n")
+    containers = []
+    for cpu, name in zip((1, 2, 3, 8, 9), DEVICES, strict=True):
+        given = {"driver_name": DRIVER, "pool_name": "n0", "device_name": name}
+        containers.append({"name": name, "cpu_ids": [cpu], "dynamic_resources": [{"claim_resources": [given]}]})
+    kubelet.pods = [{"name": "a", "namespace": "ns", "containers": containers}]
+    api.request("POST", NODES.path(), body=b'{"metadata": {"name": "n0"}}')
+    readers = partial(read_hardware, sysfs), lambda: POLICIES
+    sources = NodeSources(kubelet.socket, kubelet.state, *readers, pci_zone=partial(read_pci_zone, sysfs))
+    agent = Agent(AgentSettings("n0"), sources, api)
+    agent.start()
+    try:
+        until(lambda: not agent.problems(), "readiness", 10)
+        yield agent, api
+    finally:
+        agent.stop()
+
+
+def alignment(agent):
+    return {each.container: None if each.alignment_unknown else each.aligned for each in agent.report().containers}
+
+
+def test_a_container_is_aligned_only_if_its_dra_devices_are_known_to_be_beside_its_cpus(kubelet):
+    with running(kubelet, [NODES, PODS, TOPOLOGIES, RESOURCE_SLICES]) as (agent, api):
+        publish(api, "other", 9, {"near": DEVICES["far"]})
+        publish(api, "n0", 1, DEVICES)
+        expected = {"near": True, "far": False, "far-by-pci": False, "firmware-silent": None, "in-no-such-zone": None}
+        until(lambda: alignment(agent) == expected, "the zones", 10)
+        metrics = generate_latest(agent.registry).decode()
+        for name, aligned in expected.items():
+            assert series(metrics, "nodetopo_container_aligned", container=name) == [aligned] * (aligned is not None)
+        assert series(metrics, "nodetopo_container_dra_devices", driver=DRIVER, zone="node-1") == [1, 1]
+        assert any(f"{DRIVER}/n0/firmware-silent" in warning for warning in agent.report().warnings)
+        assert DRIVER.encode() not in api.request("GET", TOPOLOGIES.path("n0"))
+
+        publish(api, "n0", 2, {"far": DEVICES["near"]})
+        until(lambda: alignment(agent) == dict.fromkeys(DEVICES) | {"far": True}, "the next generation", 10)
+
+
+def test_without_the_api_the_agent_is_ready_and_says_what_is_missing(kubelet):
+    with running(kubelet, [NODES, PODS, TOPOLOGIES]) as (agent, _):
+        until(lambda: any("does not serve resource.k8s.io" in each for each in agent.report().warnings), "a warning")
+        assert alignment(agent) == dict.fromkeys(DEVICES)
