@@ -16,6 +16,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.lab.programs biome ci --error-on-warnings
 	$(BIN)/python -m tests.lab.programs helm lint --quiet --strict deploy/helm/nodetopo
 
 demo: .venv/.runtime
