@@ -15,7 +15,7 @@ import yaml
 
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, TOPOLOGIES
-from nodetopo.kube.client import connect
+from nodetopo.kube.login.loading import connect
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.model.objects.nodes import NodeJson, to_node
 from nodetopo.model.objects.pod_json import PodJson, to_pod

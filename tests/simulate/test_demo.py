@@ -46,6 +46,9 @@ def assert_worth_seeing(demo):
     rejected = [(pod["name"], pod["reason"]) for pod in demo.get("pods?state=rejected")["items"]]
     assert rejected == [("evaluate", "TopologyAffinityError")]
     assert demo.get("nodes/gpu-2")["zones"][1]["idleCpus"] > 17
+    hpc = demo.get("nodes/hpc-1")
+    assert [zone["dra"]["gpu.nvidia.com"]["free"] for zone in hpc["zones"]] == [1, 1, 1, 0]
+    assert [each["pod"] for each in hpc["containers"] if not each["aligned"]] == ["folding"]
     stale = demo.get("nodes/edge-2")
     assert (stale["topology"], stale["differing"]["missing"]) == ("stale", ["telco/firewall"])
     assert "RESOURCE_EXHAUSTED" in stale["agent"]["problems"][0]
@@ -75,6 +78,7 @@ def test_it_shows_what_it_promises_and_leaves_nothing(spawn):
         expected = {
             "describe": (0, "ml/render"),
             "finetune": (1, "TopologyAffinityError"),
+            "plan": (0, "kubectl delete pod -n ml tokenize"),
             "inference": (0, "gpu-0"),
             "top": (0, "IDLE"),
             "doctor": (1, "edge-2"),

@@ -286,3 +286,24 @@ def test_a_wrong_file_is_refused_before_the_cluster_is_asked(spawn, tmp_path, te
     process = spawn("simulate", command, KUBECONFIG=str(tmp_path / "absent"))
     assert process.wait(20) == 2
     assert "nodes.yaml:" in process.log
+
+
+def test_the_scheduler_allocates_simulated_dra_devices_and_the_report_has_their_zones(lab):
+    driver, dra = "gpu.example.com", "/apis/resource.k8s.io/v1"
+    zones = [{"cores": 4, "memory": "16Gi"}, {"cores": 4, "memory": "16Gi", "dra": {driver: 2}}]
+    simulator = simulate(lab, {"name": "a", "zones": zones}, kubeconfig=with_documented_permissions(lab))
+    lab.start_scheduler()
+    lab.create(f"{dra}/deviceclasses", {"metadata": {"name": "gpu"}, "spec": {}})
+    requests = [{"name": "gpu", "exactly": {"deviceClassName": "gpu", "count": 2}}]
+    claim = {"metadata": {"name": "both"}, "spec": {"devices": {"requests": requests}}}
+    lab.create(f"{dra}/namespaces/default/resourceclaims", claim)
+    claims = [{"name": "gpu", "resourceClaimName": "both"}]
+    manifest = pod("claims", {"cpu": 2, "memory": "1Gi"}, resourceClaims=claims, **TOLERANT)
+    manifest["spec"]["containers"][0]["resources"]["claims"] = [{"name": "gpu"}]
+    lab.add(manifest)
+    assert settled(lab, "claims")["status"]["phase"] == "Running"
+
+    [held] = simulator.get("a", "/api/v1/node").json()["containers"]
+    assert (held["aligned"], held["draZones"]) == (False, {f"{driver}/a/gpu-{each}": "node-1" for each in (0, 1)})
+    simulator.send_signal(signal.SIGINT)
+    assert (simulator.wait(30), names(lab, f"{dra}/resourceslices")) == (0, [])

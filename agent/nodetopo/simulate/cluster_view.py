@@ -55,5 +55,5 @@ class ClusterView:
         )
 
     def node(self, name: str) -> SeenNode | None:
-        """None once it is deleted, even if some other node then takes the name."""
+        """The simulated node; None once it is deleted, even if some other node then takes the name."""
         return next(iter(self._nodes.of(name)), None)

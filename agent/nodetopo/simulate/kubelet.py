@@ -5,18 +5,23 @@ from collections.abc import Collection, Mapping
 
 import msgspec
 
-from nodetopo.model.admission import outcomes, release
+from nodetopo.model.admission import release
 from nodetopo.model.base.duration import parse_duration
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.value import Value
+from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import FAILED, RUNNING, SUCCEEDED, Pod
+from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from nodetopo.model.topology.inventory import Inventory
-from nodetopo.simulate.node_checks import refusal
 from nodetopo.simulate.objects import DURATION, SeenNode, SeenPod
 
 log = logging.getLogger(__name__)
 
 _UNKNOWN = "NotSimulated"  # in place of a guess, where the model cannot tell what the kubelet would do
+
+
+class _PodWithSpec(Value, frozen=True):
+    spec: PodSpec
 
 
 class Life(Value, frozen=True):
@@ -34,7 +39,7 @@ class KubeletState(Value, frozen=True):
     started_containers: int = 0
 
     def pods(self) -> list[Pod]:
-        """As they will be once their status is written."""
+        """The node's pods as they will be once their status is written."""
         return [
             msgspec.structs.replace(seen.pod, phase=life.phase, acknowledged=True) for seen, life in self.lives.values()
         ]
@@ -77,12 +82,16 @@ def _aged(life: Life, seen: SeenPod, now: float) -> Life:
 def _admit(
     inventory: Inventory, node: SeenNode, neighbours: list[SeenPod], seen: SeenPod, now: float
 ) -> tuple[Life, Inventory]:
-    """In the kubelet's order: the topology manager, and then the checks of the whole node."""
-    verdict = next(outcomes(inventory, seen.pod))
+    try:
+        spec = msgspec.json.decode(seen.raw, type=_PodWithSpec).spec
+    except ValueError as error:  # a newer API server's
+        return Life(FAILED, now, reason=_UNKNOWN, message=f"its spec is not understood: {error}"), inventory
+    in_use = [port for each in neighbours for port in each.host_ports]
+    taken = next((port.host_port for port in seen.host_ports if any(map(port.collides, in_use))), 0)
+    state = NodeState(node.node, (each.pod for each in neighbours), NodeReport(inventory))
+    verdict = state.play(seen.pod, spec, taken)
     if not verdict.admitted:
         return Life(FAILED, now, reason=verdict.reason or _UNKNOWN, message=verdict.message), verdict.inventory
-    if refused := refusal(node.node, neighbours, seen):
-        return Life(FAILED, now, reason=refused.reason or _UNKNOWN, message=refused.message), inventory
     try:
         ends_at = now + parse_duration(seen.duration) if seen.duration else None
     except InputError as error:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from nodetopo.model.base.quantity import CPU, STORAGE, Amounts, total
 from nodetopo.model.base.value import Value
+from nodetopo.model.dra.slices import DraDevice
 from nodetopo.model.topology.inventory import Inventory
 
 SIMULATED = "nodetopo.io/simulated"  # a label and a taint
@@ -17,6 +18,7 @@ class Machine(Value, frozen=True):
     inventory: Inventory  # idle
     reserved: Amounts  # for the system
     max_pods: int
+    dra: tuple[DraDevice, ...] = ()
     tainted: bool = True  # so that a real cluster's own pods stay off it
 
     def capacity(self) -> dict[str, int]:

@@ -35,7 +35,7 @@ def node(machine: Machine, run: str) -> dict[str, object]:
 
 
 def node_status(machine: Machine) -> dict[str, object]:
-    """It names no address, so that nothing in the cluster dials someone else's."""
+    """A Node's status. It names no address, so that nothing in the cluster dials someone else's."""
     now = timestamp(time.time())
     return {
         "capacity": _quantities(machine.capacity()),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args
 
 import msgspec
 
-from nodetopo.model.admission.options import unmodelled
+from nodetopo.model.admission import unmodelled
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import Quantity
 from nodetopo.model.base.value import Value
@@ -25,7 +25,7 @@ _CHOICES = {
     "memoryManagerPolicy": ("None", "Static"),
 }
 _OPTIONS = ("topologyManagerPolicyOptions", "cpuManagerPolicyOptions")
-_COLLECTIONS = ("labels", "devices", "hugepages", "policies", "reserved", *_OPTIONS)
+_COLLECTIONS = ("labels", "devices", "dra", "hugepages", "policies", "reserved", *_OPTIONS)
 _EXAMPLE = "`zones: [{count: 2, cores: 16, memory: 64Gi, devices: {example.com/gpu: 1}}]`"
 _ZoneId = Annotated[int, msgspec.Meta(ge=0, lt=MAX_ZONES)]
 
@@ -38,6 +38,7 @@ class Zones(Value, frozen=True, forbid_unknown_fields=True):
     socket: _ZoneId | None = None
     hugepages: dict[str, Any] = {}
     devices: dict[str, Any] = {}
+    dra: dict[str, Any] = {}
 
 
 class _Devices(Value, frozen=True, forbid_unknown_fields=True):
@@ -85,13 +86,13 @@ def read_groups(document: Document) -> tuple[NodeFields, ...]:
         for field, value in group.items() if isinstance(group, dict) else ():
             if field == "zones" and not isinstance(value, list):
                 raise document.error(("nodes", index, field), f"expected a list of zones, as in {_EXAMPLE}")
-            if field in ("cores", "memory", "hugepages") or (field == "devices" and isinstance(value, dict)):
+            if field in ("cores", "memory", "hugepages", "dra") or (field == "devices" and isinstance(value, dict)):
                 raise document.error(("nodes", index, field), f"this belongs to a zone, as in {_EXAMPLE}")
     return Document(document.source, _without_blanks(document.data), document.node).convert(_File).nodes
 
 
 def _without_blanks(value: object) -> object:
-    """As in a manifest, a collection with nothing under its name is empty."""
+    """The value without collections that have nothing under their name: as in a manifest, those are empty."""
     if isinstance(value, list):
         return list(map(_without_blanks, value))
     if isinstance(value, dict):

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from nodetopo.model.admission import idle_inventory
 from nodetopo.model.base.cpuset import format_cpulist, parse_cpulist
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.quantity import CPU, MEMORY, Quantity, format_quantity, is_extended, parse_amount
 from nodetopo.model.base.selectors import LabelSelector
 from nodetopo.model.base.yaml_documents import Document, Path
+from nodetopo.model.dra.slices import DraDevice
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.nrt import MAX_ZONES
@@ -21,6 +24,7 @@ T = TypeVar("T")
 
 
 _MOST_DEVICES = 8192
+_MOST_DRA_DEVICES = 128  # of one driver, which is what a ResourceSlice holds
 _DOMAIN = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*"
 _NAME = re.compile(rf"(?=.{{1,63}}$){_DOMAIN}")  # it is also the value of a label
 _RESOURCE = re.compile(rf"{_DOMAIN}/[A-Za-z0-9]([-\w.]{{0,61}}[A-Za-z0-9])?", re.ASCII)
@@ -61,11 +65,14 @@ class _GroupReader:
             reserved_memory={zone: {MEMORY: memory}},
             devices=self._devices(),
         )
+        dra = self._dra_devices()
         for name in [group.name] if group.count is None else (f"{group.name}-{n}" for n in range(group.count)):
             if not _NAME.fullmatch(name):
                 rule = "use lower-case letters, digits, - and ., 63 at most"
                 raise self.error(("name",), f"{quoted(name)} is not a node name; {rule}")
-            yield Machine(name, labels, inventory, {CPU: 1000 * len(cpus), MEMORY: memory}, group.max_pods)
+            pooled = tuple(replace(device, pool=name) for device in dra)
+            own = replace(inventory, dra_zones={each.id: each.zone for each in pooled}) if dra else inventory
+            yield Machine(name, labels, own, {CPU: 1000 * len(cpus), MEMORY: memory}, group.max_pods, pooled)
 
     def _number_zones(self) -> dict[int, tuple[Path, Zones]]:
         zones: dict[int, tuple[Path, Zones]] = {}
@@ -137,6 +144,24 @@ class _GroupReader:
             stem = resource.rpartition("/")[2]
             devices += (Device(resource, f"{stem}{number}", zones) for number in range(first, numbered[resource]))
         return tuple(devices)
+
+    def _dra_devices(self) -> list[DraDevice]:
+        """Without their pool, which is each node's own."""
+        devices: list[DraDevice] = []
+        numbered = Counter[str]()
+        for zone, (path, alike) in self._zones.items():
+            for driver, count in alike.dra.items():
+                where, first = (*path, "dra", driver), numbered[driver]
+                if not _NAME.fullmatch(driver):
+                    raise self.error(where, f"{quoted(driver)} is not a driver's name such as gpu.example.com")
+                numbered[driver] += self._count(where, count, "devices")
+                if numbered[driver] > _MOST_DRA_DEVICES:
+                    raise self.error(where, f"more than the limit of {_MOST_DRA_DEVICES} devices of a driver on a node")
+                stem = driver.partition(".")[0][:50].rstrip("-")
+                devices += (
+                    DraDevice(driver, "", f"{stem}-{number}", zone) for number in range(first, numbered[driver])
+                )
+        return devices
 
     def _reserved_cpus(self, hardware: Hardware) -> frozenset[int]:
         text, path, present = self._group.reserved.cpus, ("reserved", "cpus"), hardware.zone_of_cpus().keys()

@@ -56,7 +56,7 @@ class SimulatedAgents:
                 raise
 
     def report(self, name: str, summary: bytes) -> Report | None:
-        """For one thread only."""
+        """The report that the node's agent would give. Only one thread may ask."""
         if not (snapshot := self._snapshots.get(name)):
             return None
         reader, now = self._summaries.setdefault(name, SummaryReader(PEAK_SECONDS)), time.time()

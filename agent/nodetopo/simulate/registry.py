@@ -15,12 +15,13 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodetopo.kube.api import LEASES, NODES, TOPOLOGIES, Api, ApiError, apply, merge
+from nodetopo.kube.api import LEASES, NODES, RESOURCE_SLICES, TOPOLOGIES, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import Node, NodeJson, to_node
-from nodetopo.simulate import manifests
+from nodetopo.simulate import dra, manifests
 from nodetopo.simulate.machine import RUN, Machine
 from nodetopo.simulate.manifests import LEASE_NAMESPACE
 
@@ -65,13 +66,15 @@ class Registry:
             log.info("removed %d nodes of an earlier run", self._remove(run))
 
     def keep_alive(self) -> None:
-        """Until `leave`. A node's own heartbeat reports failures."""
+        """Renew the run's Lease until `leave`. A node's own heartbeat reports failures."""
         while not self._leaving.wait(_RENEW_SECONDS):
             with self._renewing, contextlib.suppress(ApiError):
                 if self._has_written and not self._leaving.is_set():
                     self._renew()
 
     def add(self, machines: Sequence[Machine], cancelled: threading.Event) -> None:
+        if any(machine.dra for machine in machines) and self._slices(self.run) is None:
+            raise UnavailableError("the nodes have DRA devices, but resource.k8s.io/v1 is absent or forbidden")
         self._renew()
         self._has_written = True
         _for_each(lambda machine: None if cancelled.is_set() else self._create(machine), machines)
@@ -87,7 +90,7 @@ class Registry:
             raise UnavailableError(f"cannot remove the simulated nodes: {error}\n{remedy}") from None
 
     def remove_dependents(self, name: str, uid: str) -> None:
-        """As the garbage collector would, which a test cluster may lack. Another node may have the name by now."""
+        """Delete what a node owned, as a test cluster may lack a garbage collector. Another may have its name."""
         for path in (TOPOLOGIES.path(name), LEASES.path(name, LEASE_NAMESPACE)):
             metadata = self._metadata(path)
             if any(owner["uid"] == uid for owner in metadata.get("ownerReferences", ())):
@@ -107,6 +110,8 @@ class Registry:
         kept = [taint for taint in node.taints if taint.key != _NOT_READY]
         if len(kept) < len(node.taints):
             merge(self._api, path, {"metadata": {"uid": node.uid}, "spec": {"taints": kept}})
+        for each in dra.slices(machine, node, self.run):
+            apply(self._api, RESOURCE_SLICES.path(each["metadata"]["name"]), each)
 
     def _remove(self, run: str) -> int:
         def remove(node: Node) -> None:
@@ -114,6 +119,7 @@ class Registry:
             self.remove_dependents(node.name, node.uid)
             delete(self._api, NODES.path(node.name), uid=node.uid)
 
+        _for_each(lambda name: delete(self._api, RESOURCE_SLICES.path(name)), self._slices(run) or ())
         nodes = self._nodes(f"{RUN}={run}")
         _for_each(remove, nodes)
         delete(self._api, _lease_path(run))
@@ -124,6 +130,17 @@ class Registry:
         Watch(self._api, NODES, NodeJson, to_node, store, label_selector=selector).list()
         return list(store.items.values())
 
+    def _slices(self, run: str) -> list[str] | None:
+        """The names of a run's ResourceSlices; None where it can have none, for want of the API or the permission."""
+        store = Store[str]()
+        try:
+            Watch(self._api, RESOURCE_SLICES, Named, name_of, store, label_selector=f"{RUN}={run}").list()
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
+        return list(store.items.values())
+
     def _renew(self) -> None:
         apply(self._api, _lease_path(self.run), manifests.lease(_lease_name(self.run), _DEAD_AFTER_SECONDS), timeout=5)
 
@@ -131,7 +148,7 @@ class Registry:
         return str(self._metadata(_lease_path(run)).get("resourceVersion", ""))
 
     def _metadata(self, path: str) -> dict[str, Any]:
-        """Empty if there is no such object."""
+        """An object's metadata; empty if there is no such object."""
         try:
             return dict(msgspec.json.decode(self._api.request("GET", path))["metadata"])
         except ApiError as error:
@@ -141,7 +158,7 @@ class Registry:
 
 
 def delete(api: Api, path: str, *, uid: str = "") -> None:
-    """At once. It is no error if the object has gone, or if another has taken its name."""
+    """Delete an object at once. It is no error if it has gone, or if another has taken its name."""
     options = {"gracePeriodSeconds": 0, **({"preconditions": {"uid": uid}} if uid else {})}
     try:
         api.request("DELETE", path, body=msgspec.json.encode(options))

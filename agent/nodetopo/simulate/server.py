@@ -26,7 +26,7 @@ class NodeServer:
         return f"{http_url(*self._listener.getsockname()[:2])}/nodes/{{name}}"
 
     def run(self) -> None:
-        """For the life of the process."""
+        """Serve for the life of the process."""
         asyncio.run(self._serve())
 
     async def _serve(self) -> None:

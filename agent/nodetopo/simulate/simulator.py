@@ -10,7 +10,7 @@ from nodetopo.kube.api import LEASES, NODES, PODS, Api, ApiError, apply, merge
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.objects.pods import RUNNING
 from nodetopo.serving.workers import Workers
-from nodetopo.simulate import manifests
+from nodetopo.simulate import dra, manifests
 from nodetopo.simulate.cluster_view import ClusterView
 from nodetopo.simulate.kubelet import KubeletState, Life, advance
 from nodetopo.simulate.objects import SeenPod
@@ -48,7 +48,7 @@ class Simulator:
         return self._registry.run
 
     def start(self, cancelled: threading.Event) -> None:
-        """Returns once the nodes exist. Call `stop` even if it raises."""
+        """Add the nodes and start their kubelets. Call `stop` even if it raises."""
         self._registry.make_room(self._machines, cancelled)
         self.workers.start("run's lease", self._registry.keep_alive)
         self._registry.add(list(self._machines.values()), cancelled)
@@ -90,7 +90,7 @@ class Simulator:
         return wait
 
     def _reconcile(self, name: str) -> float | None:
-        """Returns the seconds until a pod is due to end."""
+        """Bring a node up to date, and return the seconds until one of its pods is due to end."""
         seen, before = self._view.node(name), self.states.get(name)
         if before and (not seen or seen.node.uid != before.seen.node.uid):
             self._registry.remove_dependents(name, before.seen.node.uid)
@@ -102,6 +102,9 @@ class Simulator:
             return None
         machine = self._machines[name]
         state = advance(before or KubeletState(seen, machine.inventory), seen, self._view.pods.of(name), time.time())
+        if machine.dra:
+            started = [each for each, _ in state.running() if not before or each.pod.uid not in before.lives]
+            state = dra.with_claims(self._api, state, started)
         self.states[name] = state
         self.usage.look_again(name)
 

@@ -24,7 +24,7 @@ class WorkQueue:
                 self._schedule(name)
 
     def work(self, handle: Callable[[str], float | None]) -> None:
-        """Until `stop`. `handle` returns the seconds after which it wants the name again, if it does."""
+        """Handle names until `stop`. `handle` returns the seconds after which it wants the name again, if it does."""
         while (name := self._take()) is not None:
             try:
                 if (delay := handle(name)) is not None:

@@ -8,6 +8,7 @@ import threading
 
 from nodetopo.cli import daemon, flags, inputs, simulation
 from nodetopo.client.api_server import connect
+from nodetopo.kube.client import KUBECTL_RETRIES
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.yaml_documents import Document, read_documents
 from nodetopo.serving.options import listen
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     scenario = read_scenario(document for name in args.files for document in _read(name))
     if not scenario.machines:
         raise InputError(f"{', '.join(args.files)}: no nodes are described; they are a list under `nodes:`")
-    api = connect(args)
+    api = connect(args, retries=KUBECTL_RETRIES)
     publisher = SimulatedAgents(api)
     simulator = Simulator(api, scenario, publisher.publish)
     deletions = publisher.watch_deletions(simulator.look_again)

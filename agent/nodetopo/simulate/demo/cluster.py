@@ -13,6 +13,7 @@ import yaml
 from msgspec.structs import replace
 
 from nodetopo.aggregator.process import Aggregator
+from nodetopo.api.documents import Cluster, NodeDetail
 from nodetopo.cluster import settings as cluster_settings
 from nodetopo.kube import api
 from nodetopo.kube.memory import MemoryApi
@@ -30,7 +31,7 @@ from nodetopo.simulate.scenario import Scenario, read_scenario
 from nodetopo.simulate.server import NodeServer
 from nodetopo.simulate.simulator import Simulator
 
-_KINDS = (api.NODES, api.PODS, api.QUOTAS, api.LEASES, api.DAEMONSETS, api.REVISIONS, api.TOPOLOGIES, api.NODE_GROUPS)
+_KINDS = [kind for kind in vars(api).values() if isinstance(kind, api.Kind)]
 _USAGE_SECONDS = 3
 _GRACE_SECONDS = 1  # short, so that the stale node is stale before the first table
 _PATIENCE_SECONDS = 60
@@ -60,7 +61,7 @@ class Demo:
         self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nodetopo-", dir=parent)))
 
     def start(self, ended: threading.Event) -> None:
-        """Returns when all that is worth seeing can be seen. Raises KeyboardInterrupt if `ended` comes first."""
+        """Start all parts, and wait until the sights are there. Raises KeyboardInterrupt if `ended` comes first."""
         wait = partial(self._wait, ended)
         self._start_kubelets(ended)
         wait(self._usage_is_sampled, "the simulated kubelets")
@@ -76,7 +77,8 @@ class Demo:
         self._cleanup.callback(self.aggregator.stop)
         self.aggregator.start()
         wait(self._is_aggregated, "the aggregator")
-        self._simulator.workers.start("churn", partial(self._control_plane.churn, self._simulator.states, ended))
+        node_states = self.aggregator.routes.state.node_states
+        self._simulator.workers.start("churn", partial(self._control_plane.churn, node_states, ended))
 
     def write_manifest(self, workload: workloads.DemoWorkload) -> Path:
         """A file for `nodetopo fit`, which lasts as long as the demo."""
@@ -116,8 +118,9 @@ class Demo:
         routes = self.aggregator.routes
         if routes.unready():
             return False
-        cluster = routes.cluster()
-        return cluster.usage.nodes == len(self._machines) and routes.node(STALE_NODE).topology == "stale"
+        cluster, stale = routes.get("/api/v1/cluster"), routes.get(f"/api/v1/nodes/{STALE_NODE}")
+        assert isinstance(cluster, Cluster) and isinstance(stale, NodeDetail)
+        return cluster.usage.nodes == len(self._machines) and stale.topology == "stale"
 
     def _wait(self, ended: threading.Event, done: Callable[[], bool], what: str) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

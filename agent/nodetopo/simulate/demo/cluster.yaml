@@ -26,8 +26,8 @@ nodes:
     count: 2
     labels: {pool: hpc}
     zones:
-      - {count: 2, socket: 0, cores: 8, memory: 64Gi}
-      - {count: 2, socket: 1, cores: 8, memory: 64Gi}
+      - {count: 2, socket: 0, cores: 8, memory: 64Gi, dra: {gpu.nvidia.com: 1}}
+      - {count: 2, socket: 1, cores: 8, memory: 64Gi, dra: {gpu.nvidia.com: 1}}
     reserved: {memory: 2Gi}
   - name: web
     count: 2

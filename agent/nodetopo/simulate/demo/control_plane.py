@@ -5,20 +5,32 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
 from xxhash import xxh32_hexdigest
 
-from nodetopo.kube.api import DAEMONSETS, NODE_GROUPS, PODS, QUOTAS, REVISIONS, Api, Kind, apply, merge
+from nodetopo.kube.api import (
+    DAEMONSETS,
+    DEVICE_CLASSES,
+    NODE_GROUPS,
+    PODS,
+    QUOTAS,
+    RESOURCE_CLAIMS,
+    REVISIONS,
+    Api,
+    Kind,
+    apply,
+    merge,
+)
 from nodetopo.kube.times import timestamp
-from nodetopo.model.admission import admit
 from nodetopo.model.base.quantity import format_quantity, total
 from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.scheduling.node_state import NodeState
+from nodetopo.model.scheduling.scoring import best_node
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.workloads import DemoWorkload
-from nodetopo.simulate.kubelet import KubeletState
 from nodetopo.simulate.machine import Machine
 
 _STEP_SECONDS = 1
@@ -36,6 +48,7 @@ class ControlPlane:
         self._random = random.Random(0)
 
     def populate(self) -> None:
+        self._add_claim(workloads.MISALIGNED, workloads.MISALIGNED_NODE, workloads.MISALIGNED_DEVICE)
         created = itertools.count(int(time.time()) - 3600)  # a kubelet admits the oldest first
         for workload, nodes in workloads.STANDING:
             for index, node in enumerate(nodes):
@@ -65,28 +78,26 @@ class ControlPlane:
             quota = {"spec": {"hard": hard}, "status": {"hard": hard, "used": used}}
             apply(self._api, QUOTAS.path("compute", namespace), quota)
 
-    def churn(self, states: Mapping[str, KubeletState], stopped: threading.Event) -> None:
+    def churn(self, node_states: Callable[[], Mapping[str, NodeState]], stopped: threading.Event) -> None:
         """Pods come and go, but not on the nodes whose state is there to be looked at."""
         alive = {workload.name: deque[str]() for workload in workloads.PASSING}
         while not stopped.wait(_STEP_SECONDS):
             workload = self._random.choice(workloads.PASSING)
             replicas = alive[workload.name]
             wanted = self._random.randint(1, _REPLICAS)
-            if len(replicas) < wanted and (node := self._choose_node(workload, states)):
+            if len(replicas) < wanted and (node := self._choose_node(workload, node_states())):
                 replicas.append(self._replica_name(workload))
                 self.add_pod(workload, replicas[-1], node)
             elif replicas:
                 self._api.request("DELETE", PODS.path(replicas.popleft(), workload.namespace))
             self.update_quotas()
 
-    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, KubeletState]) -> str | None:
+    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, NodeState]) -> str | None:
+        """The node that the extender's filter and scores choose for the workload."""
         pod = decode_pod(msgspec.json.encode(workload.pod()))
-        fitting = [
-            name
-            for name in self._nodes_of(workload)
-            if name not in workloads.STILL_NODES and admit(states[name].inventory, pod).admitted
-        ]
-        return self._random.choice(fitting) if fitting else None
+        names = (name for name in self._nodes_of(workload) if name not in workloads.STILL_NODES)
+        chosen = best_node((states[name] for name in names), pod.demand)
+        return chosen.node.name if chosen else None
 
     def _add_unschedulable(self, workload: DemoWorkload) -> None:
         self._create(PODS, workload.pod())
@@ -101,6 +112,23 @@ class ControlPlane:
         }
         status = {"phase": "Pending", "conditions": [condition]}
         merge(self._api, f"{PODS.path(workload.name, workload.namespace)}/status", {"status": status})
+
+    def _add_claim(self, workload: DemoWorkload, node: str, device: str) -> None:
+        """With its class, and allocated as the scheduler would leave it."""
+        driver = workloads.DRA_DRIVER
+        selectors = [{"cel": {"expression": f"device.driver == '{driver}'"}}]
+        self._create(DEVICE_CLASSES, {"metadata": {"name": driver}, "spec": {"selectors": selectors}})
+        spec = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": driver}}]}}
+        named = {"namespace": workload.namespace, "name": workload.name}
+        self._create(RESOURCE_CLAIMS, {"metadata": named, "spec": spec})
+        allocation = {
+            "devices": {"results": [{"request": "gpu", "driver": driver, "pool": node, "device": device}]},
+            "nodeSelector": {
+                "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
+            },
+        }
+        status = {"allocation": allocation, "reservedFor": [{"resource": "pods", "name": workload.name}]}
+        merge(self._api, f"{RESOURCE_CLAIMS.path(workload.name, workload.namespace)}/status", {"status": status})
 
     def _add_daemon_set(self, workload: DemoWorkload, outdated: list[str]) -> None:
         spec = {"selector": {"matchLabels": {"app": workload.name}}, "updateStrategy": {"type": "OnDelete"}}
@@ -126,7 +154,7 @@ class ControlPlane:
         return f"{workload.name}-{''.join(self._random.choices('bcdfghjklmnpqrstvwxz2456789', k=5))}"
 
     def _create(self, kind: Kind, manifest: dict[str, Any]) -> str:
-        """Returns its UID."""
+        """Create the object, and return its UID."""
         path = kind.path(namespace=manifest["metadata"].get("namespace", ""))
         created = self._api.request("POST", path, body=msgspec.json.encode(manifest))
         return str(msgspec.json.decode(created)["metadata"]["uid"])

@@ -10,7 +10,7 @@ import grpc
 import msgspec
 
 from nodetopo.model.base.cpuset import format_cpulist
-from nodetopo.model.topology.inventory import Device, Holding, Inventory, MemoryBlock
+from nodetopo.model.topology.inventory import Claim, Device, Holding, Inventory, MemoryBlock
 from nodetopo.node.sources import podresources_pb2 as pb
 from nodetopo.node.sources.checkpoints import FILES
 from nodetopo.simulate.kubelet import KubeletState
@@ -62,7 +62,13 @@ def _listing(state: KubeletState) -> pb.ListPodResourcesResponse:
         if not (held := holdings.get((uid, name))):
             return pb.ContainerResources(name=name)
         devices = _devices(_held_devices(state.inventory, held))
-        return pb.ContainerResources(name=name, cpu_ids=held.cpus, memory=_memory(held.memory), devices=devices)
+        return pb.ContainerResources(
+            name=name,
+            cpu_ids=held.cpus,
+            memory=_memory(held.memory),
+            devices=devices,
+            dynamic_resources=map(_claim, held.claims),
+        )
 
     return pb.ListPodResourcesResponse(
         pod_resources=[
@@ -93,6 +99,14 @@ def _devices(devices: Iterable[Device]) -> list[pb.ContainerDevices]:
         pb.ContainerDevices(resource_name=each.resource, device_ids=[each.id], topology=_topology(each.zones))
         for each in devices
     ]
+
+
+def _claim(claim: Claim) -> pb.DynamicResource:
+    devices = (
+        pb.ClaimResource(driver_name=driver, pool_name=pool, device_name=name)
+        for driver, pool, name in (each.split("/") for each in claim.devices)
+    )
+    return pb.DynamicResource(claim_name=claim.name, claim_namespace=claim.namespace, claim_resources=devices)
 
 
 def _memory(blocks: Iterable[MemoryBlock]) -> list[pb.ContainerMemory]:

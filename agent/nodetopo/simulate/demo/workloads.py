@@ -17,10 +17,12 @@ class DemoWorkload:
     requests: Mapping[str, Quantity]
     busy: float = 0.9  # the share of its CPUs that it uses
     guaranteed: bool = True
+    claims: bool = False  # it has a ResourceClaim of its own name
 
     def pod(self, name: str = "") -> dict[str, Any]:
         amounts = {resource: str(amount) for resource, amount in self.requests.items()}
-        resources = {"requests": amounts, "limits": amounts if self.guaranteed else {"memory": amounts["memory"]}}
+        limits = amounts if self.guaranteed else {"memory": amounts["memory"]}
+        resources = {"requests": amounts, "limits": limits, **({"claims": [{"name": "gpu"}]} if self.claims else {})}
         return {
             "apiVersion": "v1",
             "kind": "Pod",
@@ -33,6 +35,7 @@ class DemoWorkload:
             "spec": {
                 "nodeSelector": {"pool": self.pool} if self.pool else {},
                 "containers": [{"name": "main", "image": f"example.com/{self.name}:1", "resources": resources}],
+                **({"resourceClaims": [{"name": "gpu", "resourceClaimName": self.name}]} if self.claims else {}),
             },
         }
 
@@ -44,6 +47,9 @@ def _needs(cpu: Quantity, gibibytes: float, **devices: Quantity) -> dict[str, Qu
 
 _UPF = DemoWorkload("telco", "upf", "edge", _needs(12, 16, nics=2, hugepages="8Gi"), busy=0.97)
 _ROUTER = DemoWorkload("telco", "vrouter", "edge", _needs(6, 8, nics=1, hugepages="4Gi"), busy=0.95)
+# Its CPUs land in the first zone of hpc-1, and its DRA device is in the last.
+MISALIGNED = DemoWorkload("research", "folding", "hpc", _needs(2, 8), claims=True)
+DRA_DRIVER, MISALIGNED_NODE, MISALIGNED_DEVICE = "gpu.nvidia.com", "hpc-1", "gpu-3"
 
 # Each with the nodes of its replicas. A kubelet fills the lowest zone that fits, so the order decides the zones.
 STANDING: list[tuple[DemoWorkload, list[str]]] = [
@@ -64,6 +70,7 @@ STANDING: list[tuple[DemoWorkload, list[str]]] = [
     (DemoWorkload("data", "kafka", "db", _needs(12, 64), busy=0.75), ["db-0", "db-1"]),
     (DemoWorkload("data", "redis", "db", _needs(4, 48), busy=0.6), ["db-0"]),
     (DemoWorkload("research", "weather", "hpc", _needs(12, 40), busy=0.98), ["hpc-0", "hpc-0", "hpc-0", "hpc-1"]),
+    (MISALIGNED, [MISALIGNED_NODE]),
     (DemoWorkload("shop", "search", "web", _needs(18, 24), busy=0.7), ["web-0"]),  # wider than a zone
     (DemoWorkload("shop", "gateway", "web", _needs(4, 4), busy=0.65), ["web-0", "web-1"]),
     (DemoWorkload("shop", "storefront", "web", _needs("2500m", 6), 0.6, guaranteed=False), ["web-0", "web-1", "web-1"]),

@@ -12,6 +12,7 @@ from celpy import celtypes
 from celpy.evaluation import Activation, Evaluator, base_functions
 
 from nodetopo.model.base.errors import InputError
+from nodetopo.model.dra.selectors import flattened
 from nodetopo.simulate.usage.values import NANO, Quantity, Struct, is_omitted
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -20,7 +21,6 @@ _LONGEST = 10_000
 _STATEFUL = ("Usage", "CumulativeUsage", "StartedContainersTotal", "startedContainersTotal")  # the caller's to supply
 _VARYING = {"Now", "Rand", "SinceSecond", *_STATEFUL}
 _MACROS = ("has", "dyn", "map", "filter", "all", "exists", "exists_one", "reduce", "min")
-_PRECEDENCE_LEVELS = {"expr", "conditionalor", "conditionaland", "relation", "addition", "multiplication", "unary"}
 _FUNCTIONS: Functions = {
     "Now": lambda: celtypes.TimestampType(datetime.now(UTC)),
     "Rand": lambda: celtypes.DoubleType(random.random()),
@@ -40,11 +40,11 @@ class Scope:
 
 class Expression:
     def __init__(self, text: str) -> None:
-        """Raises InputError."""
+        """Compile the expression. Raises InputError."""
         if len(text) > _LONGEST:
             raise InputError(f"longer than the limit of {_LONGEST} characters")
         try:
-            self._tree = _flatten(_environment().compile(text))
+            self._tree = flattened(_environment().compile(text))
         except celpy.CELParseError as error:  # type: ignore[attr-defined]
             raise InputError(f"a syntax error at line {error.line}, column {error.column}") from None
         except RecursionError:
@@ -59,7 +59,7 @@ class Expression:
         self.varies = not called.isdisjoint(_VARYING)  # else it changes only when the pod or the node does
 
     def evaluate(self, scope: Scope) -> int:
-        """In billionths of a unit. Raises InputError."""
+        """The expression's value, in billionths of a unit. Raises InputError."""
         try:
             result: object = _Evaluator(self._tree, scope.activation).evaluate()
             if isinstance(result, Quantity):
@@ -85,14 +85,6 @@ class _Evaluator(Evaluator):
 @cache
 def _environment() -> celpy.Environment:
     return celpy.Environment()
-
-
-def _flatten(tree: Any) -> Any:
-    """The parser wraps each operand in a node for every level of precedence; walking those is most of the cost."""
-    while tree.data in _PRECEDENCE_LEVELS and len(tree.children) == 1:
-        tree = tree.children[0]
-    tree.children = [child if isinstance(child, str) else _flatten(child) for child in tree.children]
-    return tree
 
 
 def _cause(error: BaseException) -> str:

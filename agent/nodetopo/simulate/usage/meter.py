@@ -10,7 +10,7 @@ from nodetopo.simulate.usage.values import NANO
 
 
 class Level(Value, frozen=True):
-    """By resource, in billionths of a unit and of a unit-second."""
+    """Rates and totals by resource, in billionths of a unit and of a unit-second."""
 
     current: Amounts = {}
     cumulative: Amounts = {}

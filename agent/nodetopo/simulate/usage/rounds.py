@@ -9,7 +9,7 @@ _CPU_SHARE = 0.25
 
 
 def go_round(names: Callable[[], Iterable[str]], visit: Callable[[str], None], stopped: threading.Event) -> None:
-    """Until `stopped`. Each visit is followed by its own rest, so the share holds also while the work grows."""
+    """Go round until `stopped`. Each visit is followed by its own rest, so the share holds while the work grows."""
     while True:
         began, spent = time.monotonic(), time.thread_time()
         for name in names():

@@ -50,7 +50,7 @@ class UsageJson(Value, frozen=True):
 
 
 def read_usage(document: Document) -> UsageJson:
-    """One of KINDS, as a file holds it."""
+    """A usage object of one of KINDS, as a file holds it."""
     usage = document.convert(UsageJson)
     if not usage.metadata.name:
         raise document.error(("metadata", "name"), "missing")
@@ -113,7 +113,7 @@ class _Rule:
 
 class Rules:
     def __init__(self, objects: Iterable[UsageJson], previous: "Rules | None" = None) -> None:
-        """Earlier objects win. One that `previous` had unchanged is not compiled, or complained of, again."""
+        """Compile the rules, of which earlier ones win. What `previous` had unchanged is not compiled again."""
         known = previous._rules if previous else {}
         self._rules: dict[tuple[str, str], tuple[_Spec, _Rule]] = {}
         for usage in objects:

@@ -34,7 +34,7 @@ class RuleSources:
             watch.stop()
 
     def rules(self) -> Rules:
-        """For one thread at a time."""
+        """The rules in force now. Only one thread at a time may ask."""
         if self._outdated:
             self._outdated = False
             watched = [usage for store in self._stores for usage in store.items.values()]
