@@ -46,9 +46,11 @@ def _introduce(screen: Screen, demo: Demo, url: str) -> None:
     top.run(build_parser("top").parse_args(["nodes", "--aggregator", url]))
     screen.line()
     screen.line("Open ", Styled(url, Style.BOLD), ", or try these in another terminal:")
+    pending = [f"pod/{workloads.UNSCHEDULABLE.name}", "-n", workloads.UNSCHEDULABLE.namespace]
     suggestions: dict[str, list[str]] = {
         "a fragmented node: GPUs are free in one zone, CPUs in the other": ["describe", workloads.FRAGMENTED_NODE],
-        "why the pending pod fits no zone": ["fit", str(demo.write_manifest(workloads.UNSCHEDULABLE))],
+        "why the pending pod fits no zone": ["fit", *pending],
+        "what to move so that it does": ["plan", "room", *pending],
         "where a smaller one would go": ["fit", str(demo.write_manifest(workloads.INFERENCE))],
         "pinned CPUs that are idle": ["top", "zones", "--sort-by", "cpu-idle"],
         f"why {workloads.STALE_NODE} is stale": ["doctor"],

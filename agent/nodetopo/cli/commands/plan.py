@@ -1,0 +1,96 @@
+"""`nodetopo plan`."""
+
+import argparse
+from collections.abc import Callable
+from typing import TypeVar, get_args
+
+from nodetopo.cli import asking
+from nodetopo.cli.render import plans
+from nodetopo.cli.render.output import Screen, note, print_document
+from nodetopo.cli.workload_argument import WorkloadArgument
+from nodetopo.client.connection import Connection
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.scheduling.plans.documents import DrainPlan, Plan, PolicyPlan, RoomPlan
+from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+_USAGE = """nodetopo plan room FILE|-|KIND/NAME
+       nodetopo plan drain NODE...
+       nodetopo plan policy NODE --topology-manager-policy=POLICY [--topology-manager-scope=SCOPE]"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = _USAGE
+    parser.add_argument(
+        "plan",
+        choices=_PLANS,
+        help="room: the fewest moves after which a pod fits; drain: whether the nodes' pods fit on the others; "
+        "policy: which pods a kubelet would reject when it restarts with other settings",
+    )
+    parser.add_argument("subjects", nargs="*", metavar="SUBJECT", help="the workload, or the nodes")
+    parser.add_argument("--topology-manager-policy", choices=get_args(TopologyPolicy), help="default: as it is")
+    parser.add_argument("--topology-manager-scope", choices=get_args(TopologyScope), help="default: as it is")
+    asking.add_output(parser, "wide")
+    asking.add_selector(parser)
+    asking.add_namespace(parser, "of KIND/NAME (default: the context's)", everywhere=False)
+    asking.add_connection(parser)
+    parser.epilog = "A plan changes nothing. Exit status: 0 for yes, 1 for no or unknown, 2 for wrong input."
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.plan != "policy" and (args.topology_manager_policy or args.topology_manager_scope):
+        raise InputError("--topology-manager-policy and --topology-manager-scope are for `plan policy`")
+    if args.plan != "room" and args.namespace:
+        raise InputError(f"`plan {args.plan}` is about the pods of every namespace, and takes no -n")
+    return _PLANS[args.plan](args)
+
+
+def _room(args: argparse.Namespace) -> int:
+    if len(args.subjects) != 1:
+        raise InputError("`plan room` takes one FILE, - or KIND/NAME")
+    argument = WorkloadArgument(argparse.Namespace(file=args.subjects[0], namespace=args.namespace))
+    connection = Connection(args)
+    plan = argument.ask(connection, "/api/v1/plan/room", RoomPlan, labelSelector=args.selector)
+    status = _show(args, connection, plan, plans.print_room)
+    passed_over = argument.manifest.passed_over if argument.manifest else ()
+    note(*(each.message for each in passed_over))
+    return 1 if passed_over else status
+
+
+def _drain(args: argparse.Namespace) -> int:
+    nodes = _nodes(args)
+    connection = Connection(args)
+    plan = connection.get("/api/v1/plan/drain", DrainPlan, nodes=nodes, labelSelector=args.selector)
+    return _show(args, connection, plan, plans.print_drain)
+
+
+def _policy(args: argparse.Namespace) -> int:
+    nodes, policy, scope = _nodes(args), args.topology_manager_policy or "", args.topology_manager_scope or ""
+    if not (policy or scope):
+        raise InputError("`plan policy` needs --topology-manager-policy, --topology-manager-scope or both")
+    connection = Connection(args)
+    settings = {"topologyManagerPolicy": policy, "topologyManagerScope": scope}
+    plan = connection.get("/api/v1/plan/policy", PolicyPlan, node=nodes, labelSelector=args.selector, **settings)
+    return _show(args, connection, plan, lambda screen, plan: plans.print_policy(screen, plan, wide=bool(args.output)))
+
+
+def _nodes(args: argparse.Namespace) -> str:
+    if bool(args.subjects) == bool(args.selector):
+        raise InputError(f"`plan {args.plan}` takes either the names of nodes or -l")
+    return ",".join(name.removeprefix("node/") for name in args.subjects)
+
+
+def _show(
+    args: argparse.Namespace, connection: Connection, plan: AnyPlan, print_text: Callable[[Screen, AnyPlan], None]
+) -> int:
+    if args.output in ("json", "yaml"):
+        print_document(plan, args.output)
+    else:
+        print_text(Screen(), plan)
+    missing = "the agents' reports, and so the kubelets' verdicts" if plan.fits is None else ""
+    note(*connection.remarks(missing, rests_on=["pods"]))
+    return 0 if plan.fits else 1
+
+
+_PLANS = {"room": _room, "drain": _drain, "policy": _policy}

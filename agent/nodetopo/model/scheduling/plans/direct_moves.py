@@ -1,0 +1,73 @@
+"""Room on a node by sending some of its pods straight to others. It is quick, so it serves clusters of any size."""
+
+from collections.abc import Iterator, Sequence
+
+from nodetopo.model.objects.pods import Demand
+from nodetopo.model.scheduling.cluster_pod import ClusterPod
+from nodetopo.model.scheduling.node_state import NodeState
+from nodetopo.model.scheduling.plans.movers import Budgets, Moves, Relocation, is_recreated, size
+from nodetopo.model.scheduling.plans.neighbours import unjudged
+from nodetopo.model.scheduling.plans.search import Changes, Search
+from nodetopo.model.scheduling.victims import Effort, Victims, VictimSearch
+
+_STEPS_A_NODE = 5000
+
+
+class DirectMoves:
+    """What it has found stands in its fields, also when the search runs out of time."""
+
+    def __init__(self, search: Search, demand: Demand, budgets: Budgets) -> None:
+        self.best: Moves | None = None
+        self.hopeful: dict[str, int] = {}  # nodes that moves might free, with the fewest that it could take
+        self._search, self._demand, self._budgets = search, demand, budgets
+
+    def look(self, targets: Sequence[NodeState]) -> None:
+        lowest = min((pod.priority for state in targets for pod in state.pods if is_recreated(pod)), default=0)
+        for state in targets:
+            self._search.tick()
+            if self.best and self.best.cost() == (1, lowest, lowest):
+                return
+            self._look_at(state)
+
+    def _look_at(self, state: NodeState) -> None:
+        pods = sorted(filter(is_recreated, state.pods), key=lambda pod: (pod.priority, size(pod), pod.name))
+        if self.best and len(self.best.steps) == 1:
+            pods = [pod for pod in pods if pod.priority < self.best.steps[0].pod.priority]
+        if not pods:
+            return
+        candidates = VictimSearch(state, self._demand, pods, Effort(_STEPS_A_NODE), self._may_go)
+        if candidates.fewest is None or not (self.best or self._could_serve(state, pods)):
+            return
+        self.hopeful[state.node.name] = max(candidates.fewest, 1)
+        for count in range(candidates.fewest, len(pods) + 1):
+            if self.best and count > len(self.best.steps):
+                return
+            for victims in candidates.of_size(count):
+                self._try(state, sorted(victims, key=size, reverse=True))
+
+    def _could_serve(self, state: NodeState, pods: Sequence[ClusterPod]) -> bool:
+        """A lone container that an emptied node refuses fits no fuller one. Several may, by landing elsewhere."""
+        emptied = self._search.judge(state.without({pod.uid for pod in pods}), self._demand)
+        return emptied.admitted or (emptied.admitted is False and len(self._demand.containers) > 1)
+
+    def _may_go(self, victims: Victims) -> bool:
+        return self._budgets.allow(victims) and all(
+            not unjudged(pod) and any(each.node.name != pod.node for each in self._search.destinations(pod, {}))
+            for pod in victims
+        )
+
+    def _try(self, state: NodeState, victims: Sequence[ClusterPod]) -> None:
+        name = state.node.name
+        if self.best and self.best.cost() <= Moves(name, tuple(Relocation(pod, "") for pod in victims)).cost():
+            return
+        if (steps := next(self._relocations(victims, {}), None)) is not None:
+            self.best = Moves(name, steps)
+
+    def _relocations(self, pods: Sequence[ClusterPod], changes: Changes) -> Iterator[tuple[Relocation, ...]]:
+        if not pods:
+            yield ()
+            return
+        for state in self._search.destinations(pods[0], changes):
+            if (name := state.node.name) != pods[0].node:
+                for rest in self._relocations(pods[1:], {**changes, name: state.with_pod(pods[0])}):
+                    yield (Relocation(pods[0], name), *rest)
