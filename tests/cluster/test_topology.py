@@ -113,3 +113,9 @@ def test_an_object_is_missing_then_current_then_stale_after_the_grace_then_orpha
     hasty.until("nodes/a", lambda found: found["topology"] == "current")
     api.remove(node("a"))
     hasty.until("cluster", lambda cluster: cluster["orphans"] == ["a"] and not any(cluster["topology"].values()))
+
+
+@pytest.mark.parametrize("closed", [{"cordoned": True}, {"ready": False}])
+def test_a_node_that_takes_no_pods_has_no_block_to_give(closed):
+    found = Objects(node("a", **closed), topology("a", {"cpu": 4}, {"cpu": 6})).get("nodes/a")
+    assert (found["largestBlock"], found["stranded"]) == ({"cpu": 0}, {"cpu": 0})

@@ -1,10 +1,11 @@
 """DRA devices in the answers: how many are where, and who holds which."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from nodetopo.aggregator.questions import Question
 from nodetopo.api.documents import DraCount, DraDeviceDocument
+from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.view import View
 from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES
 from nodetopo.model.base.units import some
@@ -20,8 +21,11 @@ def countable_devices(asked: Question, view: View) -> Mapping[str, NodeDevices]:
     return view.devices if _sees_all_claims(asked) else {}
 
 
-def counts_by_zone(devices: NodeDevices, zones: Collection[str]) -> dict[str | None, ByDriver]:
-    """The devices that are in none of `zones` are under None."""
+def counts_by_zone(devices: NodeDevices, topology: Topology | None) -> dict[str | None, ByDriver]:
+    """The devices that are in none of the object's zones are under None."""
+    if not devices.devices:
+        return {}
+    zones = {zone.name for zone in topology.zones} if topology else set()
     table: dict[str | None, dict[str, DraCount]] = {}
     for zone, drivers in devices.counts().items():
         name = None if zone is None else zone_name(zone)
@@ -46,7 +50,9 @@ def device_gaps(asked: Question, view: View) -> list[Gap]:
     """Why devices that slices offer are not counted."""
     if view.devices and not _sees_all_claims(asked):
         reason: GapReason = "Restricted" if asked.state.settings.namespace else "Unavailable"
-        return [Gap(RESOURCE_CLAIMS.plural, reason, "DRA devices are not counted, as not all ResourceClaims can be seen")]
+        return [
+            Gap(RESOURCE_CLAIMS.plural, reason, "DRA devices are not counted, as not all ResourceClaims can be seen")
+        ]
     faulty = [f"{pool.id} is {pool.fault}" for devices in view.devices.values() for pool in devices.faulty_pools]
     message = f"the devices of some DRA pools are not counted: {some(sorted(faulty))}"
     return [Gap(RESOURCE_SLICES.plural, "Unavailable", message)] if faulty else []

@@ -1,6 +1,5 @@
 """The answers about nodes: accounts, merged with topology and usage."""
 
-
 import msgspec
 
 from nodetopo.aggregator.answers import containers, dra
@@ -16,6 +15,7 @@ from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.topology import blocks
 from nodetopo.cluster.usage.samples import used_units
 from nodetopo.cluster.view import View
+from nodetopo.model.admission import slow_merge
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
@@ -59,11 +59,7 @@ def _node(state: ClusterState, view: View, name: str, devices: NodeDevices) -> d
         left = dict.fromkeys(left, 0)
     largest, stranded = blocks(topology, left) if topology else ({}, {})
     policy, scope = (topology.policy, topology.scope) if topology else ("", "")
-    counts = (
-        dra.counts_by_zone(devices, [zone.name for zone in topology.zones] if topology else ())
-        if devices.devices
-        else {}
-    )
+    counts = dra.counts_by_zone(devices, topology)
     return documents.NodeDocument(
         name=name,
         ready=node.ready,
@@ -90,6 +86,7 @@ def _node(state: ClusterState, view: View, name: str, devices: NodeDevices) -> d
         publishers=topology.publishers if topology else (),
         agent=_agent(view, contact) if contact and contact.found else None,
         dra_without_zone=counts.get(None, {}),
+        slow_admission=slow_merge(inventory, node) if inventory else "",
         misaligned=containers.misaligned(state, view, name, inventory) if inventory else (),
     )
 
@@ -127,7 +124,9 @@ def _agent(view: View, contact: Contact) -> documents.AgentDocument:
     if not report:
         return documents.AgentDocument(False, problems=(failure,))
     problems = (failure,) if failure else report.problems
-    return documents.AgentDocument(not failure, view.age(report.read_at), problems, report.warnings, report.overwritten)
+    return documents.AgentDocument(
+        not failure, view.age(report.read_at), problems, report.warnings, report.overwritten, report.forbidden
+    )
 
 
 def _differing(state: ClusterState, view: View, name: str) -> Difference | None:

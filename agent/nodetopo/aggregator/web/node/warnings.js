@@ -8,7 +8,7 @@ export function warnings({ ready, cordoned, advice = [], agent, hardware, slowAd
   const texts = [
     (!ready || cordoned) && `This node is ${ready ? "cordoned" : "not Ready"}, so nothing on it is free for new pods.`,
     ...(agent?.warnings ?? []),
-    slowAdmission,
+    slowAdmission && `This kubelet may stall on a pod, and admit no other meanwhile: ${slowAdmission}.`,
     hardware &&
       agent &&
       !agent.answers &&
