@@ -52,6 +52,7 @@ QUESTIONS = {
     "two apps": {"containers": [container("app", 4, "4Gi"), container("helper", 2, "1Gi")]},
     "burstable": {"containers": [{"name": "app", "resources": {"requests": {"cpu": 2, "memory": "1Gi"}}}]},
 }
+GANG = ("10 CPUs and a GPU", "two apps", "burstable")
 
 
 def node_state(random: Random, index: int) -> NodeState:
@@ -92,6 +93,16 @@ def timed(spec: dict, states: list[NodeState]) -> tuple[float, FitAnswer, int]:
     return time.process_time() - started, answer, size
 
 
+def timed_gang(states: list[NodeState]) -> tuple[int, float, str]:
+    """Each workload has a replica for every other node."""
+    each = len(states) // 2
+    specs = [{"replicas": each, "template": {"spec": QUESTIONS[name]}} for name in GANG]
+    manifest = json.dumps([{"kind": "Deployment", "spec": spec} for spec in specs]).encode()
+    started = time.process_time()
+    answer = fit.answer(read_manifest(manifest, "manifest"), states, together=True)
+    return each * len(GANG), time.process_time() - started, answer.together.message
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
@@ -107,6 +118,8 @@ def main() -> None:
         assert repeated == answer
         figures = f"{sum(item.fits is True for item in answer.items):10} {answer.replicas.fit:9} {len(answer.groups):7}"
         print(f"{name:24} {first:6.2f} {again:6.3f} {figures} {size >> 10:9}")
+    replicas, seconds, together = timed_gang(states)
+    print(f"--together, {replicas} replicas of {len(GANG)} workloads: {seconds:.2f} CPU s. {together}")
 
 
 if __name__ == "__main__":
