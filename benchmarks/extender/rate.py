@@ -55,7 +55,7 @@ def main() -> None:
     args = parser.parse_args()
     isolation.isolate()
     logging.disable()  # the watch would complain of the API server's end
-    stock, extended = (measure(args, extended=each) for each in (False, True))
+    extended, stock = (measure(args, extended=each) for each in (True, False))
     print(f"with the extender: {extended / stock:.0%} of the stock scheduler's rate; wanted: 50%, toward 90%")
 
 

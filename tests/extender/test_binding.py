@@ -42,7 +42,7 @@ def test_of_many_pods_that_passed_the_filter_only_one_gets_the_last_zone(rig):
     assert sorted(rig.node_of(pod["metadata"]["name"]) for pod in pods) == [""] * 7 + ["a"]
 
 
-def test_a_node_gets_its_next_pod_once_its_report_has_the_last_and_holds_up_no_other(rig):
+def test_a_node_gets_its_next_pod_once_it_has_admitted_the_last_and_holds_up_no_other(rig):
     rig.add_node("b")
     assert rig.bind(rig.pod("first", 2), "a") == ""
     with ThreadPoolExecutor() as pool:

@@ -1,13 +1,12 @@
 """Bind, which is the guarantee: wait for the node's turn, judge again, reserve, and bind.
 
-The kubelet sorts pods that reach it together by their age. So a node gets its next pinned pod only once its report
-holds the last, and the order of admission is the order of judging.
+The kubelet sorts pods that reach it together by their age. So a node gets its next pinned pod only once the last
+has been through admission, by its status or by the report, and the order of admission is the order of judging.
 """
 
 import asyncio
 import logging
-import time
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from http import HTTPStatus
 
 from nodetopo.cluster.state import ClusterState
@@ -16,6 +15,7 @@ from nodetopo.extender.judging import NodeJudge
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.protocol import BindRequest, VersionedPod
+from nodetopo.extender.takeover import Takeover
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import UnavailableError
@@ -29,7 +29,6 @@ WAIT_SECONDS = 20  # a scheduler that gives up sooner closes the connection, whi
 _MOST_UNDER_WAY = 1000
 _MOST_REMEMBERED = 5000
 _MOST_ATTEMPTS = 3
-_TRUSTED_SECONDS = 1
 
 
 class RefusedError(UnavailableError):
@@ -52,7 +51,7 @@ class Binder:
         self._filtered: OrderedDict[str, VersionedPod] = OrderedDict()  # by UID, as bind is not told the pod
         self._queued: set[str] = set()
         self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
-        self._sent: deque[tuple[float, str]] = deque(maxlen=256)
+        self._takeover = Takeover(cluster, requests)
         metrics.reservations.set_function(lambda: len(self._queued) + len(self._writes))
 
     def expect(self, offered: VersionedPod) -> None:
@@ -111,11 +110,13 @@ class Binder:
         if len(self._queued) >= _MOST_UNDER_WAY:
             raise RefusedError(f"{_MOST_UNDER_WAY} pods are already waiting to be bound")
         self._refuse_if_hopeless(self._judge.verdict(self._judge.planned(node), pod))
+        if not (self._queued or self._writes):
+            self._takeover.resume()
         self._queued.add(pod.uid)
         self._judge.enqueue(node, pod)
         try:
             while not await self._try_to_reserve(pod, node):
-                await self._changes.next_of(node, 0.25 if self._cluster.pod(pod.uid) else 0.02)
+                await self._changes.next_of(node, 0.5 if self._cluster.pod(pod.uid) else 0.05)
         finally:
             self._queued.remove(pod.uid)
             self._judge.dequeue(node, pod)
@@ -127,7 +128,9 @@ class Binder:
         self._refuse_if_hopeless(self._judge.verdict(self._cluster.node_state(node), pod))
         if self._is_admitting(node):
             return False
-        if not self._is_watch_current() and not await self._has_watch_seen_all(pod, node):
+        if not self._cluster.pod(pod.uid):
+            await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
+        if not await self._takeover.knows_pods_of(node):
             return False
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         seen = self._cluster.pod(pod.uid)
@@ -144,27 +147,11 @@ class Binder:
 
     def _is_admitting(self, node: str) -> bool:
         state = self._cluster.node_state(node)
-        return bool(state and state.in_flight)
-
-    def _is_watch_current(self) -> bool:
-        """A binding of ours that has come back through the watch shows that every earlier one has, whoever made it."""
-        oldest = time.monotonic() - _TRUSTED_SECONDS
-        return any(at > oldest and self._is_seen_bound(uid) for at, uid in self._sent)
-
-    async def _has_watch_seen_all(self, pod: ClusterPod, node: str) -> bool:
-        """Until a moment ago another replica may have been the leader."""
-        if not self._cluster.pod(pod.uid):
-            await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
-        return all(map(self._is_seen_bound, await self._requests.unfinished_on(node)))
-
-    def _is_seen_bound(self, uid: str) -> bool:
-        seen = self._cluster.pod(uid)
-        return bool(seen and seen.node)
+        return state is not None and not all(pod.acknowledged for pod in state.in_flight)
 
     async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
         """False if the pod had changed. The reservation stays for as long as the binding may have taken effect."""
         try:
-            sent_at = time.monotonic()
             try:
                 await self._requests.bind(pod, node, version)
             except UnavailableError as error:
@@ -176,7 +163,7 @@ class Binder:
                 if conflict:
                     return False
                 raise
-            self._sent.append((sent_at, pod.uid))
+            self._takeover.bound(pod.uid)
             return True
         finally:
             del self._writes[pod.uid]
