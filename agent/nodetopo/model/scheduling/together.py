@@ -4,7 +4,6 @@ A yes is a placement that holds in whatever order the pods reach each kubelet. T
 with the workload that was left short, so a no may miss a placement that is very tight.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
@@ -98,17 +97,17 @@ class _Search:
 
     def _nodes_for(self, index: int, later: list[int], placement: Placement) -> list[int]:
         """First the nodes that the later workloads need least, and among those the ones not yet shared."""
+        if self._judges[index].claims.shared:
+            return self._home_of_claims(index, placement)
+        own = self._alone[index].items
         needs = [
             (self._alone[other].items, self._wanted[other] / max(self._alone[other].replicas.fit, 1)) for other in later
         ]
 
         def cost(node: int) -> tuple[float, int]:
-            lost = math.fsum((items[node].replicas or 0) * need for items, need in needs)
+            lost = sum((items[node].replicas or 0) * need for items, need in needs)
             return lost / (own[node].replicas or 1), sum(self._pinned[other] for other in placement[node])
 
-        own = self._alone[index].items
-        if self._judges[index].claims.shared:
-            return self._home_of_claims(index, placement)
         return sorted((node for node, item in enumerate(own) if item.replicas), key=cost)
 
     def _home_of_claims(self, index: int, placement: Placement) -> list[int]:
