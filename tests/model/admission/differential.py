@@ -95,8 +95,10 @@ class Comparison:
         self._node.stop()
         self._node.config |= {"topologyManagerPolicy": policy, "topologyManagerScope": scope}
         self._node.start()
-        self._node.run(plain_pod(f"after-{self._node.name}", {}))  # the older pods' statuses are written before its own
-        real = {each["metadata"]["uid"]: each["status"].get("reason", "") for each in self._node.pods()}
+        self._node.run(plain_pod(f"after-{self._node.name}", {}))  # the older pods have had their turn by then
+        # A rejected pod's status tells so only once its containers have been stopped.
+        denials = [line for line in self._node.kubelet.log.splitlines() if "Pod admission denied" in line]
+        real = {pod.uid: next((line for line in denials if pod.uid in line), "") for pod in self._running}
         for pod in self._running:
             verdict = stated[pod.uid]
             self.tally.counts[
@@ -171,7 +173,7 @@ class Comparison:
         return "", {key: value for key, value in held.items() if value}, _memory(verdict.inventory)
 
     def _alike(self, stated: tuple, real: tuple) -> bool:
-        """Where an option picks the CPUs, the model tells only how many of each kind, and which containers share them."""
+        """Where an option picks the CPUs, the model tells only their zones, and which containers share them."""
         if self._setup.policies.cpu_manager_policy_options.keys().isdisjoint(CHOOSERS):
             return stated == real
         zone_of = self._inventory.hardware.zone_of_cpus()

@@ -9,7 +9,7 @@ def sets_of(family):
 
 
 def meets(family, zones):
-    return all(sum(n for on, n in cover.supplies.items() if on & zones) >= cover.amount for cover in family.covers)
+    return all(sum(n for on, n in cover.supplies if on & zones) >= cover.amount for cover in family.covers)
 
 
 def order(distances):
@@ -26,8 +26,7 @@ def feasible(hints):
 
 def preferred(all_hints, distances):
     def of(hints):
-        width = min((zones.bit_count() for zones in sets_of(hints.idle)), default=hints.idle.zones.bit_count())
-        return {zones for zones in feasible(hints) if zones.bit_count() == width}
+        return {zones for zones in feasible(hints) if zones.bit_count() == hints.preferred_width}
 
     return min(reduce(and_, map(of, all_hints)), key=order(distances), default=0)
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nodetopo.model.admission import Asks, Possibilities, admit, outcomes, release
 from nodetopo.model.admission.hints import fallback_zones, preferred_zones
+from nodetopo.model.admission.masks import narrowest
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import NodeFacts, pools_of
 from tests.model.admission import exhaustive
@@ -36,12 +37,16 @@ def test_the_search_finds_what_trying_every_set_of_zones_finds(closest):
     wide = 0
     for _, inventory, pod in histories(closest, 60, (2, 3, 5, 6)):
         ask = Asks(pod.demand).pod
-        pools = pools_of(inventory, NodeFacts()).copy_for(ask)
-        distances = {zone.id: zone.distances for zone in inventory.hardware.zones} if closest else None
+        pools = pools_of(inventory, NodeFacts()).only_for(ask)
+        zones = {zone.id: zone.distances for zone in inventory.hardware.zones}
+        ids = range(max(zones) + 1)
+        distances = tuple(tuple(zones.get(a, {}).get(b, 0) for b in ids) for a in ids) if closest else None
         if pools.every_zone < 256 and (hints := pools.hints(ask, Picks())):
             assert preferred_zones(hints, distances) == exhaustive.preferred(hints, distances)
             found = fallback_zones(hints, distances, pools.every_zone)
             assert found == exhaustive.fallback(hints, distances, pools.every_zone)
+            for family in (family for each in hints for family in each.families):
+                assert narrowest(family) == min(exhaustive.sets_of(family), key=lambda z: (z.bit_count(), z))
             wide += found.bit_count() > 1
     assert wide > 100
 
@@ -94,7 +99,9 @@ def replica_counts(cases, most):
     counts = []
     for inventory, pod in cases:
         if (expected := fewest_replicas(inventory, pod, most)) is not None:
-            assert Possibilities.of(inventory).count(Asks(pod.demand), most)[1] == expected, (inventory, pod.demand)
+            verdict, count = Possibilities.of(inventory).count(Asks(pod.demand), most)
+            assert count == expected or "may stall" in verdict.cause, (inventory, pod.demand)
+            assert not count or verdict.zones == next(outcomes(inventory, pod)).zones
             counts.append(expected)
     return counts
 

@@ -6,38 +6,20 @@ from nodetopo.model.dra import claims, slices
 from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.dra.node_devices import node_devices
 from nodetopo.model.objects.nodes import Node
+from tests.lab.dra import DRIVER, device, request
+from tests.lab.dra import resource_slice as slice_json
 
-DRIVER = "gpu.example.com"
+__all__ = ["DRIVER", "device", "request", "slice_json"]
+
 NODE = Node("u", "n", {}, {}, labels={"rack": "a"}, kubelet_version=(1, 34))
-_TYPES = {bool: "bool", int: "int", str: "string", list: "ints"}
-
-
-def device(name, attributes=(), **more):
-    """An attribute's type is that of its value, unless the value is a dict, which is taken as it is."""
-    typed = {
-        key: {_TYPES[type(each)]: each} if type(each) in _TYPES else each for key, each in dict(attributes).items()
-    }
-    return {"name": name, "attributes": typed, **more}
 
 
 def gpus(*zones, **attributes):
     return [device(f"g{n}", {slices.STANDARD_ZONE: zone, "index": n, **attributes}) for n, zone in enumerate(zones)]
 
 
-def slice_json(devices, driver=DRIVER, node="n", generation=1, count=1, name="s"):
-    pool = {"name": node or "fabric", "generation": generation, "resourceSliceCount": count}
-    where = {"nodeName": node} if node else {"allNodes": True}
-    return {"metadata": {"name": name}, "spec": {"driver": driver, "pool": pool, "devices": devices, **where}}
-
-
 def resource_slice(devices, **more):
     return slices.to_slice(msgspec.convert(slice_json(devices, **more), slices.SliceJson))
-
-
-def request(count=1, *expressions, name="r", kind="gpu", **more):
-    amount = {"allocationMode": "All"} if count == "All" else {"count": count}
-    selectors = [{"cel": {"expression": each}} for each in expressions]
-    return {"name": name, "exactly": {"deviceClassName": kind, "selectors": selectors, **amount, **more}}
 
 
 def claim(name, *requests, holds=None, node="n", admin=False, pods=(), **more):

@@ -28,8 +28,9 @@ def outcomes(inventory: Inventory, pod: Pod, node: Node | None = None) -> Iterat
     """Each thing that the kubelet may do, as it is free to pick among devices. There is at least one."""
     picks = Picks()
     try:
-        pools = pools_of(inventory, facts_of(node))
-        rules = Rules(inventory, pools, Asks(pod.demand))
+        asks = Asks(pod.demand)
+        pools = pools_of(inventory, facts_of(node)).only_for(asks.pod)
+        rules = Rules(inventory, pools, asks)
         while True:
             run = Run(rules, pools, picks)
             yield Outcome(*astuple(verdict_of(run)), inventory=after(inventory, pod, run))

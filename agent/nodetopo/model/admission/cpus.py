@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
-from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
+from nodetopo.model.admission.masks import Family, containing, cover, mask_of
 from nodetopo.model.admission.options import enabled
 from nodetopo.model.admission.packing import Layout, layout_of
 from nodetopo.model.admission.picks import Picks, Reach, Subject
@@ -67,9 +67,9 @@ class Cpus:
         return zones
 
     def hints(self, count: int) -> Hints:
-        zones = self.layout.zones
-        installed = Cover({zone: cpus.bit_count() for zone, cpus in zones.items()}, count)
-        available = Cover({zone: self.available(zone) for zone in zones}, count)
+        zones, offered = self.layout.zones, self.free | self.reusable
+        installed = cover([(zone, cpus.bit_count()) for zone, cpus in zones.items()], count)
+        available = cover([(zone, (cpus & offered).bit_count()) for zone, cpus in zones.items()], count)
         reused = containing(self.layout.zones_of(self.reusable))
         return offer(Family(sum(zones), (installed,)), Family(sum(zones), (available, reused)))
 

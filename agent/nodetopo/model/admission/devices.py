@@ -1,19 +1,18 @@
 """The device manager. It counts devices and knows no ids, of which a node may have tens of thousands."""
 
-from collections import Counter
 from collections.abc import Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
 from nodetopo.model.admission.hints import Hints, offer
-from nodetopo.model.admission.masks import HIGHEST_ZONE, Cover, Family, mask_of, touching
+from nodetopo.model.admission.masks import HIGHEST_ZONE, Family, cover, mask_of, touching
 from nodetopo.model.admission.picks import DEVICES, Picks, Reach
 from nodetopo.model.admission.verdict import UNEXPECTED_ADMISSION_ERROR, RejectedError, Verdict
 from nodetopo.model.admission.wording import amount_of
 from nodetopo.model.base.quantity import Amounts
-from nodetopo.model.topology.inventory import Device, Inventory
+from nodetopo.model.topology.inventory import Inventory
 
 Stock = dict[int, int]  # counts above 0, by the zones that the devices are attached to; 0 for none
 
@@ -69,10 +68,9 @@ class Devices:
     def hints(self, count: int, everywhere: int = 0) -> Hints:
         """`everywhere` is how many of the unlisted devices to suppose on every zone, where they would count most."""
         zones = self.installed.hinted_zones
-        return offer(
-            Family(zones, (Cover(self.installed.counts, count - everywhere),)),
-            Family(zones, (Cover(Counter(self.free) + Counter(self.reusable), count), touching(self.reused_zones()))),
-        )
+        installed = cover(self.installed.counts.items(), count - everywhere)
+        available = cover([*self.free.items(), *self.reusable.items()], count)
+        return offer(Family(zones, (installed,)), Family(zones, (available, touching(self.reused_zones()))))
 
     def allocate(self, ask: Ask, zones: int, picks: Picks, reach: Reach) -> Stock:
         count, free, reusable = ask.devices[self.installed.resource], self.free, self.reusable
@@ -113,9 +111,10 @@ def take(stock: Stock, attached: int, count: int) -> None:
         del stock[attached]
 
 
-def attachment(device: Device) -> int:
+@lru_cache(maxsize=256)
+def attachment(zones: tuple[int, ...]) -> int:
     """A plugin may name a zone that does not exist, such as -1. No hint then reaches its device."""
-    return mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in device.zones])
+    return mask_of([zone if 0 <= zone <= HIGHEST_ZONE else HIGHEST_ZONE + 1 for zone in zones])
 
 
 def devices_of(
@@ -123,21 +122,20 @@ def devices_of(
 ) -> dict[str, Devices]:
     """By resource. `unhealthy` is what the Node counts."""
     held = inventory.held_devices()
-    by_resource: dict[str, list[Device]] = {}
+    stocks: dict[str, tuple[Stock, Stock]] = {}  # all, and the free
+    listed: dict[str, int] = {}  # the unhealthy
     for device in inventory.devices:
-        by_resource.setdefault(device.resource, []).append(device)
+        resource, attached = device.resource, attachment(device.zones)
+        counts, free = stocks.get(resource) or stocks.setdefault(resource, ({}, {}))
+        counts[attached] = counts.get(attached, 0) + device.count
+        if not device.healthy:
+            listed[resource] = listed.get(resource, 0) + device.count
+        elif device.count and (resource, device.id) not in held:
+            free[attached] = free.get(attached, 0) + device.count
     pools = {}
-    for resource, devices in by_resource.items():
-        counts: Stock = {}
-        free: Stock = {}
-        for device in devices:
-            attached = attachment(device)
-            counts[attached] = counts.get(attached, 0) + device.count
-            if device.healthy and (resource, device.id) not in held:
-                free[attached] = free.get(attached, 0) + device.count
-        listed = sum(device.count for device in devices if not device.healthy)
-        unlisted = max(unhealthy.get(resource, 0) - listed, 0)
-        any_healthy = listed < sum(counts.values())
+    for resource, (counts, free) in stocks.items():
+        unlisted = max(unhealthy.get(resource, 0) - listed.get(resource, 0), 0)
+        any_healthy = listed.get(resource, 0) < sum(counts.values())
         hinted = every_zone & reduce(or_, counts) if version >= _OWN_ZONES_SINCE else every_zone
         pools[resource] = Devices(Installed(resource, counts, unlisted, any_healthy, hinted), free)
     return pools

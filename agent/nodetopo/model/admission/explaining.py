@@ -9,7 +9,6 @@ from nodetopo.model.admission.hints import Hints
 from nodetopo.model.admission.pools import Pools
 from nodetopo.model.admission.verdict import TOPOLOGY_AFFINITY_ERROR, UNEXPECTED_ADMISSION_ERROR, Verdict
 from nodetopo.model.admission.wording import amount_of, listed, zone_names
-from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.base.quantity import CPU, MEMORY
 
 _MOST_ZONES = 4
@@ -97,7 +96,7 @@ def _is_scarce(pools: Pools, need: _Need) -> bool:
 
 
 def _supply(pools: Pools, ask: Ask, needs: list[_Need], after_others: bool, *, compare: bool) -> str:
-    rows = [(1 << zone, [need.available(1 << zone) for need in needs]) for zone in members_of(pools.every_zone)]
+    rows = [(zone, [need.available(zone) for need in needs]) for zone in pools.zones]
     more = len(rows) - _MOST_ZONES
     if more > 0:
         rows.sort(key=lambda row: -sum(min(n / (need.amount or 1), 1) for need, n in zip(needs, row[1], strict=True)))
@@ -122,7 +121,7 @@ def _holds(needs: list[_Need], amounts: list[int], compare: bool) -> str:
             met.append(amount_of(need.resource, amount))
         else:
             short.append(f"{'only ' if amount else ''}{amount_of(need.resource, amount)}")
-    return " but ".join(listed(part) for part in (met, short) if part)
+    return f"{listed(met)} but {listed(short)}" if met and short else listed(met or short)
 
 
 def _group(pools: Pools, zone: int, compare: bool) -> str:

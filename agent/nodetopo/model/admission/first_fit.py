@@ -1,8 +1,9 @@
-"""A shortcut for counting replicas: while each container fits in one zone, admission is first fit on amounts.
+"""A shortcut: while each container fits in one zone, admission is first fit on amounts.
 
-It is some ten times faster than the managers, and hands back to them wherever more than amounts may matter.
+It counts replicas in bulk, and hands back to the managers wherever more than amounts may matter.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from operator import ge, sub
 from typing import NamedTuple
@@ -10,8 +11,10 @@ from typing import NamedTuple
 from nodetopo.model.admission.asks import Ask, Asks
 from nodetopo.model.admission.cpus import Cpus
 from nodetopo.model.admission.devices import take
-from nodetopo.model.admission.managers import Run
+from nodetopo.model.admission.managers import Rules
+from nodetopo.model.admission.masks import zone_ids
 from nodetopo.model.admission.pools import Pools
+from nodetopo.model.admission.verdict import Zones
 from nodetopo.model.base.quantity import CPU
 
 _CLOSED = -1  # in a zone that no hint offers, and as the need of a step that does not ask
@@ -29,57 +32,65 @@ class _Step(NamedTuple):
 class _Plan(NamedTuple):
     columns: tuple[str, ...]  # the resources that are counted by zone
     steps: tuple[_Step, ...]
+    tied: tuple[tuple[str, int], ...]  # each container that gets something in a zone, and its step
     most_cpus: int  # that full-pcpus-only wants free on the node, as it does not count an init container's
 
 
-def fill(last: Run, most: int) -> tuple[int, bool]:
-    """Admit up to `most` more pods to `last.pools`. Returns how many, and whether the next is sure to be rejected.
+class Filling(NamedTuple):
+    admitted: int
+    zones: Zones | None  # of the first pod's containers, if amounts decide them
+    pools: Pools | None  # afterwards, if the managers may admit more
 
-    The pools are brought up to date only if there may be a next.
-    """
-    rules, pools, cpus = last.rules, last.pools, last.pools.cpus
-    steered = rules.policy != "none"
-    zoned = tuple([name for name, pool in pools.devices.items() if steered and pool.has_zones])
-    plan = _plan(rules.asks, rules.by_pod and steered, bool(cpus and steered), bool(pools.memory), zoned)
-    if not plan or not _is_narrow(last, zoned) or (uneven := _uneven_zones(rules.asks, cpus, steered)) is None:
-        return 0, False
-    limit, pod = most, rules.asks.pod
-    for name, pool in pools.devices.items():
-        if name not in zoned and pod.devices[name]:
-            limit = min(limit, sum(pool.free.values()) // pod.devices[name])
-    if cpus and (cpus.settings.whole_cores or not steered):
-        wanted = plan.most_cpus if cpus.settings.whole_cores else pod.cpus
-        limit = min(limit, max((cpus.most_admissible() - wanted) // pod.cpus + 1, 0))
-    zones = pools.zones
-    table = _table(pools, plan.columns, zones)
+
+def fill(rules: Rules, pools: Pools, most: int) -> Filling:
+    """Admit pods, up to `most`, for as long as it is simple. `pools` stays as it is."""
+    asks, cpus, steered = rules.asks, pools.cpus, rules.policy != "none"
+    zoned = tuple([name for name, pool in pools.devices.items() if pool.has_zones]) if steered and pools.devices else ()
+    plan = _plan(asks, rules.by_pod and steered, bool(cpus and steered), bool(pools.memory), zoned)
+    if not plan or (uneven := _uneven_zones(asks, cpus, steered)) is None:
+        return Filling(0, None, pools)
+    limit, is_tight = _node_limit(rules, pools, plan, most)
+    table = _table(pools, plan.columns) if limit else []
     admitted, history = 0, []
     while admitted < limit:
         placed, times = _place(plan.steps, table, limit - admitted)
-        if not placed:
-            if rules.policy in ("single-numa-node", "restricted"):
-                return admitted, True
-            break
-        if uneven and any(zones[row] & uneven for row in placed):
+        if not placed or (uneven and any(pools.zones[row] & uneven for row in placed)):
+            # Having served one pod from single zones, restricted accepts no more zones than single-numa-node does.
+            is_tight = not placed and steered and rules.policy != "best-effort"
             break
         admitted += times
         history.append((placed, times))
-    for placed, times in history if admitted < most else ():
+    if not admitted:
+        return Filling(0, None, pools)
+    zones = {name: zone_ids(pools.zones[history[0][0][step]]) for name, step in plan.tied} if steered else None
+    if is_tight or admitted == most:
+        return Filling(admitted, zones, None)
+    pools = pools.copy()
+    for placed, times in history:
         for step, row in zip(plan.steps, placed, strict=True):
-            _charge(pools, dict(zip(plan.columns, step.keeps, strict=True)), zones[row], times, step.pins_memory)
-    if 0 < admitted < most:
-        unzoned = {name: pod.devices[name] for name in pools.devices if name not in zoned}
-        _charge(pools, unzoned | ({} if steered else {CPU: pod.cpus}), -1, admitted, False)
-    return admitted, False
+            _charge(pools, dict(zip(plan.columns, step.keeps, strict=True)), pools.zones[row], times, step.pins_memory)
+    unzoned = {name: asks.pod.devices[name] for name in pools.devices if name not in zoned}
+    _charge(pools, unzoned | ({} if steered else {CPU: asks.pod.cpus}), -1, admitted, False)
+    return Filling(admitted, zones, pools)
 
 
-def _is_narrow(last: Run, zoned: tuple[str, ...]) -> bool:
-    """Whether the last pod's containers each took one zone, and each device is in one."""
-    for grant in last.grants:
-        steering = grant.affinity.zones if grant.cpus or grant.devices else 0
-        if (steering | grant.memory_zones).bit_count() > 1 and (grant.cpus or grant.memory_zones or zoned):
-            return False
-    zones = last.pools.zones
-    return all(attached in zones for name in zoned for attached in last.pools.devices[name].free)
+def _node_limit(rules: Rules, pools: Pools, plan: _Plan, most: int) -> tuple[int, bool]:
+    """How many pods what is not counted by zone allows, and whether the next is then sure to be rejected."""
+    pod, cpus = rules.asks.pod, pools.cpus
+    for name, pool in pools.devices.items():
+        if not pool.installed.any_healthy:
+            return 0, True
+        if name in plan.columns:
+            if not all(attached in pools.zones for attached in pool.free):
+                return 0, False
+        elif pod.devices[name]:
+            most = min(most, sum(pool.free.values()) // pod.devices[name])
+    if cpus and cpus.settings.whole_cores:
+        if any(ask.cpus % cpus.layout.threads for ask in rules.asks.containers):
+            return 0, True
+        allowed = max((cpus.most_admissible() - plan.most_cpus) // pod.cpus + 1, 0)
+        return min(most, allowed), not cpus.free & ~cpus.settings.admissible
+    return min(most, cpus.most_admissible() // pod.cpus) if cpus and CPU not in plan.columns else most, True
 
 
 def _uneven_zones(asks: Asks, cpus: Cpus | None, steered: bool) -> int | None:
@@ -106,26 +117,21 @@ def _uneven_zones(asks: Asks, cpus: Cpus | None, steered: bool) -> int | None:
     return None if broken and not steered else broken
 
 
-def _table(pools: Pools, columns: tuple[str, ...], zones: tuple[int, ...]) -> list[list[int]]:
+def _table(pools: Pools, columns: tuple[str, ...]) -> list[Sequence[int]]:
     """What each zone has free."""
-    cpus, memory, table = pools.cpus, pools.memory, []
-    for zone in zones:
-        row = []
-        for name in columns:
-            if name in pools.devices:
-                pool = pools.devices[name]
-                row.append(pool.free.get(zone, 0) if zone & pool.installed.hinted_zones else _CLOSED)
-            elif cpus and name == CPU:
-                row.append(cpus.available(zone))
-            elif memory and memory.groups.get(zone) in (0, zone):
-                row.append(memory.free[zone].get(name, 0))
-            else:
-                row.append(_CLOSED)
-        table.append(row)
-    return table
+    cpus, memory, zones, table = pools.cpus, pools.memory, pools.zones, []
+    for name in columns:
+        if pool := pools.devices.get(name):
+            table.append([pool.free.get(zone, 0) if zone & pool.installed.hinted_zones else _CLOSED for zone in zones])
+        elif cpus and name == CPU:
+            table.append([(cpus.free & cpus.layout.zones.get(zone, 0)).bit_count() for zone in zones])
+        elif memory:
+            free, groups = memory.free, memory.groups
+            table.append([free[zone].get(name, 0) if groups.get(zone) in (0, zone) else _CLOSED for zone in zones])
+    return list(zip(*table, strict=True)) or [()] * len(zones)
 
 
-def _place(steps: tuple[_Step, ...], table: list[list[int]], most: int) -> tuple[list[int], int]:
+def _place(steps: tuple[_Step, ...], table: list[Sequence[int]], most: int) -> tuple[list[int], int]:
     """Each step's row for the next pod, or none; and how many pods go that way, which are taken from the table.
 
     Pods go the same way until a row runs short, as the rows that they passed over only get emptier.
@@ -141,7 +147,8 @@ def _place(steps: tuple[_Step, ...], table: list[list[int]], most: int) -> tuple
         placed.append(row)
         spares.append(map(sub, free, needs))
         left[row] = list(map(sub, free, keeps))
-    more = most - 1
+    if not (more := most - 1):
+        return placed, 1
     for row, spare in zip(placed, spares, strict=True):
         for amount, used in zip(spare, map(sub, table[row], left[row]), strict=True):
             if used and amount // used < more:
@@ -195,7 +202,12 @@ def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str
     if by_pod:
         kept = tuple(map(sum, zip(*(step.keeps for step in steps), strict=True)))
         steps = [_Step(_row(_amounts(asks.pod), columns, _CLOSED), kept, (), True)]
-    return _Plan(columns, tuple(steps), most_cpus)
+    tied = tuple(
+        (ask.name, 0 if by_pod else index)
+        for index, ask in enumerate(asks.containers)
+        if memory or any(_amounts(ask).get(name) for name in columns)
+    )
+    return _Plan(columns, tuple(steps), tied, most_cpus)
 
 
 def _amounts(ask: Ask) -> dict[str, int]:

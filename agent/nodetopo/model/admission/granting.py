@@ -78,7 +78,7 @@ def _identified(
     ids: dict[_Heap, dict[int, str]] = {heap: {} for heap in ends}
     devices = []
     for device in inventory.devices:
-        heap = device.resource, attachment(device)
+        heap = device.resource, attachment(device.zones)
         if heap not in ends or not device.healthy or (device.resource, device.id) in held:
             devices.append(device)
             continue

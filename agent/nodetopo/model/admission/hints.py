@@ -1,31 +1,27 @@
 """The topology manager's merge of what each resource can offer."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import NamedTuple
 
-from nodetopo.model.admission.masks import Distances, Family, best_overlap, rank
+from nodetopo.model.admission.masks import Distances, Family, best_overlap, narrowest, rank
 
 
-@dataclass
-class Hints:
+class Hints(NamedTuple):
     """The sets of zones that can serve one resource now."""
 
     families: tuple[Family, ...]  # none is empty
-    idle: Family  # those that could on an idle node
+    preferred_width: int  # the fewest zones that could on an idle node
 
-    @cached_property
-    def preferred_width(self) -> int:
-        return (self.idle.narrowest() or self.idle.zones).bit_count()
-
-    @cached_property
+    @property
     def narrowest(self) -> int:
-        return min((family.narrowest() for family in self.families), key=lambda m: (m.bit_count(), m), default=0)
+        return min(map(narrowest, self.families), key=lambda zones: (zones.bit_count(), zones), default=0)
 
 
 def offer(idle: Family, *families: Family) -> Hints:
-    return Hints(tuple(family for family in families if family.has(family.zones)), idle)
+    return Hints(
+        tuple([each for each in families if each.has(each.zones)]), (narrowest(idle) or idle.zones).bit_count()
+    )
 
 
 class Affinity(NamedTuple):
@@ -33,7 +29,8 @@ class Affinity(NamedTuple):
     preferred: bool
 
 
-def preferred_zones(hints: Sequence[Hints], distances: Distances | None) -> int:
+@lru_cache(maxsize=1024)
+def preferred_zones(hints: tuple[Hints, ...], distances: Distances | None) -> int:
     """The best set that serves every resource and is as narrow as each would be on an idle node, or 0."""
     width, *others = {each.preferred_width for each in hints}
     if others:
@@ -45,9 +42,10 @@ def preferred_zones(hints: Sequence[Hints], distances: Distances | None) -> int:
     return _best([best_overlap([family], width, distances) for family in joined], distances)
 
 
-def fallback_zones(hints: Sequence[Hints], distances: Distances | None, every_zone: int) -> int:
+@lru_cache(maxsize=1024)
+def fallback_zones(hints: tuple[Hints, ...], distances: Distances | None, every_zone: int) -> int:
     """What best-effort settles for: an intersection of the resources' sets, as wide as the neediest one if it can."""
-    hints = [each for each in hints if each.families]
+    hints = tuple(each for each in hints if each.families)
     if not hints:
         return every_zone
     target = max(each.narrowest.bit_count() for each in hints)

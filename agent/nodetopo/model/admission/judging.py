@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from nodetopo.model.admission.managers import Rules, Run
 from nodetopo.model.admission.picks import Picks, Reach, Subject
 from nodetopo.model.admission.pools import Pools
-from nodetopo.model.admission.verdict import UnknownError, Verdict
+from nodetopo.model.admission.verdict import UnknownError, Verdict, Zones
 
 _EFFORT = 4096  # runs times zones squared, which is about what a run costs
 
@@ -29,10 +29,12 @@ def every_run(rules: Rules, pools: Pools, reach: Reach) -> Iterator[Run]:
 
 def verdict_of(run: Run) -> Verdict:
     """The verdict of this run alone."""
-    if run.rejection:
-        return run.rejection()
-    zones = run.zones()
-    if run.rules.asks.pod.cpus and not run.pools.cpus:
+    return run.rejection() if run.rejection else admission(run.rules, run.pools, run.zones())
+
+
+def admission(rules: Rules, pools: Pools, zones: Zones) -> Verdict:
+    """A yes, with its caveat."""
+    if rules.asks.pod.cpus and not pools.cpus:
         return Verdict(True, "", "it gets no exclusive CPUs, because the node's cpuManagerPolicy is none", "", zones)
     for name, spanned in zones.items():
         if len(spanned) > 1:

@@ -7,13 +7,12 @@ from nodetopo.model.admission import explaining
 from nodetopo.model.admission.asks import Ask, Asks
 from nodetopo.model.admission.devices import Stock
 from nodetopo.model.admission.hints import Affinity, fallback_zones, preferred_zones
-from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances
+from nodetopo.model.admission.masks import HIGHEST_ZONE, Distances, zone_ids
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.options import enabled, unmodelled
 from nodetopo.model.admission.picks import Picks, Reach
 from nodetopo.model.admission.pools import NO_PREFERENCE, Pools
 from nodetopo.model.admission.verdict import RejectedError, UnknownError, Zones
-from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.topology.inventory import Inventory, MemoryBlock
 
 UNGUIDED = Affinity(0, False)
@@ -35,15 +34,15 @@ class Rules:
     __slots__ = ("asks", "by_pod", "distances", "policy")
 
     def __init__(self, inventory: Inventory, pools: Pools, asks: Asks) -> None:
-        """Raises UnknownError."""
+        """`pools` has only those with a say on the pod. Raises UnknownError."""
         policies, pod = inventory.policies, asks.pod
         if setting := unmodelled(policies, asks.demand, cpus=bool(pod.cpus), aligned=bool(pod.memory or pod.devices)):
             raise UnknownError(f"{setting} is not modelled")
-        if pools.every_zone >> HIGHEST_ZONE + 1 and pools.copy_for(pod):
+        if pools.every_zone >> HIGHEST_ZONE + 1 and pools:
             raise UnknownError(f"the kubelet does not support zone ids above {HIGHEST_ZONE}")
         self.asks = asks
         self.policy, self.by_pod = policies.topology_manager_policy, policies.topology_manager_scope == "pod"
-        has_options = policies.topology_manager_policy_options and pools.copy_for(pod)
+        has_options = policies.topology_manager_policy_options and pools
         self.distances = _closest(inventory) if has_options else None
 
 
@@ -55,7 +54,7 @@ class Run:
     def __init__(self, rules: Rules, pools: Pools, picks: Picks) -> None:
         asks = rules.asks
         self.rules, self.picks = rules, picks
-        self.pools = pools = pools.copy_for(asks.pod)  # as the pod leaves them, or as they were when it was rejected
+        self.pools = pools = pools.copy()  # as the pod leaves them, or as they were when it was rejected
         self.grants: list[Grant] = []
         self.rejection = None
         self._occupied = pools.memory.occupied if pools.memory else 0
@@ -80,7 +79,7 @@ class Run:
                 for attached in sorted((on for stock in grant.devices.values() for on in stock), key=int.bit_count):
                     zones |= 0 if attached & zones else attached
             if zones := zones & self.pools.every_zone:
-                found[grant.ask.name] = members_of(zones)
+                found[grant.ask.name] = zone_ids(zones)
         return found
 
     def memory_left(self) -> Memory | None:
@@ -150,7 +149,7 @@ class Run:
 
 
 def blocks_of(grant: Grant) -> tuple[MemoryBlock, ...]:
-    zones = members_of(grant.memory_zones)
+    zones = zone_ids(grant.memory_zones)
     return tuple(MemoryBlock(name, size, zones) for name, size in sorted(grant.ask.memory.items())) if zones else ()
 
 
@@ -165,4 +164,4 @@ def _closest(inventory: Inventory) -> Distances | None:
         raise UnknownError("prefer-closest-numa-nodes is modelled only for zones numbered from 0, with distances")
     if len({zone.distances[zone.id] for zone in zones}) > 1:
         raise UnknownError("prefer-closest-numa-nodes is modelled only for zones with one distance to themselves")
-    return {zone.id: zone.distances for zone in zones}
+    return tuple(tuple(zone.distances[other.id] for other in zones) for zone in zones)

@@ -6,7 +6,7 @@ the kubelet would.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import or_
@@ -20,7 +20,7 @@ HIGHEST_ZONE = 63  # the kubelet's masks have 64 bits
 _MOST_IDS = 65536
 _MOST_STEPS = 5_000
 
-Distances = Mapping[int, Mapping[int, int]]
+Distances = tuple[tuple[int, ...], ...]  # between zones, which are numbered from 0
 
 
 def mask_of(members: Iterable[int]) -> int:
@@ -32,6 +32,9 @@ def mask_of(members: Iterable[int]) -> int:
     return mask
 
 
+zone_ids = lru_cache(maxsize=1024)(members_of)
+
+
 @lru_cache(maxsize=1024)
 def each_zone(zones: int) -> tuple[int, ...]:
     """The mask of each zone in the set, from the lowest."""
@@ -41,16 +44,16 @@ def each_zone(zones: int) -> tuple[int, ...]:
 class Cover(NamedTuple):
     """A set of zones must touch supplies that add up to `amount`."""
 
-    supplies: Mapping[int, int]  # by the zones that each is attached to
+    supplies: tuple[tuple[int, int], ...]  # the zones that each is attached to, and its size
     amount: int
 
     def spare(self, zones: int) -> int:
-        return sum([supply for attached, supply in self.supplies.items() if attached & zones]) - self.amount
+        return sum([supply for attached, supply in self.supplies if attached & zones]) - self.amount
 
     def losses(self, zones: int, among: int) -> dict[int, int]:
         """What `zones` would lose without each single zone of `among`."""
         losses: dict[int, int] = {}
-        for attached, supply in self.supplies.items():
+        for attached, supply in self.supplies:
             if (last := attached & zones) & among and last.bit_count() == 1:
                 losses[last] = losses.get(last, 0) + supply
         return losses
@@ -61,12 +64,18 @@ class Cover(NamedTuple):
         return among.bit_count() - len(lost) + bisect_right(lost, self.spare(zones))
 
 
-def touching(masks: Iterable[int]) -> Cover:
+def cover(supplies: Iterable[tuple[int, int]], amount: int) -> Cover:
+    """No supply counts for more than the amount, so that nodes with plenty have equal covers, and share answers."""
+    amount = max(amount, 0)
+    return Cover(tuple([(zones, size if size < amount else amount) for zones, size in supplies if size > 0]), amount)
+
+
+def touching(masks: Collection[int]) -> Cover:
     """Met by the sets that touch each of `masks`."""
-    supplies = dict.fromkeys(masks, 1)
-    return Cover(supplies, len(supplies))
+    return Cover(tuple([(zones, 1) for zones in masks]), len(masks))
 
 
+@lru_cache(maxsize=1024)
 def containing(zones: int) -> Cover:
     return touching(each_zone(zones))
 
@@ -78,26 +87,35 @@ class Family(NamedTuple):
     covers: tuple[Cover, ...]
 
     def has(self, zones: int) -> bool:
-        return bool(zones) and min([cover.spare(zones) for cover in self.covers]) >= 0
+        for supplies, amount in self.covers:
+            lacking = amount
+            for attached, supply in supplies:
+                if attached & zones:
+                    lacking -= supply
+            if lacking > 0:
+                return False
+        return bool(zones)
 
     def supplying(self) -> int:
-        return reduce(or_, (zones for cover in self.covers for zones, supply in cover.supplies.items() if supply), 0)
+        return reduce(or_, (zones for each in self.covers for zones, supply in each.supplies if supply), 0)
 
     def dispensable(self, zones: int, among: int) -> int:
         """The zones of `among` that `zones` could each do without."""
-        for cover in self.covers:
-            spare = cover.spare(zones)
-            among &= ~sum(zone for zone, lost in cover.losses(zones, among).items() if lost > spare)
+        for each in self.covers:
+            spare = each.spare(zones)
+            among &= ~sum(zone for zone, lost in each.losses(zones, among).items() if lost > spare)
         return among
 
-    def narrowest(self) -> int:
-        """The lowest of the sets with the fewest zones, or 0."""
-        if not self.has(self.zones):
-            return 0
-        if single := next(filter(self.has, each_zone(self.zones)), 0):
-            return single
-        widths = range(2, self.zones.bit_count())
-        return next(filter(None, (best_overlap([self], width) for width in widths)), self.zones)
+
+@lru_cache(maxsize=1024)
+def narrowest(family: Family) -> int:
+    """The lowest of the family's sets with the fewest zones, or 0."""
+    if not family.has(family.zones):
+        return 0
+    if single := next(filter(family.has, each_zone(family.zones)), 0):
+        return single
+    widths = range(2, family.zones.bit_count())
+    return next(filter(None, (best_overlap([family], width) for width in widths)), family.zones)
 
 
 def rank(zones: int, distances: Distances | None) -> tuple[int, int]:
@@ -130,8 +148,8 @@ class _Search:
         self._families, self._common, self._width, self._distances = families, common, width, distances
         self._steps = 0
         self._nearest = {
-            zone: [0, *accumulate(sorted(far for other, far in row.items() if other != zone))]
-            for zone, row in (distances or {}).items()
+            zone: [0, *accumulate(sorted(far for other, far in enumerate(row) if other != zone))]
+            for zone, row in enumerate(distances or ())
         }
         self._needless = [~family.supplying() for family in families]
 
@@ -175,7 +193,7 @@ class _Search:
     def _can_drop(self, count: int, among: int, sets: _Sets) -> bool:
         """False only if the families together certainly cannot."""
         for family, zones in zip(self._families, sets, strict=True):
-            count -= min(cover.most_dropped(zones, among) for cover in family.covers)
+            count -= min(each.most_dropped(zones, among) for each in family.covers)
             if count <= 0:
                 return True
         return False

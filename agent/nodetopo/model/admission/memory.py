@@ -4,10 +4,11 @@ A zone that holds memory belongs to a group: the zones of the last block that to
 the manager offers it only as that whole group.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from operator import attrgetter
 
 from nodetopo.model.admission.hints import Affinity, Hints, offer
-from nodetopo.model.admission.masks import Cover, Family, containing, mask_of
+from nodetopo.model.admission.masks import Cover, Family, containing, cover, each_zone, mask_of
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.base.quantity import Amounts, total
 from nodetopo.model.topology.inventory import Inventory, ZoneMemory
@@ -55,21 +56,23 @@ class Memory:
         return zones
 
     def hints(self, wanted: Amounts) -> Hints:
-        def supplies(table: Iterable[tuple[int, Amounts]], resource: str) -> dict[int, int]:
-            return {zone: amounts.get(resource, 0) for zone, amounts in table}
+        every_zone = sum(self.free)
+        families = [self._family(group, wanted, containing(group)) for group in self._open_groups()]
+        if unoccupied := every_zone & ~self.occupied:
+            families.append(self._family(unoccupied, wanted))
+        idle = [cover(_sizes(self.allocatable, name, every_zone), size) for name, size in wanted.items()]
+        return offer(Family(every_zone, tuple(idle)), *families)
 
-        def family(zones: int, *more: Cover) -> Family:
-            table = [(zone, free) for zone, free in self.free.items() if zone & zones]
-            left = {name: size - self.reusable.get((zones, name), 0) for name, size in wanted.items()}
-            return Family(zones, (*(Cover(supplies(table, name), size) for name, size in left.items()), *more))
+    def _open_groups(self) -> list[int]:
+        groups = set(self.groups.values())
+        return [group for group in groups if group and not self._clashes(group)]
 
-        groups = [group for group in set(self.groups.values()) if group and not self._clashes(group)]
-        idle = tuple(Cover(supplies(self.allocatable.items(), name), size) for name, size in wanted.items())
-        return offer(
-            Family(sum(self.free), idle),
-            family(sum(self.free) & ~self.occupied),
-            *(family(group, containing(group)) for group in groups),
-        )
+    def _family(self, zones: int, wanted: Amounts, *more: Cover) -> Family:
+        covers = [
+            cover(_sizes(self.free, name, zones), size - self.reusable.get((zones, name), 0))
+            for name, size in wanted.items()
+        ]
+        return Family(zones, (*covers, *more))
 
     def choose(self, wanted: Amounts, affinity: Affinity) -> int:
         """The zones for a container's memory, or 0 if the manager rejects it."""
@@ -82,13 +85,12 @@ class Memory:
         return 0 if zones.bit_count() > 1 and self._clashes(zones) else zones
 
     def allocate(self, wanted: Amounts, zones: int, *, init: bool) -> None:
-        each_zone = [zones] if zones in self.free else [1 << zone for zone in members_of(zones)]
         for resource, size in wanted.items():
             reusable = self.reusable.get((zones, resource), 0)
             if init or reusable:
                 self.reusable[zones, resource] = max(reusable, size) if init else max(reusable - size, 0)
             left = size - reusable
-            for zone in each_zone:
+            for zone in each_zone(zones):
                 self.groups[zone] = zones
                 if (share := min(left, self.free[zone].get(resource, 0))) > 0:
                     self.free[zone][resource] -= share
@@ -114,18 +116,23 @@ class Memory:
         return not [resource for resource, size in wanted.items() if free.get(resource, 0) < size]
 
     def _clashes(self, zones: int) -> bool:
-        return any(zone & zones and group not in (0, zones) for zone, group in self.groups.items())
+        return bool([zone for zone in each_zone(zones) if self.groups.get(zone, 0) not in (0, zones)])
 
     def _widen(self, wanted: Amounts, affinity: Affinity) -> int:
         hints, kept = self.hints(wanted), containing(affinity.zones)
-        zones = offer(hints.idle, *(Family(each.zones, (*each.covers, kept)) for each in hints.families)).narrowest
+        families = tuple(Family(each.zones, (*each.covers, kept)) for each in hints.families)
+        zones = hints._replace(families=tuple(each for each in families if each.has(each.zones))).narrowest
         return 0 if affinity.preferred and zones.bit_count() != hints.preferred_width else zones
 
 
+def _sizes(table: Mapping[int, Amounts], resource: str, zones: int) -> list[tuple[int, int]]:
+    return [(zone, amounts.get(resource, 0)) for zone, amounts in table.items() if zone & zones]
+
+
 def memory_of(inventory: Inventory) -> Memory:
-    zones = {mask_of([each.zone]): each for each in sorted(inventory.memory, key=lambda each: each.zone)}
-    return Memory(
-        {zone: each.allocatable for zone, each in zones.items()},
-        {zone: dict(each.free) for zone, each in zones.items()},
-        {zone: mask_of(each.group) for zone, each in zones.items()},
-    )
+    memory = Memory({}, {}, {})
+    for each in sorted(inventory.memory, key=attrgetter("zone")):
+        zone = mask_of((each.zone,))
+        memory.allocatable[zone], memory.free[zone] = each.allocatable, dict(each.free)
+        memory.groups[zone] = mask_of(each.group)
+    return memory

@@ -17,20 +17,19 @@ from nodetopo.model.base.quantity import MEMORY
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.inventory import Inventory
 
-MOST_STEPS = 10_000_000  # some 7 CPU seconds; a step is one combination
-
-_STEPS_TO_LIST = 40  # one set of zones
+_MOST_STEPS = 10_000_000  # some 7 CPU seconds; a step is one combination
+_STEPS_TO_LIST_CPUS, _STEPS_TO_LIST = 100, 8  # one set of zones
+_CPUS = "CPUs"
 _MOST_BRANCHES = 256  # in counting a family's sets
 
 
 def too_slow(rules: Rules, pools: Pools) -> Verdict | None:
     """Unknown in place of a yes, where the kubelet may not get to the end."""
     asks = rules.asks
-    if len(asks.containers) * (_STEPS_TO_LIST << len(pools.zones) * asks.resources) <= MOST_STEPS:
+    if _is_surely_quick(len(pools.zones), asks.resources, len(asks.containers)):
         return None
-    pools = pools.copy_for(asks.pod)
     steps = sum(_steps(pools, ask, rules.policy) for ask in ([asks.pod] if rules.by_pod else asks.containers))
-    if steps <= MOST_STEPS:
+    if steps <= _MOST_STEPS:
         return None
     cause = "the kubelet may stall on its topology hints, and admit no other pod meanwhile"
     return Verdict(None, "", cause, f"{len(pools.zones)} zones give it about {_rounded(steps)} combinations to try")
@@ -39,7 +38,8 @@ def too_slow(rules: Rules, pools: Pools) -> Verdict | None:
 def slow_merge(inventory: Inventory, node: Node | None = None) -> str:
     """A warning if a container that asks for a little of each thing that the idle node aligns is too slow, or ""."""
     zones, policy = len(inventory.hardware.zones), inventory.policies.topology_manager_policy
-    if zones <= 2:
+    kinds = 3 + len({each.resource for each in inventory.devices})  # CPUs, memory and hugepages too
+    if _is_surely_quick(zones, kinds):
         return ""
     try:
         pools = pools_of(inventory, facts_of(node))
@@ -52,7 +52,7 @@ def slow_merge(inventory: Inventory, node: Node | None = None) -> str:
     for count in range(1, len(sizes) + 1):
         names = list(sizes)[:count]
         merged = prod(sizes[name] for name in names) if policy in ("restricted", "best-effort") else 0
-        if (steps := merged + _STEPS_TO_LIST * sum(sizes[name] for name in names)) > MOST_STEPS:
+        if (steps := merged + _listing({name: sizes[name] for name in names})) > _MOST_STEPS:
             return (
                 f"under {policy}, its {zones} zones give the kubelet about {_rounded(steps)} combinations "
                 f"to try for a container with {listed(names)}"
@@ -60,11 +60,15 @@ def slow_merge(inventory: Inventory, node: Node | None = None) -> str:
     return ""
 
 
+def _is_surely_quick(zones: int, resources: int, merges: int = 1) -> bool:
+    return merges * ((1 << zones * resources) + (_STEPS_TO_LIST_CPUS * resources << zones)) <= _MOST_STEPS
+
+
 def _listed_sets(pools: Pools, policy: str) -> dict[str, int]:
     """How many sets of zones each manager goes through. Under the policy none, only the memory manager does."""
     zones = {}
     if pools.cpus and policy != "none":
-        zones["CPUs"] = len(pools.cpus.layout.zones)
+        zones[_CPUS] = len(pools.cpus.layout.zones)
     if pools.memory:
         zones[MEMORY] = len(pools.memory.free)
     for name, pool in pools.devices.items() if policy != "none" else ():
@@ -73,9 +77,13 @@ def _listed_sets(pools: Pools, policy: str) -> dict[str, int]:
     return {name: 2**count - 1 for name, count in zones.items()}
 
 
+def _listing(sets: dict[str, int]) -> int:
+    return sum(count * (_STEPS_TO_LIST_CPUS if name == _CPUS else _STEPS_TO_LIST) for name, count in sets.items())
+
+
 def _steps(pools: Pools, ask: Ask, policy: str) -> int:
-    steps = _STEPS_TO_LIST * sum(_listed_sets(pools.copy_for(ask), policy).values())
-    if policy in ("restricted", "best-effort") and steps <= MOST_STEPS:  # single-numa-node merges only single zones
+    steps = _listing(_listed_sets(pools.only_for(ask), policy))
+    if policy in ("restricted", "best-effort") and steps <= _MOST_STEPS:  # single-numa-node merges only single zones
         steps += prod(sum(map(_size, each.families)) or 1 for each in pools.hints(ask, Picks()))
     return steps
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from nodetopo.model.base.errors import printable
 from nodetopo.model.objects.pods import Demand
@@ -56,6 +57,11 @@ def unmodelled(policies: Policies, demand: Demand, *, cpus: bool, aligned: bool)
         if name not in _TOPOLOGY_OPTIONS:
             return f"the topology manager's option {printable(name)}"
     for name, on in gates.items():
-        if not on if name in _ASSUMED_ON else _SUSPECT_GATE.search(name) and not _HARMLESS_GATE.fullmatch(name):
+        if _may_matter(name, on):
             return f"the feature gate {printable(name)}={str(on).lower()}"
     return ""
+
+
+@lru_cache(maxsize=1024)
+def _may_matter(gate: str, on: bool) -> bool:
+    return not on if gate in _ASSUMED_ON else bool(_SUSPECT_GATE.search(gate) and not _HARMLESS_GATE.fullmatch(gate))

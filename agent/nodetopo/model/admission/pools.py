@@ -42,13 +42,17 @@ class Pools:
     def __bool__(self) -> bool:
         return bool(self.cpus or self.memory or self.devices)
 
-    def copy_for(self, pod: Ask) -> "Pools":
-        """A copy of the pools that have a say on the pod."""
+    def only_for(self, pod: Ask) -> "Pools":
+        """The pools that have a say on the pod, not copied."""
+        devices = {name: self.devices[name] for name in pod.devices if name in self.devices} if pod.devices else {}
+        return Pools(self.every_zone, self.cpus if pod.cpus else None, self.memory if pod.memory else None, devices)
+
+    def copy(self) -> "Pools":
         return Pools(
             self.every_zone,
-            self.cpus.copy() if self.cpus and pod.cpus else None,
-            self.memory.copy() if self.memory and pod.memory else None,
-            {name: self.devices[name].copy() for name in pod.devices if name in self.devices} if pod.devices else {},
+            self.cpus and self.cpus.copy(),
+            self.memory and self.memory.copy(),
+            {name: pool.copy() for name, pool in self.devices.items()} if self.devices else {},
         )
 
     def key(self) -> Hashable:
@@ -77,13 +81,13 @@ class Pools:
             return False
         return not self.memory.hints(ask.memory).families
 
-    def hints(self, ask: Ask, picks: Picks) -> list[Hints]:
+    def hints(self, ask: Ask, picks: Picks) -> tuple[Hints, ...]:
         hints = [_device_hints(pool, count, picks) for pool, count in self.zoned_devices(ask)]
         if self.cpus and ask.cpus:
             hints.append(self.cpus.hints(ask.cpus))
         if self.memory and ask.memory and (memory := self.memory.hints(ask.memory)).families:
             hints += [memory] * len(ask.memory)  # memory and each size of hugepages vote separately
-        return hints
+        return tuple(hints)
 
     def forget_reusable(self) -> None:
         """CPUs and devices that only an init container used stay with the pod."""
@@ -116,5 +120,5 @@ def _device_hints(pool: Devices, count: int, picks: Picks) -> Hints:
         unhealthy = f"unhealthy {pool.installed.resource}, which the kubelet does not tell"
         doubt = f"it depends on the zones of {unhealthy}"
         subject = Subject(doubt, f"the zones may differ with those of {unhealthy}", doubt)
-        hints.preferred_width = picks.one_of(iter(widths), Reach.THIS_POD, subject)
+        return hints._replace(preferred_width=picks.one_of(iter(widths), Reach.THIS_POD, subject))
     return hints

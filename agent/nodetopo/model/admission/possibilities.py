@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from nodetopo.model.admission.asks import Asks
 from nodetopo.model.admission.granting import after, release
-from nodetopo.model.admission.judging import agreed, doubted, every_run
-from nodetopo.model.admission.managers import Rules, Run
-from nodetopo.model.admission.merge_cost import too_slow
-from nodetopo.model.admission.picks import Picks, Reach
+from nodetopo.model.admission.judging import doubted, every_run
+from nodetopo.model.admission.managers import Rules
+from nodetopo.model.admission.picks import Reach
 from nodetopo.model.admission.pools import NodeFacts, Pools, facts_of, pools_of
-from nodetopo.model.admission.replicas import certain_replicas
+from nodetopo.model.admission.replicas import verdict_and_replicas
 from nodetopo.model.admission.verdict import UnknownError, Verdict
 from nodetopo.model.base.quantity import CPU, Amounts
 from nodetopo.model.objects.nodes import Node
@@ -45,7 +44,7 @@ class _Possibility:
 
     def meet(self, asks: Asks) -> tuple[Rules, Pools]:
         """Raises UnknownError."""
-        pools = _NO_POOLS if asks.pins_nothing else self.pools()
+        pools = _NO_POOLS if asks.pins_nothing else self.pools().only_for(asks.pod)
         return Rules(self.inventory, pools, asks), pools
 
     def key(self) -> Hashable:
@@ -96,15 +95,10 @@ class Possibilities:
         verdict = None
         try:
             for each in self._members:
-                rules, pools = each.meet(asks)
-                run = Run(rules, pools, Picks())
-                found = agreed(run, pools)
-                if found.admitted:
-                    found = too_slow(rules, pools) or found
+                found, most = verdict_and_replicas(*each.meet(asks), most)
                 verdict = _common(verdict, found) if verdict else found
                 if verdict.admitted is None:
                     return verdict, 0
-                most = certain_replicas(run, pools, most) if found.admitted else 0
         except UnknownError as error:
             return _unknown(error), 0
         return verdict or _TOO_MANY, most

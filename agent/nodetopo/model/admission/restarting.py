@@ -71,13 +71,14 @@ def _in_turn(inventory: Inventory, pods: Sequence[Pod], node: Node | None, *, pl
     verdicts = {}
     for pod in pods:
         try:
-            rules = Rules(inventory, pools, Asks(pod.demand))
-            run = _Readmission(rules, pools, inventory, pod, plugins_back=plugins_back)
-            verdicts[pod.uid] = run.rejection() if run.rejection else too_slow(rules, pools) or Verdict(True)
+            asks = Asks(pod.demand)
+            rules = Rules(inventory, mine := pools.only_for(asks.pod), asks)
+            run = _Readmission(rules, mine, inventory, pod, plugins_back=plugins_back)
+            verdicts[pod.uid] = run.rejection() if run.rejection else too_slow(rules, mine) or Verdict(True)
         except UnknownError as error:
             verdicts[pod.uid] = Verdict(None, cause=str(error))
             continue
-        left = run.pools.copy_for(rules.asks.pod)
+        left = run.pools.copy()
         pools = Pools(pools.every_zone, left.cpus or pools.cpus, left.memory or pools.memory, pools.devices)
     return verdicts
 
@@ -118,7 +119,7 @@ class _Readmission(Run):
         cause = f"{policy} wants all that {ask.who} has in {wanted}"
         raise RejectedError(partial(Verdict, False, TOPOLOGY_AFFINITY_ERROR, cause, f"it has {listed(places)}"))
 
-    def _hints(self, ask: Ask) -> tuple[list[Hints], list[str]]:
+    def _hints(self, ask: Ask) -> tuple[tuple[Hints, ...], list[str]]:
         """The managers' hints, and where each resource is, in words."""
         pools, hints, places = self.pools, [], []
         names = [ask.name] if ask.name else [each.name for each in self.rules.asks.containers]
@@ -137,23 +138,24 @@ class _Readmission(Run):
             # Where the sizes differ, as between a pod and its first container, the manager states no preference.
             elif blocks and {each.resource: each.size for each in blocks if each.size} == _above_zero(ask):
                 zones = mask_of(blocks[0].zones)
-                hints.append(Hints((family := Family(zones, (containing(zones),)),), family))
+                hints.append(Hints((Family(zones, (containing(zones),)),), zones.bit_count()))
                 places.append(f"memory in {zone_names(zones)}")
         for pool, count in pools.zoned_devices(ask) if self._plugins_back else ():
             name = pool.installed.resource
             stock = self._stock(name, held)
             mine_only = Devices(pool.installed, stock) if stock else pool
-            hints.append(mine_only.hints(count) if sum(stock.values()) in (0, count) else _none(pool.hints(count)))
+            hints.append(mine_only.hints(count) if sum(stock.values()) in (0, count) else Hints((), 1))
             zones = reduce(or_, stock, 0) & pools.every_zone
             places.append(f"{amount_of(name, count)} in {zone_names(zones) or 'no zone'}")
-        return hints, places
+        return tuple(hints), places
 
     def _stock(self, resource: str, held: list[Holding]) -> Stock:
         ids = {one for each in held for one in each.devices.get(resource, ())}
         stock: Stock = {}
         for device in self._devices:
             if device.resource == resource and device.id in ids:
-                stock[attachment(device)] = stock.get(attachment(device), 0) + device.count
+                attached = attachment(device.zones)
+                stock[attached] = stock.get(attached, 0) + device.count
         return stock
 
     def _allocate(self, ask: Ask, affinity: Affinity) -> None:
@@ -176,7 +178,3 @@ class _Readmission(Run):
 
 def _above_zero(ask: Ask) -> dict[str, int]:
     return {name: size for name, size in ask.memory.items() if size}
-
-
-def _none(hints: Hints) -> Hints:
-    return Hints((), hints.idle)

@@ -1,12 +1,14 @@
 """Amounts and lists in a sentence."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from nodetopo.model.base.cpuset import members_of
 from nodetopo.model.base.quantity import CPU, format_quantity, is_memory
 from nodetopo.model.topology.hardware import zone_name
 
 
+@lru_cache(maxsize=1024)
 def amount_of(resource: str, amount: int, *, round_up: bool = False) -> str:
     """Such as "10 CPUs", "1.5Gi memory" or "no example.com/gpu". Round needs up, so that they never look met."""
     if resource == CPU:
@@ -23,6 +25,7 @@ def listed(parts: Sequence[str], word: str = "and") -> str:
     return f"{', '.join(parts[:-1])} {word} {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
+@lru_cache(maxsize=256)
 def zone_names(zones: int) -> str:
     return listed([zone_name(zone) for zone in members_of(zones)])
 

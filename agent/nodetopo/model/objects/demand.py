@@ -3,7 +3,9 @@
 Sums are taken in thousandths and rounded once, as Kubernetes does: 0.1Gi is not a whole number of bytes.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from nodetopo.model.base.quantity import (
     CPU,
@@ -20,6 +22,7 @@ from nodetopo.model.base.value import Value
 from nodetopo.model.objects.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, ContainerKind, Demand
 
 Quantities = Mapping[str, Quantity]
+_Stages = tuple[Amounts, ...]
 
 
 class Resources(Value, frozen=True):
@@ -42,30 +45,56 @@ def compute_demand(
     containers: Sequence[ContainerSpec],
     *,
     pod_level: Resources = _NOTHING,
+    pod_running_with: Resources | None = None,
+    pod_allocated: Quantities | None = None,
     overhead: Quantities | None = None,
     resize_infeasible: bool = False,
 ) -> Demand:
-    """`containers` has the init containers and sidecars first, in the order of the spec."""
-    requests, limits = [], []
-    for container in containers:
-        asked, limit = [container.resources.requests], [container.resources.limits]
-        if container.running_with is not None and container.kind != "init":
-            if resize_infeasible:
-                asked, limit = [], []
-            asked += [container.running_with.requests, container.allocated]
-            limit += [container.running_with.limits]
-        requests.append((container.kind, greatest(map(_milli, asked))))
-        limits.append((container.kind, greatest(map(_milli, limit))))
+    """`containers` has the init containers and sidecars first, in the order of the spec.
+
+    `pod_running_with` and `pod_allocated` are the pod's own status.resources and status.allocatedResources.
+    """
+    kinds = [each.kind for each in containers]
+    stages = [_stages(each, resize_infeasible) for each in containers]
+    whole_pod = _stages(ContainerSpec("", "app", pod_level, pod_running_with, pod_allocated or {}), resize_infeasible)
+    requests, limits = _pod_level(pod_level.requests), _pod_level(pod_level.limits)
     extra = _milli(overhead or {})
-    limited = peak_demand(limits) | _pod_level(pod_level.limits)
-    has_pod_level = bool(_pod_level(pod_level.requests) or _pod_level(pod_level.limits))
-    return Demand(
-        containers=tuple(map(_container, containers)),
-        qos=_qos([pod_level] if has_pod_level else [container.resources for container in containers]),
-        requested=_whole(total([peak_demand(requests) | _pod_level(pod_level.requests), extra])),
-        limits=_whole({name: limit + (extra.get(name, 0) if limit else 0) for name, limit in limited.items()}),
-        pod_level=has_pod_level,
+
+    def amounts(peak: Callable[[list[_Stages]], dict[str, int]]) -> tuple[Amounts, Amounts]:
+        asked = peak([each[0] for each in stages]) | _only(greatest(whole_pod[0]), requests)
+        limited = peak([each[1] for each in stages]) | _only(greatest(whole_pod[1]), limits)
+        with_overhead = {name: limit + (extra.get(name, 0) if limit else 0) for name, limit in limited.items()}
+        return _whole(total([asked, extra])), _whole(with_overhead)
+
+    def sum_of_greatest(table: list[_Stages]) -> dict[str, int]:
+        return peak_demand(zip(kinds, map(greatest, table), strict=True))
+
+    def greatest_of_sums(table: list[_Stages]) -> dict[str, int]:
+        return greatest(peak_demand(zip(kinds, stage, strict=True)) for stage in zip(*table, strict=True))
+
+    qos = _qos([pod_level] if requests or limits else [container.resources for container in containers])
+    demand = Demand(tuple(map(_container, containers)), qos, *amounts(sum_of_greatest), bool(requests or limits))
+    if len(containers) < 2 or all(each.running_with is None for each in containers):
+        return demand
+    requested, limited = amounts(greatest_of_sums)
+    newer = replace(demand, requested=requested, limits=limited)
+    return demand if newer == demand else replace(demand, since_1_37=newer)
+
+
+def _stages(spec: ContainerSpec, infeasible: bool) -> tuple[_Stages, _Stages]:
+    """The requests and the limits as wanted, running and allocated. They differ during a resize."""
+    requests, limits = _milli(spec.resources.requests), _milli(spec.resources.limits)
+    if spec.running_with is None or spec.kind == "init":
+        return (requests,) * 3, (limits,) * 3
+    running, running_limits = _milli(spec.running_with.requests), _milli(spec.running_with.limits)
+    return (
+        ({} if infeasible else requests, running, _milli(spec.allocated) or running),
+        ({} if infeasible else limits, running_limits, running_limits),
     )
+
+
+def _only(amounts: Amounts, names: Iterable[str]) -> dict[str, int]:
+    return {name: amounts.get(name, 0) for name in names}
 
 
 def peak_demand(containers: Iterable[tuple[ContainerKind, Amounts]]) -> dict[str, int]:

@@ -27,6 +27,11 @@ class Demand(Value, frozen=True):
     requested: Amounts  # by the scheduler's rule
     limits: Amounts
     pod_level: bool = False  # spec.resources is set
+    since_1_37: "Demand | None" = None  # where the rule of Kubernetes 1.37 counts a resize for less
+
+    def on(self, kubelet_version: tuple[int, ...]) -> "Demand":
+        """The demand as that kubelet, and so the scheduler, counts it."""
+        return self.since_1_37 if self.since_1_37 and kubelet_version >= (1, 37) else self
 
     @property
     def can_pin(self) -> bool:
