@@ -96,7 +96,7 @@ def test_with_tls_in_another_namespace_the_scheduler_places_pods_and_its_other_r
         return lab.get(f"/api/v1/namespaces/default/pods/{name}")["status"]
 
     def submit(name):
-        lab.add(pod(name, {"cpu": 10, "memory": "1Gi"}, schedulerName="nodetopo"))
+        lab.add(pod(name, {"cpu": 5, "memory": "1Gi"}, schedulerName="nodetopo"))
 
     leader, first = start_replica()
     leader.until(lambda: lab.find("/apis/coordination.k8s.io/v1/namespaces/numa/leases/nodetopo-scheduler"), "a lease")

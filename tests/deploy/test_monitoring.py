@@ -1,4 +1,4 @@
-"""deploy/monitoring and the reference of the metrics, against a real Prometheus, agent and aggregator."""
+"""deploy/monitoring and the reference of the metrics, against a real Prometheus and our servers."""
 
 import math
 import re
@@ -19,9 +19,12 @@ from tests.deploy.prometheus import (
     series_in,
 )
 from tests.docs import manual
+from tests.extender.scenarios import start_extender
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
+from tests.lab.processes import free_port
 from tests.lab.waiting import until
+from tests.node.observing import metric
 
 
 def add_outdated_pod(lab, node):
@@ -39,6 +42,25 @@ def add_outdated_pod(lab, node):
     node.run({**pod("old", {}), "metadata": of_revision("old")})
 
 
+def trouble_extender(extender):
+    """Ask about a node without a report, and bind a pod that does not exist. The alerts that should follow."""
+    asked = pod("asked", {"cpu": 1, "memory": "1Gi"}, namespace="default")
+    asked["metadata"]["uid"] = "asked"
+    resources = asked["spec"]["containers"][0]["resources"]
+    resources["requests"] = resources["limits"]
+
+    def call(verb, **body):
+        return extender.http.post(f"{extender.url}/{verb}", json=body, timeout=30).json()
+
+    def is_counted():
+        call("filter", Pod=asked, NodeNames=["bare"])
+        return metric(extender, "nodetopo_extender_unjudged_nodes_total", cause="no_report", outcome="refused")[0]
+
+    extender.until(is_counted, "the node to be refused")
+    assert call("bind", PodName="absent", PodNamespace="default", PodUID="absent", Node="n0")["Error"]
+    return "ExtenderLacksReports", "ExtenderBindingsFail"
+
+
 def assert_documented(server, heading, always=frozenset()):
     documented, served = manual.metrics(heading), set()
     for family in text_string_to_metric_families(server.get("/metrics").text):
@@ -50,7 +72,7 @@ def assert_documented(server, heading, always=frozenset()):
     assert served == documented.keys()
 
 
-def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
+def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     grant(lab)
     prometheus = Prometheus(lab)  # early, as it looks for targets only every five seconds
     node = lab.add_node("n0", topologyManagerPolicy="restricted")
@@ -62,13 +84,18 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     for number, replica in enumerate(replicas):
         node.run(installing.stand_in(f"aggregator-{number}", "aggregator", installing.port_of(replica)))
 
+    probes = free_port()
+    extender = start_extender(lab, f"--probe-port={probes}")
+    extender_pod = lab.add(installing.stand_in("scheduler", "scheduler", probes))
+    lab.patch(f"{lab.path_of(extender_pod)}/status", {"status": {"phase": "Running", "podIP": "127.0.0.1"}})
+
     def firing(*names):
         wanted = {f"Nodetopo{name}" for name in names}
         for held in (False, True):
             prometheus.server.until(lambda: prometheus.alerts(held=held).keys() == wanted, f"only {names}", 40)  # noqa: B023
         return prometheus.alerts(held=False)
 
-    prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1] * 3, "three targets")
+    prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1] * 4, "four targets")
     prometheus.server.until(lambda: len(prometheus.query('nodetopo_node_topology{state="current"} == 1')) == 2, "data")
     firing()
 
@@ -80,13 +107,13 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     lab.patch(f"{lab.path_of(bare)}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
     installing.overwrite(lab, agent)
     # The one URL for all agents gives "bare" a report that is not its own.
-    alerts = firing("AdmissionRejections", "OutdatedPods", "TopologyMissing", "SecondPublisher", "AgentDown")
+    lasting = ("AdmissionRejections", "OutdatedPods", "SecondPublisher", *(extenders := trouble_extender(extender)))
+    alerts = firing(*lasting, "TopologyMissing", "AgentDown")
     assert alerts["NodetopoAgentDown"]["labels"]["node"] == "bare"
     said = {name: alert["annotations"]["description"] for name, alert in alerts.items()}
     assert said["NodetopoAdmissionRejections"].startswith("n0 rejected 1 pod(s) with TopologyAffinityError")
     assert said["NodetopoOutdatedPods"].startswith("default/driver is out of date on 1 node(s)")
     lab.delete(lab.path_of(bare))
-    lasting = ("AdmissionRejections", "OutdatedPods", "SecondPublisher")
     firing(*lasting)
 
     pinned = prometheus.query('sum without (zone) (nodetopo_container_pinned{resource="cpu"})')
@@ -107,6 +134,7 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     assert set().union(*map(series_in, queries)) <= set(prometheus.ask("label/__name__/values"))
     assert_documented(agent, "The agent's metrics", always={"node"})
     assert_documented(replicas[0], "The aggregator's metrics")
+    assert_documented(extender, "The extender's metrics")
 
     node.stop()
     lab.delete("/api/v1/namespaces/default/pods/wide", force=True)
@@ -117,7 +145,8 @@ def test_prometheus_scrapes_both_servers_and_every_query_and_alert_works(lab):
     prometheus.server.until(lambda: len(prometheus.query("nodetopo_aggregator_ready")) == 1, "one replica to go")
     firing(*lasting, "AgentDown", "TopologyStale")
     replicas[1].stop()
-    firing("SecondPublisher", "AgentDown", "AggregatorDown")
+    extender.stop()
+    firing("SecondPublisher", "AgentDown", "AggregatorDown", "ExtenderDown", *extenders)
     groups = prometheus.ask("rules")["groups"]
     assert [rule["health"] for group in groups for rule in group["rules"]] == ["ok"] * 2 * len(RULES)
 

@@ -1,6 +1,7 @@
 """The reference pages say what the program has: nothing more, nothing less. test_monitoring.py has the metrics."""
 
 import re
+import typing
 
 import msgspec
 import pytest
@@ -11,6 +12,8 @@ from nodetopo.api import documents
 from nodetopo.cli.main import COMMANDS, build_parser
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.doctor.findings import Diagnosis
+from nodetopo.model.scheduling.fit_answer import FitAnswer
+from nodetopo.model.scheduling.plans.documents import DrainPlan, PolicyPlan, RoomPlan
 from nodetopo.model.topology.report import Report
 from tests.cluster.objects import Objects
 from tests.docs import manual
@@ -51,23 +54,32 @@ def test_every_finding_is_listed():
     assert set(re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source)) <= listed.items()
 
 
-def field_names(kind, *, deep=True):
+def field_names(*kinds, opaque=()):
+    """The JSON fields of these documents at any depth, but for those inside the `opaque` fields."""
     names = set()
-    for field in msgspec.structs.fields(kind):
-        names.add(field.encode_name)
-        for inner in (field.type, *getattr(field.type, "__args__", ())):
-            ours = isinstance(inner, type) and inner.__module__ == kind.__module__
-            names |= field_names(inner) if ours and deep else set()
+    for kind in kinds:
+        names |= field_names(*typing.get_args(kind), opaque=opaque)
+        for field in msgspec.structs.fields(kind) if hasattr(kind, "__struct_fields__") else ():
+            names.add(field.encode_name)
+            if field.encode_name not in opaque:
+                names |= field_names(field.type, opaque=opaque)
     return names
+
+
+def first_cells(text):
+    return "".join(row[0] for row in manual.rows(text))
 
 
 def test_the_json_fields_are_those_of_the_answers():
     kinds = (documents.Cluster, documents.NodeDetail, documents.Namespace, documents.PodDocument, documents.Outdated)
-    served = set().union(*map(field_names, kinds))
-    amounts = "".join(row[0] for row in manual.rows(ROUTES["Amounts"]))
-    assert set(manual.code(ROUTES["Fields"] + amounts)) == served
-    reported = {name for row in manual.rows(ROUTES["The agent's routes"]) for name in manual.code(row[0])}
-    assert {name for name in reported if " " not in name} == field_names(Report, deep=False)
+    from_the_report = ("nodeWide", "overwritten", "policies", "hardware", "memory", "devices", "containers")
+    assert set(manual.code(ROUTES["Fields"] + first_cells(ROUTES["Amounts"]))) == field_names(
+        *kinds, opaque=from_the_report
+    )
+    reported = {name for name in manual.code(first_cells(ROUTES["The agent's routes"])) if " " not in name}
+    assert reported == {field.encode_name for field in msgspec.structs.fields(Report)}
+    assert set(manual.code(ROUTES["Plans' fields"])) == field_names(RoomPlan, DrainPlan, PolicyPlan)
+    assert field_names(FitAnswer) <= set(manual.code(manual.sections("fit.md")["The route"]))
     assert field_names(Diagnosis) <= set(manual.code(DOCTOR["Doctor"]))
 
 

@@ -35,7 +35,6 @@ def run_scheduler(node: Node, deployment: dict) -> tuple[Server, Server]:
     config = replica.volumes["config"] / "config.yaml"
     config.write_text(config.read_text().replace(f"127.0.0.1:{usual}", f"127.0.0.1:{verbs}"))
     extender = replica.start("extender", f"--port={verbs}", f"--probe-port={probes}", port=probes)
-    extender.verbs_port = verbs
     scheduler = replica.start("kube-scheduler", f"--secure-port={secure}", port=secure)
     scheduler.url = scheduler.url.replace("http", "https")
     scheduler.http.verify = False  # it makes its own certificate, and a kubelet's probe verifies none
