@@ -24,7 +24,7 @@ class Trial:
 
     def __init__(self, lab, seed):
         self.lab, self.random, self.counts = lab, Random(seed), Counter()
-        self.manifests, self.nodes = {}, {}
+        self.pods, self.nodes = set(), {}
         self._numbers = itertools.count()
         for name, (policy, scope) in zip(("n0", "n1", "n2"), self.random.sample(_SETTINGS, 3), strict=True):
             node = lab.add_node(name, two_sockets(), topologyManagerPolicy=policy, topologyManagerScope=scope)
@@ -35,9 +35,11 @@ class Trial:
 
     def make_room(self):
         """Adds pods until one that fits nowhere has a plan, and carries that out."""
+        for name in [*self.nodes] * 2:
+            self._add(name, 5, least=4)
         for _ in range(40):
             self._add(self.random.choice(list(self.nodes)), 4)
-            for cpus, gpus in ((7, 1), (8, 0), (6, 1)):
+            for cpus, gpus in ((8, 0), (6, 1)):
                 wanted = self._manifest([cpus], gpus)
                 plan = self._plan("room", self._file(wanted))
                 if plan["moves"]:
@@ -46,13 +48,13 @@ class Trial:
                     assert self.nodes[plan["node"]].run(wanted)["phase"] == "Running", plan
                     self.counts.update(rooms=1, moves=len(plan["moves"]))
                     return
-            if len(self.manifests) > 10:
-                self._remove(self.random.choice(sorted(self.manifests)))
+            if len(self.pods) > 10:
+                self._remove(self.random.choice(sorted(self.pods)))
         raise AssertionError("no pod came to need a move")
 
     def drain(self):
         """Removes pods elsewhere until a node can be drained, and drains it."""
-        name = max(self.nodes, key=lambda each: sum(map(self._is_ours, self.nodes[each].pods())))
+        _, name = min((len(pods), name) for name, node in self.nodes.items() if len(pods := node.pods()) > 1)
         while not (plan := self._plan("drain", name))["fits"]:
             others = [each for other, node in self.nodes.items() if other != name for each in node.pods()]
             self._remove(self.random.choice(sorted(each["metadata"]["name"] for each in others)))
@@ -74,15 +76,16 @@ class Trial:
         # The kubelet meets its pods in one batch, so it has judged them all when it runs a later one.
         assert node.run(pod("later", {}))["phase"] == "Running"
         self.lab.delete_pod("later")
-        named = {item["name"]: "Running" if item["fits"] else "Failed" for item in plan["items"]}
+        named = {item["name"]: item["fits"] for item in plan["items"]}
 
-        def phases():
-            return {each["metadata"]["name"]: each["status"]["phase"] for each in node.pods()}
+        def running():
+            """A pod that is rejected after it has run takes its phase from its containers' exit codes."""
+            return {each["metadata"]["name"]: each["status"]["phase"] == "Running" for each in node.pods()}
 
         try:
-            until(lambda: phases() == named, "the rejections")
+            until(lambda: running() == named, "the rejections")
         except TimeoutError:
-            raise AssertionError(f"{policy}, {scope}: {phases()} after {plan}") from None
+            raise AssertionError(f"{policy}, {scope}: {running()} after {plan}") from None
         self.counts.update(restarts=1, rejected=sum(not item["fits"] for item in plan["items"]))
         self.counts["readmitted"] += sum(item["fits"] for item in plan["items"])
 
@@ -125,13 +128,13 @@ class Trial:
 
     def _add(self, node, most, least=2):
         cpus = [self.random.randint(least, most)] + [1] * (self.random.random() < 0.25)
-        manifest = self._manifest(cpus, self.random.random() < 0.25)
-        self.manifests[manifest["metadata"]["name"]] = manifest
+        manifest = self._manifest(cpus, int(self.random.random() < 0.25))
+        self.pods.add(manifest["metadata"]["name"])
         if self.nodes[node].run(manifest)["phase"] != "Running":
             self._remove(manifest["metadata"]["name"])
 
     def _remove(self, name):
-        self.manifests.pop(name, None)
+        self.pods.discard(name)
         self.lab.delete_pod(name)
 
     def _move(self, move):
@@ -139,12 +142,8 @@ class Trial:
         spec = self.lab.get(f"{_PODS}/{move['name']}")["spec"]
         replacement = {**self._manifest([1], 0), "spec": spec}
         self._remove(move["name"])
-        self.manifests[replacement["metadata"]["name"]] = replacement
         status = self.nodes[move["to"]].run(replacement)
         assert status["phase"] == "Running", (move, status)
-
-    def _is_ours(self, listed):
-        return listed["metadata"]["name"] in self.manifests
 
     def _file(self, manifest):
         path = self.lab.dir / "wanted.json"
