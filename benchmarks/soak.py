@@ -7,10 +7,12 @@ agent and one aggregator are spared, to show whether memory stays flat.
 import argparse
 import contextlib
 import itertools
+import os
 import random
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import requests
 
@@ -99,7 +101,7 @@ class Soak:
                 found.append(f"the aggregator has {requested} in {cluster['pods']}, not {recount} in {len(live)}")
         return found
 
-    def settle(self, patience=120):
+    def settle(self, most_seconds=120):
         """Seconds from the moment that the kubelets have dealt with every pod until all is exact."""
         started = quiet = time.monotonic()
         last = []
@@ -113,8 +115,8 @@ class Soak:
                     print(f"  for {waited:.0f} s: {last}")
                 return waited
             last, quiet = found, time.monotonic() if found is BUSY else quiet
-            if time.monotonic() - started > patience:
-                sys.exit(f"still wrong after {patience} s: {found}")
+            if time.monotonic() - started > most_seconds:
+                sys.exit(f"still wrong after {most_seconds} s: {found}")
             time.sleep(0.2)
 
 
@@ -122,8 +124,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cache-size", type=int, help="the most entries in each of the programs' caches")
     arguments = parser.parse_args()
     isolate()
+    if arguments.cache_size:
+        paths = [str(Path(__file__).with_name("small_caches")), *filter(None, [os.environ.get("PYTHONPATH")])]
+        os.environ.update(PYTHONPATH=os.pathsep.join(paths), SOAK_CACHE_SIZE=str(arguments.cache_size))
     with Cluster() as lab:
         lab.install_crd()
         soak, started, waits, printed = Soak(lab, random.Random(arguments.seed)), time.monotonic(), [], 0
@@ -131,7 +137,7 @@ def main():
             soak.play_round()
             waits.append(soak.settle())
             if minutes >= printed:
-                printed += 2
+                printed += arguments.minutes / 10
                 agent, aggregator = (resident_mib(each[0].pid) for each in (soak.agents, soak.aggregators))
                 print(f"minute {minutes:4.1f}: agent {agent:.1f} MiB, aggregator {aggregator:.1f} MiB", flush=True)
         print(f"{len(waits)} rounds, all exact; {dict(soak.counts)}")

@@ -1,5 +1,6 @@
 """The agent's threads, wired together: watches and file events ring, the scanner looks, the publisher writes."""
 
+import math
 import random
 import threading
 import time
@@ -27,6 +28,9 @@ from nodetopo.serving.workers import Workers
 
 # The kubelet saves several files for one container; a short silence suggests that it has finished.
 _QUIET_SECONDS, _LONGEST_DEBOUNCE = 0.002, 0.02
+# A newly bound pod is about to be admitted. A scan begun just before would only delay the one that shows it.
+_ADMISSION_SECONDS = 0.05
+_IDLE_SECONDS = 10  # then the gRPC channel is closed: its threads cost 0.4 millicores, and opening it 2 ms
 _STUCK_SECONDS = 120
 _SCANS = {"per_second": 15, "burst": 4}  # two calls each, of the 100 a second and 10 at once that all clients share
 
@@ -141,9 +145,11 @@ class Agent:
         self._write_bell.ring()  # a scan of a hanging kubelet takes seconds to fail
 
     def _on_node_or_pods(self) -> None:
-        self._scan_bell.ring()
         if self._publisher:
             self._publisher.note_pods()
+        pods, scan = self._view.pods() if self._view else None, self._latest
+        arriving = pods and scan and any(not pod.acknowledged and pod not in scan.snapshot.pods for pod in pods)
+        self._scan_bell.ring(within=_ADMISSION_SECONDS if arriving else 0)
 
     def _fallbacks(self) -> set[str]:
         return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()
@@ -162,18 +168,20 @@ class Agent:
                 with self._scans.attempt():
                     judgement = self._scan().judgement
             except (UnavailableError, InputError):
-                wait: float | None = backoff.delay()
+                wait = backoff.delay()
             else:
                 backoff.reset()
                 if judgement.watch_lags and self._view:
                     self._view.reconnect()
                 interval = self.settings.interval * random.uniform(0.9, 1)
-                wait = min(filter(None, [judgement.look_again, interval]), default=None)
+                wait = min(filter(None, [judgement.look_again, interval]), default=math.inf)
             if self._doubts() != doubts:
                 self._write_bell.ring()
             if self._has_devices() and not had_devices:  # their plugins were not watched during this scan
                 self._scan_bell.ring()
-            self._scan_bell.wait(wait)
+            if not self._scan_bell.wait(min(wait, _IDLE_SECONDS)) and wait > _IDLE_SECONDS:
+                self._scanner.close()
+                self._scan_bell.wait(wait - _IDLE_SECONDS)
             self._stopped.wait(budget.wait())
             self._scan_bell.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)
         self._scanner.close()

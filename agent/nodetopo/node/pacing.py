@@ -1,5 +1,6 @@
 """When to look and when to write."""
 
+import math
 import threading
 import time
 
@@ -23,14 +24,22 @@ class Doorbell:
     """Events only say "look again", so any number of them is one."""
 
     def __init__(self) -> None:
-        self._rung = threading.Event()
+        self._changed = threading.Condition()
+        self._due = math.inf
 
-    def ring(self) -> None:
-        self._rung.set()
+    def ring(self, *, within: float = 0) -> None:
+        """With `within`, the look can wait that many seconds for another reason to come."""
+        with self._changed:
+            self._due = min(self._due, time.monotonic() + within)
+            self._changed.notify()
 
-    def wait(self, seconds: float | None) -> bool:
-        rung = self._rung.wait(seconds)
-        self._rung.clear()  # before the caller looks, so a ring that is lost here has been answered
+    def wait(self, seconds: float = math.inf) -> bool:
+        """Whether it has been rung, which is then forgotten."""
+        end = time.monotonic() + seconds
+        with self._changed:
+            while (left := min(end, self._due) - time.monotonic()) > 0:
+                self._changed.wait(min(left, threading.TIMEOUT_MAX))
+            rung, self._due = self._due < math.inf, math.inf
         return rung
 
     def wait_for_quiet(self, quiet: float, *, at_most: float) -> None:

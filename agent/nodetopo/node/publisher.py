@@ -1,6 +1,7 @@
 """Keeps the node's object in the API server equal to the newest snapshot, and writes only when it is not."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -65,7 +66,7 @@ class Publisher:
                 stopped.wait(backoff.delay(error.retry_after))
                 continue
             backoff.reset()
-            self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else None)
+            self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else math.inf)
             if self._ours and not self._awaits_echo() and not self._view.has_seen(self._ours):
                 self._view.reconnect()
 

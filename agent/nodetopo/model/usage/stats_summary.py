@@ -71,9 +71,9 @@ class SummaryReader:
 
         def peak(uid: str, container: str, used: Used) -> Used:
             earlier = self._history.get((uid, container), ())
-            kept = [(at, old) for at, old in earlier if at > now - self._window and peak_used([old, used]) != used]
+            kept = [(at, old) for at, old in earlier if at > now - self._window and _exceeds(old, used)]
             history[uid, container] = [*kept, (now, used)]
-            return peak_used([used, *(old for _, old in kept)])
+            return peak_used([used, *(old for _, old in kept)]) if kept else used
 
         pods = []
         for uid, pod in sorted({pod.pod_ref.uid: pod for pod in summary.pods or ()}.items()):
@@ -87,6 +87,12 @@ class SummaryReader:
             )
         self._history = history
         return Usage(now, _used(summary.node), tuple(pods))
+
+
+def _exceeds(old: Used, new: Used) -> bool:
+    """Whether the older sample is higher in anything, or has anything that the newer lacks."""
+    pairs = (old.cpu, new.cpu), (old.memory, new.memory), (old.ephemeral_storage, new.ephemeral_storage)
+    return old != new and any(then is not None and (now is None or then > now) for then, now in pairs)
 
 
 def _used(stats: _Stats, *disks: _Disk) -> Used:
