@@ -6,6 +6,7 @@ The pods exist before the scheduler starts, and each run has a cluster of its ow
 import argparse
 import logging
 import random
+import time
 
 from benchmarks.extender import simulated
 from benchmarks.fleet.meters import cpu_seconds
@@ -15,7 +16,8 @@ from tests.lab import isolation
 from tests.lab.cluster import Cluster
 
 
-def measure(args: argparse.Namespace, *, extended: bool) -> float:
+def measure(args: argparse.Namespace, *, extended: bool) -> tuple[float, float]:
+    """Pods each second, from the first binding to the last, and to the last pod's start."""
     chance = random.Random(1)
     sizes = [chance.choice([2, 4, 8, 12]) for _ in range(args.pods)]
     pods = [simulated.tolerant(f"p{index}", {"cpu": cpus, "memory": f"{cpus}Gi"}) for index, cpus in enumerate(sizes)]
@@ -33,17 +35,19 @@ def measure(args: argparse.Namespace, *, extended: bool) -> float:
         before = {name: cpu_seconds(each.pid) for name, each in programs.items()}
         programs["scheduler"] = scheduler = lab.start_scheduler(**config)
         scheduler.until(lambda: len(bindings.times) == args.pods, "the bindings", simulated.TIMEOUT)
-        spent = {name: cpu_seconds(each.pid) - before.get(name, 0) for name, each in programs.items()}
         scheduler.until(lambda: not bindings.count("Pending"), "the kubelets", simulated.TIMEOUT)
-        rate = (args.pods - 1) / (max(bindings.times.values()) - min(bindings.times.values()))
+        first, last = min(bindings.times.values()), max(bindings.times.values())
+        bound, started = args.pods / (last - first), args.pods / (time.monotonic() - first)
+        spent = {name: cpu_seconds(each.pid) - before.get(name, 0) for name, each in programs.items()}
         costs = ", ".join(f"{name} {1000 * seconds / args.pods:.1f}" for name, seconds in spent.items())
-        print(f"{'extender' if extended else 'stock'}: {rate:.0f} pods/s, {bindings.count('Failed')} rejected")
+        name, rejected = "extender" if extended else "stock", bindings.count("Failed")
+        print(f"{name}: {bound:.1f} pods/s bound, {started:.1f} pods/s started, {rejected} rejected")
         print(f"  CPU ms for each pod: {costs}", flush=True)
         if extended:
             lines = programs["extender"].get("/metrics").text.splitlines()
             print(*(f"  {line}" for line in lines if line.startswith("nodetopo_extender_bindings_total")), sep="\n")
         bindings.watch.stop()
-    return rate
+    return bound, started
 
 
 def main() -> None:
@@ -51,12 +55,13 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=1000)
     parser.add_argument("--pods", type=int, default=2000)
     parser.add_argument("--percentage", type=int, default=0, help="percentageOfNodesToScore; 0 is the scheduler's own")
-    parser.add_argument("--qps", type=int, default=5000, help="the scheduler's limit, whose default is 50")
+    parser.add_argument("--qps", type=int, default=500, help="the scheduler's limit, whose default is 50")
     args = parser.parse_args()
     isolation.isolate()
     logging.disable()  # the watch would complain of the API server's end
     extended, stock = (measure(args, extended=each) for each in (True, False))
-    print(f"with the extender: {extended / stock:.0%} of the stock scheduler's rate; wanted: 50%, toward 90%")
+    bound, started = (ours / theirs for ours, theirs in zip(extended, stock, strict=True))
+    print(f"of the stock scheduler's rate: {bound:.0%} bound, {started:.0%} started; wanted: 50%, toward 90%")
 
 
 if __name__ == "__main__":

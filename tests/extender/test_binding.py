@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from nodetopo.extender import binding
+from nodetopo.extender import binding, judging
 from nodetopo.kube.api import ApiError
 from tests.lab.waiting import until
 
@@ -54,6 +54,22 @@ def test_a_node_gets_its_next_pod_once_it_has_admitted_the_last_and_holds_up_no_
         assert rig.node_of("second") == ""
         rig.admit("first")
         assert (second.result(), rig.node_of("second")) == ("", "a")
+
+
+def test_a_node_with_a_long_queue_loses_its_lead(rig, monkeypatch):
+    def scores():
+        return [each["Score"] for each in rig.call("prioritize", {"Pod": small, "NodeNames": ["a", "b"]})]
+
+    rig.add_node("b"), rig.settle()
+    small = rig.pod("small", 1)
+    assert rig.bind(rig.pod("first", 1), "a") == ""
+    with ThreadPoolExecutor() as pool:
+        pool.submit(rig.bind, rig.pod("second", 1), "a")
+        until(lambda: rig.metric("reservations") == 1, "the second to wait")
+        assert scores() == [10, 9]
+        monkeypatch.setattr(judging, "_LONGEST_QUEUE", 0)
+        assert scores() == [9, 10]
+        rig.admit("first")
 
 
 def test_a_wait_that_the_scheduler_or_the_clock_ends_binds_nothing(rig, monkeypatch):

@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from nodetopo.cluster.state import ClusterState
 from nodetopo.extender.changes import NodeChanges
-from nodetopo.extender.judging import NodeJudge
+from nodetopo.extender.judging import NodeJudge, is_admitting
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.protocol import BindRequest, VersionedPod
@@ -125,29 +125,27 @@ class Binder:
     async def _try_to_reserve(self, pod: ClusterPod, node: str) -> bool:
         if self._judge.queues[node][0] is not pod:
             return False
-        self._refuse_if_hopeless(self._judge.verdict(self._cluster.node_state(node), pod))
-        if self._is_admitting(node):
+        if not self._is_ready_for(pod, node):
             return False
         if not self._cluster.pod(pod.uid):
             await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
         if not await self._takeover.knows_pods_of(node):
             return False
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
-        seen = self._cluster.pod(pod.uid)
-        if seen and seen.node:
+        if (seen := self._cluster.pod(pod.uid)) and seen.node:
             raise UnavailableError(f"the pod is bound to {seen.node}")
-        verdict = self._judge.verdict(self._cluster.node_state(node), pod)
+        return self._is_ready_for(pod, node) and self._cluster.reserve(pod, node)
+
+    def _is_ready_for(self, pod: ClusterPod, node: str) -> bool:
+        state = self._cluster.node_state(node)
+        verdict = self._judge.verdict(state, pod)
         self._refuse_if_hopeless(verdict)
-        return verdict.doubt != "history" and not self._is_admitting(node) and self._cluster.reserve(pod, node)
+        return verdict.doubt != "history" and not is_admitting(state)
 
     def _refuse_if_hopeless(self, verdict: NodeVerdict) -> None:
         if not (self._judge.leniency.passes(verdict) or verdict.doubt == "history"):
             outcome = "may not admit" if verdict.admitted is None else "would reject"
             raise RefusedError(f"the kubelet {outcome} the pod: {verdict.message}")
-
-    def _is_admitting(self, node: str) -> bool:
-        state = self._cluster.node_state(node)
-        return state is not None and not all(pod.acknowledged for pod in state.in_flight)
 
     async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
         """False if the pod had changed. The reservation stays for as long as the binding may have taken effect."""

@@ -17,6 +17,8 @@ from nodetopo.model.scheduling.scoring import Leniency, Rank, Tier, rank, scores
 _NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
 _KEPT = NodeVerdict(False, cause="the zones' room is kept for a pod that has preempted others")
 _MOST_DEMANDS = 24  # each keeps about 100 bytes for each node
+_LONGEST_QUEUE = 32  # of one node; or of all together, where there are plenty
+_PLENTY_OF_NODES = 80
 _CAUSES = {"report": "no_report", "model": "unknown"}
 
 
@@ -76,6 +78,8 @@ class NodeJudge:
             for index, name in enumerate(names):
                 if state := self.planned(name):
                     ranks[index] = with_claims(ranks[index], state, pod.demand, claims)
+        for index in self._too_busy(names):
+            ranks[index] = ranks[index]._replace(busy=True)
         return scores(ranks)
 
     def verdict(self, state: NodeState | None, pod: ClusterPod) -> NodeVerdict:
@@ -137,11 +141,23 @@ class NodeJudge:
             self._assessments.popitem(last=False)
         return known
 
+    def _too_busy(self, names: Sequence[str]) -> list[int]:
+        """The places of the nodes where a pod would wait long. They take pods one by one, so a burst needs many."""
+        if len(names) >= _PLENTY_OF_NODES and sum(map(len, self.queues.values())) > _LONGEST_QUEUE:
+            states = self._cluster.node_states()
+            return [index for index, name in enumerate(names) if name in self.queues or is_admitting(states.get(name))]
+        return [index for index, name in enumerate(names) if len(self.queues.get(name, ())) > _LONGEST_QUEUE]
+
     def _is_being_freed(self, pod: ClusterPod) -> bool:
         if (state := self.planned(pod.nominated_node)) is None:
             return False
         freed = state.without({each.uid for each in state.pods if each.terminating})
         return self.verdict(freed, pod).admitted is not False
+
+
+def is_admitting(state: NodeState | None) -> bool:
+    """Whether a pinned pod is on its way to the node's kubelet."""
+    return bool(state and state.in_flight and not all(pod.acknowledged for pod in state.in_flight))
 
 
 def refusal_of(verdict: NodeVerdict) -> str:

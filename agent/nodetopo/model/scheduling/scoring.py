@@ -49,6 +49,7 @@ class Rank(NamedTuple):
     tier: Tier
     width: int = 0  # the most zones that one container spans
     far: int = 0  # the DRA devices that it claims and that cannot be in its zones
+    busy: bool = False  # it would wait long for its turn
     stranded: float = 0  # the share of a zone's devices that it leaves free without their share of CPUs
     opened: int = 0  # zones that were whole, and would be left partly used
     devices_left: int = 0  # in the zones where it lands, of the kinds that it takes
@@ -76,7 +77,7 @@ def rank(state: NodeState, demand: Demand) -> Rank:
     width = max(map(len, verdict.zones.values()))
     tier = Tier.UNALIGNED if width > 1 else Tier.ALIGNED
     devices_left = sum(amount for name, amount in left.items() if is_extended(name))
-    return Rank(tier, width, 0, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
+    return Rank(tier, width, 0, False, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
 
 
 def with_claims(plain: Rank, state: NodeState, demand: Demand, claims: ClaimAsks) -> Rank:
