@@ -6,7 +6,7 @@ from nodetopo.model.base.errors import InputError
 
 
 def read_file(path: Path, limit: int) -> bytes:
-    """At most one byte more than `limit`, so that the parser can refuse a larger file without our reading it all."""
+    """A file's bytes, up to one more than `limit`, so that a parser can refuse a larger one that is not read whole."""
     try:
         with path.open("rb") as file:
             return file.read(limit + 1)

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 
 def connect(args: argparse.Namespace) -> Client:
-    """Raises NoCredentialsError outside a pod with no kubeconfig, and InputError for unusable credentials."""
+    """A client. Raises NoCredentialsError outside a pod with no kubeconfig, and InputError for unusable ones."""
     client = Client(partial(light.load_credentials, LoginChoice.from_flags(args)))
     if user := client.credentials.impersonation.user:
         log.warning("only requests to the API server are made as %s: a kubelet knows no impersonation", user)

@@ -23,19 +23,19 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
 
 
 def add_output(parser: argparse.ArgumentParser, *more: str) -> None:
-    """`args.output` is empty, json, yaml or one of `more`."""
+    """Add -o. `args.output` is empty, json, yaml or one of `more`."""
     parser.add_argument("-o", "--output", choices=("json", "yaml", *more), default="", help="default: text for people")
 
 
 def add_selector(parser: argparse.ArgumentParser, of: str = "nodes") -> None:
-    """`args.selector` is checked text."""
+    """Add -l. `args.selector` is checked text."""
     parser.add_argument(
         "-l", "--selector", type=_selector, default="", metavar="LABELS", help=f"only {of} with these labels: a=b,c!=d"
     )
 
 
 def add_namespace(parser: argparse.ArgumentParser, summary: str, *, everywhere: bool = True) -> None:
-    """`args.namespace`, and with `everywhere` also -A, which wins over it."""
+    """Add -n, and with `everywhere` also -A, which wins over it."""
     parser.add_argument("-n", "--namespace", default="", metavar="NAME", help=summary)
     if everywhere:
         parser.add_argument("-A", "--all-namespaces", action="store_true", help="every namespace, whatever -n says")

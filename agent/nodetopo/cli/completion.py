@@ -10,7 +10,7 @@ from argcomplete.completers import FilesCompleter
 
 
 def complete(commands: Mapping[str, str], add_flags: Callable[[argparse.ArgumentParser, str], None]) -> None:
-    """Ends the process. Only commands on the line get their flags, as each costs its imports."""
+    """Print the choices, and end the process. Only commands on the line get their flags, as each costs its imports."""
     typed = os.environ.get("COMP_LINE", "").split()
     parser = argparse.ArgumentParser(prog="nodetopo")
     parser.add_argument("--version", action="store_true")

@@ -93,7 +93,7 @@ def _fail(program: str, message: str, status: int) -> int:
 
 
 def _discard(stream: TextIO) -> None:
-    """Python would try again to write what is left in its buffer when it ends, and print that error too."""
+    """Drop what a broken stream still holds, or Python would try to write it at the end and print that error."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -114,5 +114,5 @@ def _split(arguments: list[str]) -> tuple[str, list[str]]:
 
 
 def _two_dashes(parser: argparse.ArgumentParser, argument: str) -> str:
-    """Go programs take a long flag with one dash, and manifests written for them do."""
+    """A long flag with two dashes. Go programs take one, and manifests written for them do so."""
     return f"-{argument}" if f"-{argument.partition('=')[0]}" in parser._option_string_actions else argument

@@ -8,7 +8,7 @@ from nodetopo.kube.login.choice import LoginChoice
 
 
 def connect(args: argparse.Namespace, *, retries: int = 0) -> Client:
-    """From the flags that every command has. Raises InputError without usable credentials.
+    """A client, by the flags that every command has. Raises InputError without usable credentials.
 
     `retries` is that of Client: a command that asks and ends wants some, and a daemon has its own backoff.
     """

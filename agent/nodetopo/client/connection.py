@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-DRA_GAPS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural, "devicepools")  # each hides DRA devices or their holders
+DRA_GAPS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural)  # each hides DRA devices or their holders
 
 _PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
@@ -33,12 +33,12 @@ Pass the token of a service account that may get the non-resource URL /nodetopo:
   --aggregator-token-file <(kubectl create token {viewer} -n {namespace} --audience nodetopo)"""
 
 
-class _ImpersonationError(UnavailableError):
-    """The kubeconfig's token would speak for its owner, and not for the user whom they act as."""
+class _TokenWithheldError(UnavailableError):
+    """The aggregator asks for a token, and the kubeconfig's must not be sent. The API server can still be asked."""
 
 
 class Connection:
-    """Takes the flags of `asking.add_connection`. With --aggregator URL it needs no kubeconfig."""
+    """A command's source of answers, by the flags of `asking.add_connection`. A URL needs no kubeconfig."""
 
     def __init__(self, args: argparse.Namespace, only_namespace: str = "") -> None:
         """`only_namespace` narrows the listing, for questions that need no other's pods."""
@@ -57,13 +57,9 @@ class Connection:
         """Why the answers come from the API server, without usage and the agents' reports."""
         return self._source if isinstance(self._source, Absence) else None
 
-    @property
-    def no_aggregator(self) -> bool:
-        return self.absence is not None
-
     @cached_property
     def api(self) -> Client:
-        """Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
+        """The API server. Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
         return api_server.connect(self._args, retries=KUBECTL_RETRIES)
 
     @cached_property
@@ -71,11 +67,11 @@ class Connection:
         return self.get("/api/v1/cluster", Cluster)
 
     def get(self, path: str, kind: type[T], **query: str) -> T:
-        """Empty parameters are left out."""
+        """A route's answer. Empty parameters are left out."""
         return self._ask(path, kind, query, None)
 
     def post(self, path: str, body: bytes, kind: type[T], **query: str) -> T:
-        """Empty parameters are left out."""
+        """A route's answer to a body. Empty parameters are left out."""
         return self._ask(path, kind, query, body)
 
     def nodes(self, selector: str = "") -> list[NodeDocument]:
@@ -119,10 +115,10 @@ class Connection:
             return cast(T, self._listing.get(path, query) if body is None else self._listing.post(path, body, query))
         try:
             answer = msgspec.json.decode(source.request(path, query, body), type=kind)
-        except _ImpersonationError as error:
+        except _TokenWithheldError as error:
             if self._args.aggregator:
                 raise
-            self._source = Absence(Obstacle.IMPERSONATING, str(error))
+            self._source = Absence(Obstacle.TOKEN_WITHHELD, str(error))
             return self._ask(path, kind, query, body)
         except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:
             raise UnavailableError(f"{source.name} did not answer {path} as this version does: {error}") from None
@@ -159,10 +155,12 @@ class Connection:
         except NoCredentialsError:
             raise _no_token(service, "there is no kubeconfig to take one from") from None
         if user := credentials.impersonation.user:
-            raise _ImpersonationError(f"the aggregator asks for a token, and yours would not act as {user}")
+            raise _TokenWithheldError(f"the aggregator asks for a token, and yours would not act as {user}")
         if not trusted:
-            why = f"yours is not sent to a Service known only by its labels, unless you pass --aggregator {service}"
-            raise _no_token(service, why)
+            raise _TokenWithheldError(
+                f"the aggregator {service} asks for a token, and yours is not sent to a Service known only by its "
+                f"labels; if you trust it, pass `--aggregator {service}`"
+            )
         if not credentials.authorization.lower().startswith("bearer "):
             raise _no_token(service, "your kubeconfig has none: a client certificate cannot stand in")
         return credentials.authorization

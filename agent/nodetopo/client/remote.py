@@ -25,7 +25,7 @@ _WHEN_BUSY = "Try again, ask for less with -l or -n, or give it more CPU"
 
 
 class Remote:
-    """It sends a token only once the aggregator has asked for one, and only where every hop has TLS."""
+    """Requests to one aggregator. A token is sent only once it has asked, and only where every hop has TLS."""
 
     def __init__(self, name: str, client: Client, prefix: str, authorization: Callable[[], str], *, tls: bool) -> None:
         """`prefix` is the path of the service proxy, if that is the way. `tls` is whether the aggregator serves it."""
@@ -36,7 +36,7 @@ class Remote:
         self._headers: Mapping[str, str] = {}
 
     def request(self, path: str, query: Query, body: bytes | None) -> bytes:
-        """Raises InputError where the aggregator finds the request wrong, else an ApiError."""
+        """The answer's body. Raises InputError where the aggregator finds the request wrong, else an ApiError."""
         try:
             return self._client.request(
                 "GET" if body is None else "POST",

@@ -38,7 +38,7 @@ class Obstacle(enum.IntEnum):
 
     NOT_INSTALLED = enum.auto()
     FORBIDDEN = enum.auto()
-    IMPERSONATING = enum.auto()
+    TOKEN_WITHHELD = enum.auto()
     DOWN = enum.auto()
     PROXY_TIMEOUT = enum.auto()
 
@@ -54,7 +54,7 @@ class _RoleBinding(Value, frozen=True):
 
 
 def find_aggregator(api: Client, authorization: Callable[[Service, bool], str]) -> Remote | Absence:
-    """The first that answers. Raises ApiError where the API server itself is at fault.
+    """The first aggregator that answers, or why none does. Raises ApiError where the API server itself is at fault.
 
     `authorization` is told the Service, and whether it may be trusted with the user's own token.
     """
@@ -70,7 +70,7 @@ def find_aggregator(api: Client, authorization: Callable[[Service, bool], str]) 
 
 
 def reach(api: Client, service: Service, authorization: Callable[[], str]) -> Remote | Absence:
-    """Finds out whether it speaks HTTP or HTTPS. Raises ApiError where the API server itself is at fault."""
+    """The aggregator behind a Service, over HTTP or HTTPS. Raises ApiError where the API server is at fault."""
     refusals = []
     for scheme in ("http", "https"):
         prefix = f"{SERVICES.path(f'{scheme}:{service.name}:http', service.namespace)}/proxy"
@@ -110,7 +110,7 @@ def _candidates(api: Client) -> Iterator[tuple[Service, bool, str]]:
 
 
 def _labelled_services(api: Client) -> set[Service]:
-    """Those of every namespace, or for a user who may not list them, of the context's."""
+    """The aggregators' Services in every namespace, or for a user who may not list those, in the context's."""
     if (listed := _labelled(api, SERVICES, Named)) is None:
         listed = _labelled(api, SERVICES, Named, api.namespace)
     return {Service(each.metadata.namespace, each.metadata.name) for each in listed or ()}

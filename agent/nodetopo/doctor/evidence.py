@@ -76,7 +76,7 @@ class Evidence:
 
     @property
     def aggregator_is_down(self) -> bool:
-        """Whether one is installed, but does not answer or is not ready."""
+        """Whether an aggregator is installed, but does not answer or is not ready."""
         if absence := self.connection.absence:
             return absence.obstacle is Obstacle.DOWN
         return bool(self.refusal and self.refusal.status == HTTPStatus.SERVICE_UNAVAILABLE)
@@ -134,7 +134,7 @@ class Evidence:
         return node.agent or self._probes.get(node.name)
 
     def require_objects(self) -> None:
-        """Without this, an object that could not be read would look like one that is not there."""
+        """Raises UnavailableError if the topology objects could not be read, as they would then look absent."""
         ever_listed = any(node.topology != "missing" for node in self.nodes)  # a watch that broke later loses none
         if self._cluster and not ever_listed and (gaps := self.connection.gaps([TOPOLOGIES.plural])):
             raise UnavailableError(gaps[0].message)
@@ -156,7 +156,7 @@ class Evidence:
             raise UnavailableError(f"{path} is unreadable: {error}") from None
 
     def listed(self, kind: Kind, wire: type[Wire], **scope: Any) -> list[Wire]:
-        """`scope` is that of a Watch. Each list is asked for once, also if it fails."""
+        """The objects within `scope`, which is that of a Watch. Each list is asked for once, also if it fails."""
         key = (kind, wire, *sorted(scope.items()))
         if key not in self._lists:
             try:
@@ -184,7 +184,7 @@ class Evidence:
 
     @cached_property
     def _api(self) -> Client | str:
-        """With --aggregator URL, the kubeconfig may be of another cluster, or be absent."""
+        """The API server, or why there is none: with a URL, the kubeconfig may be absent or of another cluster."""
         if not self.connection.by_url:
             return self.connection.api
         if self._cluster and self._cluster.simulated:

@@ -21,7 +21,7 @@ class Finding(Value, frozen=True):
 
     @classmethod
     def of(cls, advice: Advice, severity: Severity, nodes: list[str], details: Iterable[str] = ()) -> "Finding":
-        """In the words that the web page uses too."""
+        """A finding in the words that the web page uses too."""
         return cls(advice.reason, severity, advice.message, advice.remedy, nodes, [*details])
 
 

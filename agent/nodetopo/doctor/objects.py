@@ -113,7 +113,7 @@ class Controller(Value, frozen=True):
 
     @property
     def runs_extender(self) -> bool:
-        """A mirrored image may have any name, so the pod's label serves too."""
+        """Whether its pods run `nodetopo extender`. A mirrored image may have any name, so our label serves too."""
         ours = self.metadata.labels.get("app.kubernetes.io/name") == "nodetopo"
         containers = (each.words for each in (*self.pod.containers, *self.pod.init_containers))
         return any("extender" in words and (ours or "nodetopo" in " ".join(words)) for words in containers)

@@ -110,7 +110,7 @@ def _read(text: str, deployment: Controller) -> Iterator[Profile]:
 
 
 def _is_ours(extender: _Extender, deployment: Controller) -> bool:
-    """Either it runs in the scheduler's pod, or its Service has our name."""
+    """Whether an extender is nodetopo's: it runs in the scheduler's pod, or its Service has our name."""
     on_loopback = any(f"//{host}" in extender.url_prefix for host in ("127.0.0.1", "localhost", "[::1]"))
     return (on_loopback and deployment.runs_extender) or "nodetopo" in extender.url_prefix
 

@@ -83,7 +83,7 @@ class Stream(Protocol):
 
 
 class Api(Protocol):
-    """Safe to share between threads. Every failure is an ApiError."""
+    """Requests to an API server, from any thread. Every failure is an ApiError."""
 
     namespace: str  # of the context, or of the pod that this process runs in
 

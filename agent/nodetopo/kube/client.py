@@ -14,9 +14,7 @@ import urllib3
 from nodetopo import __version__
 from nodetopo.kube.api import JSON, ApiError, Query, RefusedError, TimedOutError, UnansweredError, status_error
 from nodetopo.kube.credentials import Credentials
-from nodetopo.kube.transport import NETWORK_ERRORS as NETWORK_ERRORS
-from nodetopo.kube.transport import address_of, header_dict, open_pool, proxy_for, root_cause
-from nodetopo.kube.transport import describe as describe
+from nodetopo.kube.transport import NETWORK_ERRORS, address_of, describe, header_dict, open_pool, proxy_for, root_cause
 from nodetopo.model.base.errors import InputError
 
 KUBECTL_RETRIES = 10

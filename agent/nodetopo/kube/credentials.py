@@ -86,7 +86,7 @@ def read_token(path: Path) -> str:
 
 
 def client_context(authority: str = "", *, verify: bool = True, identity: str = "") -> ssl.SSLContext:
-    """`authority` and `identity` are PEM text."""
+    """The TLS settings of a client. `authority` and `identity` are PEM text."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # Not Python 3.13's strict X.509 checks, which refuse the CAs of some managed clusters. Like Go, trust any
     # certificate in `authority`, be it a root or not.

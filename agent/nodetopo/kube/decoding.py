@@ -83,7 +83,7 @@ class Decoder(Generic[Wire, T]):
         return Page(items, listed.metadata.resource_version, listed.metadata.next)
 
     def event(self, line: bytes) -> Event[T]:
-        """Raises ApiError for an ERROR event, and for a line that is no event."""
+        """The change in a watch's line. Raises ApiError for an ERROR event, and for a line that is no event."""
         try:
             typed: _Line[Wire] = self._line(line)
             meta = typed.object.metadata

@@ -40,7 +40,7 @@ class MemoryApi:
     namespace = "default"
 
     def __init__(self, kinds: Iterable[Kind]) -> None:
-        """Any other kind answers 404, as one whose CRD is not installed does."""
+        """It serves these kinds. Any other answers 404, as one whose CRD is not installed does."""
         self._objects: dict[Kind, dict[tuple[str, str], Object]] = {kind: {} for kind in kinds}
         self._lock = threading.Lock()
         self._version = 1

@@ -29,7 +29,7 @@ class _Review(Value, frozen=True):
 
 
 def authenticate(api: Api, token: str, audiences: Sequence[str] = ()) -> User | None:
-    """Without `audiences` the token must be meant for the API server."""
+    """The user whose token it is, if it is valid. Without `audiences` it must be meant for the API server."""
     status = _review(api, _TOKEN_REVIEWS, "TokenReview", {"token": token, "audiences": audiences})
     return status.user if status.authenticated else None
 
@@ -39,7 +39,7 @@ def may_get(api: Api, user: User, path: str) -> bool:
 
 
 def may(api: Api, user: User, verb: str, kind: Kind, subresource: str = "") -> bool:
-    """In every namespace."""
+    """Whether the user may do this in every namespace."""
     group = kind.api_version.rpartition("/")[0]
     action = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
     return _allowed(api, user, resourceAttributes=action)

@@ -38,7 +38,7 @@ def describe(error: BaseException) -> str:
 
 
 def open_pool(credentials: Credentials) -> urllib3.PoolManager:
-    """Raises InputError for an unusable address, proxy or certificate. It sends nothing yet."""
+    """Connections to the server, made on demand. Raises InputError for an unusable address, proxy or certificate."""
     context = client_context(credentials.authority, verify=credentials.verify, identity=credentials.client_identity)
     if not credentials.verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
@@ -88,7 +88,7 @@ def header_dict(headers: list[tuple[str, str]]) -> urllib3.HTTPHeaderDict:
 
 
 def _as_sent(text: str) -> str:
-    """Python writes headers as Latin-1, and Go reads them as UTF-8."""
+    """A header's value in UTF-8: Python writes headers as Latin-1, and Go reads the bytes."""
     return text.encode().decode("latin-1")
 
 
@@ -101,12 +101,12 @@ def _split(url: str, *schemes: str) -> SplitResult | None:
 
 
 def _variable(name: str) -> str:
-    """Go prefers the upper case, and Python's own lookup the lower."""
+    """A proxy variable of the environment. Go prefers the upper case, and Python's own lookup the lower."""
     return os.environ.get(name.upper()) or os.environ.get(name, "")
 
 
 def _is_direct(server: SplitResult) -> bool:
-    """By Go's rules: loopback never takes a proxy, and NO_PROXY holds networks, addresses and domains, with ports."""
+    """Whether Go would skip the proxy: for loopback, and for NO_PROXY's networks, addresses and domains."""
     host, port = server.hostname or "", server.port or _PORTS[server.scheme]
     entries = ["127.0.0.0/8", "::1", *_variable("no_proxy").lower().split(",")]
     return host == "localhost" or any(_spares(entry.strip(), host, port) for entry in entries)

@@ -23,13 +23,13 @@ _LONGEST_LINE = 32 << 20
 
 
 class Sink(Protocol[T]):
-    """Called on the watch's thread, with objects keyed by UID."""
+    """Where a watch puts its objects, keyed by UID. It is called on the watch's thread."""
 
     def replace(self, items: dict[str, T]) -> None:
-        """A complete list, now the sink's own. Whatever it lacks is gone."""
+        """Take a complete list, which is now the sink's own. Whatever it lacks is gone."""
 
     def update(self, uid: str, item: T | None) -> None:
-        """None: it is deleted, or can no longer be read. Repeats and unknown UIDs happen."""
+        """Take one object, or None if it is deleted or can no longer be read. Repeats and unknown UIDs happen."""
 
 
 class WatchState(Value, frozen=True):
@@ -40,7 +40,10 @@ class WatchState(Value, frozen=True):
 
 
 class Watch(Generic[Wire, T]):
-    """Objects are decoded as `wire`, then passed through `convert`. One that fails either is skipped and counted."""
+    """Keeps a sink current with one kind of object.
+
+    Objects are decoded as `wire`, then passed through `convert`. One that fails either is skipped and counted.
+    """
 
     def __init__(
         self,
@@ -80,7 +83,7 @@ class Watch(Generic[Wire, T]):
         self._heard_at = 0.0
 
     def run(self) -> None:
-        """Until `stop`."""
+        """List and watch, retrying every failure, until `stop`."""
         listed = False
         while not self._stopped.is_set():
             try:
@@ -183,7 +186,7 @@ class Watch(Generic[Wire, T]):
 
 
 def split_lines(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Whole lines only: a last one without its end was cut off, and comes again on the next connection."""
+    """The whole lines of a stream. A last one without its end was cut off, and comes again on the next connection."""
     partial = bytearray()
     for piece in pieces:
         *lines, rest = piece.split(b"\n")

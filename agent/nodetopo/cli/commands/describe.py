@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _names(words: list[str]) -> list[str]:
-    """kubectl's `describe node NAME` and `node/NAME` work too."""
+    """The nodes' names. kubectl's `describe node NAME` and `node/NAME` work too."""
     if len(words) > 1 and words[0] in ("node", "nodes", "no"):
         words = words[1:]
     return [word.removeprefix("node/").removeprefix("nodes/") for word in words]

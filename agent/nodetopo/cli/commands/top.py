@@ -160,7 +160,7 @@ def _named(rows: list[Any], name: str, noun: str) -> list[Any]:
 
 
 def _sort_column(name: str, connection: Connection) -> str:
-    """`cpu` and `memory` are kubectl's words for what is used. Without usage, requests come nearest."""
+    """The column meant by --sort-by. `cpu` and `memory` are kubectl's words for usage; without it, requests."""
     name = re.sub("^memory", "mem", name.lower())
     return f"{name}-{'req' if connection.absence else 'used'}" if name in (CPU, "mem") else name
 

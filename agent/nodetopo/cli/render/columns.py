@@ -45,7 +45,7 @@ def find_column(columns: Sequence[Column[Row]], name: str) -> Column[Row]:
 
 
 def sort_rows(rows: Sequence[Row], column: Column[Row]) -> list[Row]:
-    """Text from A to Z; numbers from the greatest to the unknown. Equal rows keep their order."""
+    """Rows by a column: text from A to Z, numbers from the greatest to the unknown. Equal rows keep their order."""
     if not column.show:
         return sorted(rows, key=lambda row: _text(column.read(row)))
     known = sorted((row for row in rows if column.read(row) is not None), key=column.read, reverse=True)

@@ -65,7 +65,7 @@ class Screen:
         self._write(["".join(self._painted(_escaped(part)) for part in parts).rstrip()])
 
     def paragraph(self, text: Text, *lead: Text) -> None:
-        """`lead` starts the first line and indents the rest. A pipe gets one line, which grep can find."""
+        """Wrapped text. `lead` starts the first line and indents the rest. A pipe gets one line, for grep."""
         words, style = _escaped(text)
         indent = sum(len(_escaped(part).text) for part in lead)
         room = max(min(self.width, _WIDEST_PROSE) - indent, _NARROWEST_PROSE)
@@ -73,7 +73,7 @@ class Screen:
             self.line(*([" " * indent] if number else lead), Styled(piece, style))
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[Text]], *, indent: int = 0) -> None:
-        """`columns`, for cells that come row by row."""
+        """A table as `columns` prints it, for cells that come row by row."""
         self.columns(header, [*zip(*rows, strict=True)] or [()] * len(header), indent=indent)
 
     def columns(
@@ -113,7 +113,7 @@ class Screen:
         self._write(lines)
 
     def fits(self, widths: Sequence[int], *, indent: int = 0, gap: int = _TIGHT_GAP) -> bool:
-        """Whether a table with columns this wide would. A pipe takes any."""
+        """Whether a table with columns this wide fits the screen. A pipe takes any."""
         return not self.is_terminal or indent + sum(widths) + gap * (len(widths) - 1) <= self.width
 
     def _padded(self, column: _Cells, width: int) -> Iterable[str]:
@@ -155,7 +155,7 @@ def note(*messages: str) -> None:
 
 
 def print_document(answer: object, output: str) -> None:
-    """`output` is json or yaml."""
+    """Print an answer for programs. `output` is json or yaml."""
     if output == "json":
         text = msgspec.json.format(msgspec.json.encode(answer), indent=2).decode()
         # JSON escapes only the C0 controls, and a terminal obeys others too.

@@ -196,7 +196,7 @@ def _held_devices(pods: Sequence[PodDocument], shown: Sequence[str]) -> list[Col
 
 
 def _short_headings(resources: Iterable[str], shown: Sequence[str]) -> dict[str, str]:
-    """By resource, devices first. A heading has its vendor's domain only where two would be alike without."""
+    """Each resource's heading, devices first. It has the vendor's domain only where two would be alike without."""
     ordered = sorted(resources, key=lambda each: (is_memory(each), each.rpartition("/")[2], each))
     short = {each: each.rpartition("/")[2].replace("hugepages", "huge").upper() for each in ordered}
     uses = Counter([*short.values(), *map(_heading, shown)])

@@ -102,7 +102,7 @@ class ZoneMap:
         return self._devices.get((device.resource, device.id), FREE) if device.healthy else UNHEALTHY
 
     def dra_devices(self, zone: str, driver: str) -> list[DraDeviceDocument]:
-        """`zone` is "" for those of unknown zone."""
+        """A driver's devices in a zone, or with "" those of unknown zone."""
         return [each for each in self._node.dra_devices if (each.zone, each.driver) == (zone, driver)]
 
     def _dra_mark(self, device: DraDeviceDocument) -> Styled:

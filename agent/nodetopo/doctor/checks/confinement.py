@@ -1,11 +1,12 @@
 """Whether the admission policy, which keeps each agent to its own node's object, applies to the real agents."""
 
 from collections.abc import Iterator
+from http import HTTPStatus
 
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding
 from nodetopo.doctor.objects import Controller
-from nodetopo.kube.api import Kind
+from nodetopo.kube.api import ApiError, Kind
 from nodetopo.kube.reviews import User
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.value import Value
@@ -40,8 +41,14 @@ class _Binding(Value, frozen=True):
 
 
 def confinement(evidence: Evidence, agents: Controller) -> Iterator[Finding]:
-    """The policy is optional, so only one that is installed to no effect is a finding."""
-    if not (policies := [each for each in evidence.listed(_POLICIES, _Policy) if _NAME in each.metadata.name]):
+    """A finding if the admission policy is installed to no effect. To do without it is no fault."""
+    try:
+        policies = [each for each in evidence.listed(_POLICIES, _Policy) if _NAME in each.metadata.name]
+    except ApiError as error:
+        if error.status != HTTPStatus.NOT_FOUND:  # as before Kubernetes 1.30
+            raise
+        return
+    if not policies:
         return
     bindings = evidence.listed(_BINDINGS, _Binding)
     enforced = {each.spec.policy_name for each in bindings if "Deny" in each.spec.validation_actions}

@@ -123,7 +123,7 @@ def _unpublished(nodes: list[NodeDocument], agentless: set[str]) -> Finding:
 
 
 def _left_behind(agentless: list[NodeDocument], *, others_have_agents: bool) -> Iterator[Finding]:
-    """An object outlives its agent, and looks current until the next pod comes."""
+    """Objects without an agent. One that outlives its agent looks current until the next pod comes."""
     published = [node for node in agentless if node.topology != "missing"]
     if ours := [node.name for node in published if FIELD_MANAGER in node.publishers]:
         # Where no agent at all is seen, they may well run outside pods.

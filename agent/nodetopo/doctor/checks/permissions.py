@@ -61,31 +61,31 @@ _EXTENDER_NEEDS = (*_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS), Need(
 
 
 def permissions(evidence: Evidence) -> Iterator[Finding]:
-    """First the refusals that have happened, as those need no permission to review another's access."""
+    """Missing permissions. Refusals that have happened come first, as they need no access review."""
     yield from _refusals_of_lists(evidence)
     yield from _refusals_of_agents(evidence)
-    for daemon_set in evidence.daemon_sets():
-        if _AGENT.matches(daemon_set.metadata.labels):
-            needs = _agent_needs(evidence, daemon_set)
-            yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
-            yield from confinement(evidence, daemon_set)
+    agents = [each for each in evidence.daemon_sets() if _AGENT.matches(each.metadata.labels)]
+    for daemon_set in agents:
+        needs = _agent_needs(evidence, daemon_set)
+        yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
     for deployment in evidence.listed(DEPLOYMENTS, Controller) if evidence.aggregator_is_down else ():
         if _AGGREGATOR.matches(deployment.metadata.labels):
             needs = _reading(NODES) if deployment.pod.says("-namespace") else _reading(NODES, PODS)
             yield from _review(evidence, "aggregator", deployment, needs, _APPLY_AGAIN.format("deploy/aggregator.yaml"))
-    schedulers = {
-        str(each.deployment): each.deployment
-        for each in find_profiles(evidence)
-        if not each.own_kubeconfig and (each.plugin or each.deployment.runs_extender)
-    }
-    for deployment in schedulers.values():
-        if deployment.runs_extender:
-            yield from _review(
-                evidence, "extender", deployment, _EXTENDER_NEEDS, _APPLY_AGAIN.format("deploy/scheduler")
-            )
-            continue
-        remedy = "Allow get, list and watch on noderesourcetopologies.topology.node.k8s.io in its ClusterRole."
-        yield from _review(evidence, "scheduler", deployment, _reading(TOPOLOGIES), remedy)
+    yield from _review_schedulers(evidence)
+    for daemon_set in agents:
+        yield from confinement(evidence, daemon_set)
+
+
+def _review_schedulers(evidence: Evidence) -> Iterator[Finding]:
+    profiles = {str(each.deployment): each for each in find_profiles(evidence) if not each.own_kubeconfig}
+    for profile in profiles.values():
+        if profile.deployment.runs_extender:
+            remedy = _APPLY_AGAIN.format("deploy/scheduler/rbac.yaml")
+            yield from _review(evidence, "extender", profile.deployment, _EXTENDER_NEEDS, remedy)
+        elif profile.plugin:
+            remedy = "Allow get, list and watch on noderesourcetopologies.topology.node.k8s.io in its ClusterRole."
+            yield from _review(evidence, "scheduler", profile.deployment, _reading(TOPOLOGIES), remedy)
 
 
 def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:

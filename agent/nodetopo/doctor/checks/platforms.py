@@ -76,7 +76,7 @@ _HINTS = (
 
 
 def platform_hints(evidence: Evidence, troubled: Collection[str]) -> Iterator[Finding]:
-    """`troubled` names the nodes whose agent is missing, is not ready or has a warning."""
+    """Notes on the platforms of the `troubled` nodes, whose agent is missing, is not ready or has a warning."""
     if not troubled:
         return
     listed = evidence.optional(lambda: evidence.listed(NODES, _PlatformNode, label_selector=evidence.selector)) or ()

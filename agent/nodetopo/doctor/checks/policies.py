@@ -35,7 +35,7 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _ignored(evidence: Evidence, nodes: Sequence[NodeDocument], checked: Sequence[str]) -> Iterator[Finding]:
-    """`checked` has the policies under which the installed schedulers keep pods from full zones."""
+    """Nodes whose policy is not among those `checked` by the installed schedulers."""
     policies = ((node.name, node.topology_manager_policy or "none") for node in nodes)
     if ignored := {name: policy for name, policy in policies if policy not in checked}:
         instead = " nodetopo's extender checks restricted too, with no restart." * ("restricted" in ignored.values())
@@ -97,7 +97,7 @@ def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Fin
 
 
 def _drain(names: Sequence[str]) -> str:
-    """A kubelet that starts to pin has no record of its running pods, so any of them might be rejected."""
+    """A remedy's first step: a kubelet that starts to pin has no record of its pods, and might reject any."""
     return f"Drain the node (`nodetopo plan drain {names[0]}` names the pods that would find no other)"
 
 
@@ -117,7 +117,7 @@ def _in_no_zone(nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
 
 
 def _pins(node: NodeDocument, resource: str, policy: str) -> bool:
-    """Without an agent's word for it, the zones tell: a kubelet offers in them only what it pins."""
+    """Whether the kubelet pins a resource. Without an agent's word the zones tell, as they offer only that."""
     return policy.lower() == "static" if policy else any(zone.allocatable.get(resource) for zone in node.zones)
 
 

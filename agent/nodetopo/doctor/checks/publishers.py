@@ -35,7 +35,7 @@ def publishers(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _undone(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """An agent restores its object at once, so its own count is often the only trace."""
+    """Writes that an agent has undone. It does so at once, so its own count is often the only trace."""
     for node in evidence.published:
         agent = evidence.agent(node)
         if agent and (overwrite := agent.overwritten) and time.time() - overwrite.at < _RECENT_SECONDS:
@@ -46,7 +46,7 @@ def _undone(evidence: Evidence) -> Iterator[tuple[str, str]]:
 
 
 def _managers(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """A manager of labels or annotations alone, such as kubectl, is no publisher."""
+    """Objects with several recent writers. One of labels or annotations alone, such as kubectl, is none."""
     for name, topology in evidence.objects.items():
         writers = [each for each in topology.metadata.managed_fields if each.publishes]
         if len({each.manager for each in writers if time.time() - (unix_time(each.time) or 0) < _RECENT_SECONDS}) > 1:

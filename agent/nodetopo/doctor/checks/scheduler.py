@@ -123,7 +123,7 @@ def _mismatched(profile: Profile, topologies: Sequence[Topology]) -> Iterator[Fi
 
 
 def _without_finished_pods(evidence: Evidence, topologies: Sequence[Topology]) -> Iterator[Finding]:
-    """Other publishers hash what the kubelet lists, and from 1.34 on it lists no finished pod."""
+    """Fingerprints that lack finished pods: other publishers hash the kubelet's list, which from 1.34 has none."""
     if not (foreign := {each.name: each for each in topologies if each.fingerprint and not each.informer}):
         return
     ended = evidence.listed(PODS, PodObject, field_selector="status.phase!=Running,status.phase!=Pending")

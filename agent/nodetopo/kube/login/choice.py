@@ -29,7 +29,7 @@ class LoginChoice(Value, frozen=True):
         return [path for path in paths if os.path.exists(path)]  # noqa: PTH110 - and this with a closed directory
 
     def require_pod(self) -> None:
-        """Where no kubeconfig names a cluster, only a pod's service account is left."""
+        """Raises NoCredentialsError unless a pod's service account can stand in for the missing kubeconfig."""
         if in_pod() and not self.context:
             return
         cause = "has no current-context" if self.files() else "does not exist"

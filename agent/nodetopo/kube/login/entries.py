@@ -29,7 +29,7 @@ def read_kubeconfig(path: Path) -> Fields:
 
 
 def find_entry(files: Mapping[Path, Fields], kind: str, name: str) -> Entry | None:
-    """`kind` is cluster, context or user. As in kubectl, the first file that has the name gives the whole entry."""
+    """The cluster, context or user of this name. As in kubectl, the first file that has one gives all of it."""
     for path, content in files.items():
         for each in msgspec.convert(content.get(f"{kind}s") or [], list[Fields]):
             if each.get("name") == name:

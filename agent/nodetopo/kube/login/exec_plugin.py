@@ -64,7 +64,7 @@ def logged_in(credentials: Credentials, user: Entry, cluster: Entry) -> Credenti
 
 
 def _run(plugin: _Plugin, program: str, spec: dict[str, Any]) -> bytes:
-    """Its standard error is ours, so that a login code shows at once. It never gets a piped manifest as its input."""
+    """The plugin's output. Its prompts show at once, and it never gets a piped manifest as its input."""
     interactive = plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not interactive:
         raise InputError(f"the exec plugin {plugin.command} must be interactive, but standard input is not a terminal")

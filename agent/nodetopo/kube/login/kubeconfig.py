@@ -18,7 +18,7 @@ from nodetopo.model.base.errors import InputError, printable
 
 
 def from_kubeconfigs(choice: LoginChoice) -> Credentials | None:
-    """None if there is no file, or none with a current context. Raises InputError."""
+    """The chosen context's credentials; None if there is no file, or no current context. Raises InputError."""
     paths = choice.files()
     try:
         files = {path: read_kubeconfig(path) for path in dict.fromkeys(paths)}
@@ -83,6 +83,6 @@ def _stored(cluster: Entry, user: Entry) -> Credentials:
 
 
 def _with_absolute_paths(fields: Fields, user: Entry) -> Fields:
-    """The package would look for a user's certificate beside the file of the cluster."""
+    """A user's fields with absolute paths: the package would look for a certificate beside the cluster's file."""
     relative = fields.keys() & {"client-certificate", "client-key"}
     return fields | {key: str(user.file.absolute().parent / fields[key]) for key in relative}

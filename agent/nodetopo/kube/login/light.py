@@ -13,7 +13,7 @@ from nodetopo.model.base.errors import InputError
 
 
 def load_credentials(choice: LoginChoice) -> Credentials:
-    """Those of `loading.load_credentials`. Raises InputError."""
+    """The credentials that `loading.load_credentials` gives, read by a child or directly. Raises InputError."""
     return (_from_child(choice) if choice.files() else None) or _from_service_account(choice)
 
 

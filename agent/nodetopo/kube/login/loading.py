@@ -20,7 +20,7 @@ def connect(kubeconfig: str | Path) -> Client:
 
 
 def load_credentials(choice: LoginChoice) -> Credentials:
-    """Raises InputError. It may run an exec plugin, or refresh an OIDC token."""
+    """The credentials that kubectl would use. It may run a plugin or refresh a token. Raises InputError."""
     return from_kubeconfigs(choice) or _from_service_account(choice)
 
 

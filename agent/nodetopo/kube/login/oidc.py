@@ -26,6 +26,7 @@ from nodetopo.model.base.errors import InputError
 _EARLY_SECONDS = 10  # before its expiry, a token is replaced
 _ISSUER_SECONDS = 10
 _LOCK_SECONDS = 10
+_REDIRECTS_ONLY = urllib3.Retry(connect=0, read=0, other=0, redirect=5)
 
 
 class _Settings(msgspec.Struct, frozen=True, rename="kebab"):
@@ -83,7 +84,7 @@ def _expiry(token: str) -> float:
 
 
 def _refreshed(user: Entry) -> str:
-    """A refresh token may work only once, so it is not spent before we know that its successor can be saved."""
+    """A new ID token. A refresh token may work only once, so it is spent only if its successor can be saved."""
     file = user.file.resolve()
     with _locked(user.file), tempfile.TemporaryDirectory(dir=file.parent) as scratch:
         content = read_kubeconfig(file)
@@ -132,10 +133,11 @@ def _ask_issuer(settings: _Settings) -> _Grant:
         authority = Path(settings.idp_certificate_authority).read_text(errors="replace")
 
     def ask(url: str, form: dict[str, str] | None = None, **headers: str) -> urllib3.BaseHTTPResponse:
-        headers |= {"Content-Type": "application/x-www-form-urlencoded"} if form else {}
         pool = open_pool(Credentials(url, authority=authority))
-        method, body = ("POST", urlencode(form)) if form else ("GET", None)
-        return pool.request(method, url, body=body, headers=headers, timeout=_ISSUER_SECONDS, retries=False)
+        if not form:
+            return pool.request("GET", url, timeout=_ISSUER_SECONDS, retries=_REDIRECTS_ONLY)
+        headers |= {"Content-Type": "application/x-www-form-urlencoded"}
+        return pool.request("POST", url, body=urlencode(form), headers=headers, timeout=_ISSUER_SECONDS, retries=False)
 
     form = {"grant_type": "refresh_token", "refresh_token": settings.refresh_token}
     client = {"client_id": settings.client_id} | (

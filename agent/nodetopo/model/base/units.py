@@ -13,7 +13,7 @@ _SPANS = ((86400, "d"), (3600, "h"), (60, "m"))
 
 @lru_cache(maxsize=4096)  # a table's columns repeat themselves
 def amount(resource: str, value: float | None) -> str:
-    """`value` is in cores, bytes or units, as in the JSON. The result is a quantity such as 250m, 1.5 or 62.3Gi."""
+    """A quantity such as 250m, 1.5 or 62.3Gi, from cores, bytes or units as the JSON has them."""
     if value is None:
         return UNKNOWN
     if resource == CPU:
@@ -32,7 +32,7 @@ def resource_order(resource: str) -> tuple[bool, bool, bool, str]:
 
 
 def duration(seconds: float) -> str:
-    """The largest unit that gives at least two, as kubectl's ages do."""
+    """A span of time in the largest unit that gives at least two, as kubectl's ages do."""
     return next((f"{int(seconds // span)}{unit}" for span, unit in _SPANS if seconds >= 2 * span), f"{int(seconds)}s")
 
 
@@ -48,7 +48,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def _rounded(value: float) -> str:
-    """Three significant digits, but every digit before the point."""
+    """A number with three significant digits, but every digit before the point."""
     decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
     text = f"{value:.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
