@@ -241,7 +241,7 @@ def test_who_waits_for_a_zone_and_whom_a_restart_would_end(lab):
     for node in (lax, strict):
         node.start_agent()
     lax.run(pod("wide", {"cpu": 10, "memory": "1Gi"}))
-    lax.run(pod("narrow", {"cpu": 1, "memory": "1Gi"}))
+    lax.run(pod("unpinned", {"cpu": 1}))
     for name, cpus in (("fits", 2), ("no-zone", 10), ("no-node", 100)):
         lab.add(pod(name, {"cpu": cpus, "memory": "1Gi"}))
     server = installing.start_aggregator(lab, f"--agent-url=http://{{address}}:{PORT}", "--usage-interval=1s")

@@ -5,7 +5,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from http import HTTPStatus
 from urllib.parse import urlencode
 
@@ -22,12 +21,6 @@ KUBECTL_RETRIES = 10
 _CONNECT_SECONDS = 5
 _TOKEN_SECONDS = 60
 _LONGEST_RETRY_SECONDS = 60
-
-
-def connect(kubeconfig: str = "", context: str = "") -> "Client":
-    from nodetopo.kube.login import choice, light
-
-    return Client(partial(light.load_credentials, choice.LoginChoice(kubeconfig, context)))
 
 
 class Client:
