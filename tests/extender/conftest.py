@@ -74,7 +74,7 @@ class Rig:
             }
             reported = [name for name, reply in self.agents.replies.items() if isinstance(reply, bytes)]
             return wanted == {(pod.uid, pod.node, pod.terminating) for pod in state.pods.values()} and all(
-                (known := state.node_state(name).inventory)
+                (known := state.node_states()[name].inventory)
                 and {each.uid for each in known.holdings} == {each.uid for each in self.inventories[name].holdings}
                 for name in reported
             )
