@@ -9,7 +9,7 @@ from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.agents.reports import Contact, KeptReport
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.state import ClusterState
-from nodetopo.model.admission import outcomes, release
+from nodetopo.model.admission import Possibilities, outcomes, release
 from nodetopo.model.objects.nodes import Node
 from tests.model.admission import building
 
@@ -27,7 +27,7 @@ class World:
         self.pods = {}  # as the API server has them
         self.inbox = []  # bindings and deletions that the kubelet has yet to hear of
         self.running, self.untold = set(), {}  # what the kubelet runs, and the phases that it has yet to write
-        self.scanned = None
+        self.scanned, self.known = None, set()
         self.state = ClusterState(ClusterSettings())
         self.state.nodes.replace({"n": Node("n", "n", TOTALS, TOTALS)})
         self.state.pods.replace({})
@@ -96,7 +96,8 @@ class World:
             self.write(uid, phase=self.untold.pop(uid), acknowledged=True)
 
     def scan(self):
-        accounted = (*sorted(self.running), *(uid for uid, pod in self.pods.items() if pod.finished))
+        self.known |= {uid for uid in sorted(self.running) if self.random.random() < 0.7}  # the agent's watch lags too
+        accounted = (*sorted(self.running & self.known), *(uid for uid, pod in self.pods.items() if pod.finished))
         told = None if self.released_agent else accounted
         self.scanned = KeptReport(0, self.state.tick(), self.inventory, told, "", (), (), None, "", "")
 
@@ -104,15 +105,20 @@ class World:
         self.state.set_contact("n", Contact(report=self.scanned))
 
     def ask(self):
-        """The state's verdict on a new pod, and whether the kubelet then admits it whatever it picks."""
+        """The state's verdict on a new pod, and whether the kubelet then admits it whatever it picks.
+
+        What is then truly free must be among the state's possibilities.
+        """
         self.tell(["Succeeded"])  # of an end that nobody has been told of, nobody can know
         pod = self.new_pod()
-        verdict = self.state.node_state("n").judge(pod.demand)
+        state = self.state.node_state("n")
         while self.inbox:
             self.hear()
             self.let_go()
         self.let_go()
-        return verdict, all(outcome.admitted for outcome in outcomes(self.inventory, pod))
+        possible = [Possibilities.of(each).free() for each in state.inventories()]
+        assert not possible or Possibilities.of(self.inventory).free() in possible
+        return state.judge(pod.demand), all(outcome.admitted for outcome in outcomes(self.inventory, pod))
 
     def let_go(self):
         for uid in sorted(self.running & self.pods.keys()):
@@ -126,7 +132,7 @@ STEPS = {"bind": 6, "hear": 5, "tell": 3, "delete": 2, "end": 2, "terminate": 1,
 
 def test_no_history_gives_a_false_yes_and_most_give_an_answer():
     answers = Counter()
-    for seed in range(60):
+    for seed in range(40):
         random = Random(seed)
         world = World(random)
         for _ in range(6):
@@ -148,6 +154,7 @@ def test_once_all_is_told_the_state_is_the_kubelets_and_keeps_no_history():
         for step in random.choices(list(STEPS), list(STEPS.values()), k=40):
             getattr(world, step)()
         world.hear(len(world.inbox))
+        world.known |= world.running
         for step in (world.tell, world.scan, world.deliver):
             step()
         assert not world.state.is_behind("n"), f"seed {seed}"

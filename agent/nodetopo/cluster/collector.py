@@ -22,8 +22,7 @@ from nodetopo.model.objects.gaps import Gap
 
 log = logging.getLogger(__name__)
 
-# Between two reads of a node, however often its object changes. The extender's next binding there waits for a read.
-_PAUSE_SECONDS, _SCHEDULING_PAUSE_SECONDS = 0.25, 0.02
+_PAUSE_SECONDS = 0.25  # between two reads of a node, however often its object changes
 _PROBE_SECONDS = 0.8
 _MOST_PROBED_NODES = 100
 # An agent is silent after 1.6 s. They are counted in steps, so that a stall of this process is not held against it.
@@ -36,12 +35,7 @@ class Collector:
         self._client = AgentClient(state.settings)
         self._lanes = Lanes()
         self._schedules: dict[str, Schedule] = {}
-        self._pause = _SCHEDULING_PAUSE_SECONDS if state.settings.scheduling_only else _PAUSE_SECONDS
         self._usage_source = "none" if state.settings.scheduling_only else state.settings.usage_source
-
-    def read_now(self, name: str) -> None:
-        """Have the node's agent read, from any thread."""
-        self._state.on_news(name)
 
     async def run(self) -> None:
         """Until it is cancelled. Start it after the first sync: a report is believed only for pods that are known."""
@@ -59,7 +53,7 @@ class Collector:
             while True:
                 name = await news.get()
                 if name not in self._schedules:
-                    self._schedules[name] = Schedule(name, self._settings.usage_interval, self._pause)
+                    self._schedules[name] = Schedule(name, self._settings.usage_interval)
                     tasks.create_task(self._follow(session, name, self._schedules[name]))
                 self._schedules[name].hurry()
 
@@ -80,7 +74,7 @@ class Collector:
             ready = bool(report and not report.problems and not schedule.contact.failure)
             # An agent that has just started soon has more to tell.
             schedule.plan(retry=bool(url and not (sampled and ready)), behind=ready and self._state.is_behind(name))
-            await asyncio.sleep(self._pause)
+            await asyncio.sleep(_PAUSE_SECONDS)
             await self._wait(session, name, url if ready else "", schedule)
         del self._schedules[name]
         self._state.set_contact(name, None)
@@ -124,7 +118,7 @@ class Collector:
         gap = None if sampled else schedule.contact.kubelet_failure
         self._keep(name, schedule, Contact(bool(url), failure, report, gap))
         if not sampled and self._usage_source == "kubelet" and time.monotonic() >= schedule.kubelet_due:
-            schedule.kubelet_due = time.monotonic() + schedule.next_turn() - self._pause
+            schedule.kubelet_due = time.monotonic() + schedule.next_turn() - _PAUSE_SECONDS
             gap = await self._read_kubelet(name, schedule)
             self._keep(name, schedule, Contact(bool(url), failure, report, gap))
         return sampled

@@ -6,13 +6,13 @@ from msgspec.structs import astuple, replace
 
 from nodetopo.cluster.accounts.ledger import Ledger
 from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.agents.reports import NO_AGENT
 from nodetopo.cluster.dra import DraIndex
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.history import History, NodeReport
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.pinning import can_be_pinned
 
+_NO_AGENT = "no agent is known on the node"
 _SCHEDULING_FIELDS = len(ClusterPod.__struct_fields__)
 
 
@@ -77,7 +77,7 @@ class NodeStates:
     def set_report(self, name: str, report: NodeReport | None, problem: str) -> None:
         """Either a current report, or why there is none."""
         previous, history = self._reports.get(name), self._history(name)
-        changed = problem != self._problems.get(name, NO_AGENT)
+        changed = problem != self._problems.get(name, _NO_AGENT)
         self._problems[name] = problem
         if report:
             pods = (pod for pod in self._pods(name) if not pod.finished)
@@ -89,6 +89,12 @@ class NodeStates:
                 != (report.inventory, report.accounted, self._histories[name])
             )
         if changed:
+            self.touch(name)
+
+    def lose_agent(self, name: str) -> None:
+        if self._problems.pop(name, None) is not None:
+            self._reports.pop(name, None)
+            self._histories[name] = History(forgotten=self.tick)
             self.touch(name)
 
     def pod_changed(self, old: PodRecord | None, new: PodRecord | None, *, listing: bool) -> None:
@@ -123,7 +129,9 @@ class NodeStates:
     def _note(self, name: str, old: PodRecord | None, new: PodRecord | None) -> None:
         if any(pod and can_be_pinned(pod.demand) for pod in (old, new)):
             known = name in self._problems  # else there is no agent whose report the history could complete
-            self._histories[name] = self._history(name).seen(old, new, self.tick) if known else History({}, self.tick)
+            self._histories[name] = (
+                self._history(name).seen(old, new, self.tick) if known else History(forgotten=self.tick)
+            )
         self.touch(name)
 
     def _history(self, name: str) -> History:
@@ -137,7 +145,7 @@ class NodeStates:
             self.touch(name)
 
     def _rebuild(self, name: str) -> None:
-        problem = self._problems.get(name, NO_AGENT)
+        problem = self._problems.get(name, _NO_AGENT)
         report = None if problem else self._reports[name]
         node, pods, history = self._ledger.nodes[name], self._pods(name), self._history(name)
         self._states[name] = NodeState(

@@ -24,4 +24,4 @@ class ClusterSettings:
     agent_ca_file: Path | None = None
     agent_token_file: Path | None = None
     simulated: bool = False
-    scheduling_only: bool = False  # without quotas, revisions and usage, and quicker to read an agent again
+    scheduling_only: bool = False  # without quotas, revisions and usage

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from nodetopo.cluster import freshness
 from nodetopo.cluster.accounts.ledger import Ledger
 from nodetopo.cluster.accounts.pod_failures import Rejections, log_restarts
 from nodetopo.cluster.accounts.pod_records import PodRecord
@@ -18,6 +17,7 @@ from nodetopo.cluster.object_table import Table
 from nodetopo.cluster.rollouts.node_groups import NodeGroup
 from nodetopo.cluster.rollouts.revisions import DaemonSet, Revision
 from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.staleness import Staleness
 from nodetopo.cluster.topology import Topology
 from nodetopo.cluster.usage.running_totals import UsageTotals
 from nodetopo.cluster.usage.samples import Sample
@@ -54,6 +54,7 @@ class ClusterState:
         self._subscribers: list[Callable[[str], None]] = []
         self._pod_subscribers: list[Callable[[PodRecord | None, PodRecord | None], None]] = []
         self._nominated: dict[str, PodRecord] = {}  # by UID
+        self._staleness = Staleness(settings.topology_grace)
         self._usage = UsageTotals()
         self._rejections = Rejections()
         # By node name:
@@ -61,15 +62,14 @@ class ClusterState:
         self._topologies: dict[str, Topology] = {}
         self._agent_pods: dict[str, dict[str, discovery.AgentPod]] = {}
         self._contacts: dict[str, Contact] = {}
-        self._matches: dict[str, freshness.Match] = {}
-        self._differs_since: dict[str, float] = {}
         self._unreviewed: set[str] = set()
+        self._behind: set[str] = set()  # whose reports lacked something at the last review
         self._reviewing = False  # before that the pods may not be listed yet, and every object would differ
 
     def summary(self) -> Summary:
         with self._lock:
             now, nodes, published = time.monotonic(), self._ledger.nodes.keys(), self._topologies.keys()
-            missing, stale = len(nodes - published), len(nodes & self._stale_since(now).keys())
+            missing, stale = len(nodes - published), len(nodes & self._staleness.stale_since(now).keys())
             return Summary(
                 now=now,
                 totals=self._ledger.totals(),
@@ -91,8 +91,8 @@ class ClusterState:
                 namespaces=ledger.namespaces.copy(),
                 namespace_usage=self._usage.namespaces.copy(),
                 topologies=self._topologies.copy(),
-                stale_since=self._stale_since(now),
-                matches=self._matches.copy(),
+                stale_since=self._staleness.stale_since(now),
+                matches=self._staleness.matches.copy(),
                 contacts=self._contacts.copy(),
                 samples=self._usage.samples.copy(),
                 devices=self.dra.all_devices(),
@@ -188,14 +188,18 @@ class ClusterState:
 
     def set_contact(self, name: str, contact: Contact | None) -> None:
         with self._lock:
-            if contact and name in self._ledger.nodes:
+            if name not in self._ledger.nodes:
+                return
+            if contact:
                 self._contacts[name] = contact
             else:
                 self._contacts.pop(name, None)
-            if name in self._ledger.nodes:
-                self._states.set_report(name, *(contact or Contact(found=False)).current())
-                if contact and contact.report:
-                    self.dra.set_zones(name, contact.report.inventory.dra_zones)
+            if contact and contact.found:
+                self._states.set_report(name, *contact.current())
+            else:
+                self._states.lose_agent(name)
+            if contact and contact.report:
+                self.dra.set_zones(name, contact.report.inventory.dra_zones)
 
     def set_sample(self, name: str, sample: Sample) -> None:
         with self._lock:
@@ -206,6 +210,9 @@ class ClusterState:
         """The work that grows with a node's pods, done once for however many events, and the expiry of samples."""
         with self._lock:
             names, self._unreviewed, self._reviewing = self._unreviewed, set(), True
+            behind, self._behind = self._behind, set()
+            for name in filter(self._states.is_behind, behind):  # though the object's change has had time to tell
+                self.on_news(name)
             oldest = time.monotonic() - self.settings.usage_expiry
             for name in [name for name, sample in self._usage.samples.items() if sample.taken_at < oldest]:
                 self._keep_sample(name, None)
@@ -214,36 +221,28 @@ class ClusterState:
                 self._compare(name)
                 self._keep_sample(name, self._usage.samples.get(name))
                 topology = self._topologies.get(name)
-                untold = not (topology and topology.informer) or name in self._differs_since  # by its object
-                if self._states.is_behind(name) or (untold and not self.settings.scheduling_only):
+                object_tells = topology and topology.informer and name not in self._staleness.differs_since
+                if self._states.is_behind(name):
+                    self._behind.add(name)
+                if not (object_tells or self.settings.scheduling_only):
                     self.on_news(name)
 
     def presume_stale(self) -> None:
         """For a single list, which cannot wait out the grace: an object has differed since it was last written."""
         self.review()
         with self._lock:
-            for name in self._differs_since:
-                self._differs_since[name] = time.monotonic() - (time.time() - self._topologies[name].written_at)
+            differs_since = self._staleness.differs_since
+            for name in differs_since:
+                differs_since[name] = time.monotonic() - (time.time() - self._topologies[name].written_at)
 
     def _keep_sample(self, name: str, sample: Sample | None) -> None:
         node, pods = self._ledger.nodes.get(name), self._ledger.placed.get(name, {}).values()
         self._usage.set(name, sample.only(pods) if node and sample else None, pooled=bool(node and node.ready))
 
-    def _stale_since(self, now: float) -> dict[str, float]:
-        grace = self.settings.topology_grace
-        return {name: since for name, since in self._differs_since.items() if now - since >= grace}
-
     def _compare(self, name: str) -> None:
-        topology, pods = self._topologies.get(name), self._ledger.placed.get(name, {}).values()
-        # Nothing can be shown to be wrong without a fingerprint, or while --namespace hides most of the pods.
-        if not (topology and topology.fingerprint) or self.settings.namespace or self.settings.scheduling_only:
-            self._matches.pop(name, None)
-            self._differs_since.pop(name, None)
-        elif match := freshness.match(topology, pods):
-            self._matches[name] = match
-            self._differs_since.pop(name, None)
-        else:
-            self._differs_since.setdefault(name, time.monotonic())
+        if not (self.settings.namespace or self.settings.scheduling_only):  # --namespace hides most of the pods
+            pods = self._ledger.placed.get(name, {}).values()
+            self._staleness.compare(name, self._topologies.get(name), pods, time.monotonic())
 
     def _pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
         self._ledger.change_pod(old, new)
@@ -256,8 +255,6 @@ class ClusterState:
             for pod in (old, new):
                 if pod and pod.node:
                     self._unreviewed.add(pod.node)
-                    if self.settings.scheduling_only and self._states.is_behind(pod.node):
-                        self.on_news(pod.node)
         for subscriber in self._pod_subscribers:
             subscriber(old, new)
         if new and new.restarting and not self.settings.scheduling_only:

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.model.admission import admit
+from nodetopo.model.admission import admit, release
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.scheduling.cluster_pod import cluster_pod
 from nodetopo.model.scheduling.history import History
@@ -99,7 +99,7 @@ def test_a_terminating_pod_holds_on_but_may_let_go_at_any_time():
 
 def test_what_a_report_shows_of_a_pod_that_it_does_not_account_for_may_be_only_a_part():
     half = replace(report(pod("a", 5)), accounted=[])
-    assert answer(NodeState(NODE, [running("a", 5, 5)], half), 5) is False
+    assert answer(NodeState(NODE, [running("a", 5, 5)], half), 5) == "history"
 
 
 def test_a_running_pod_for_which_the_report_has_no_room_makes_it_unknown():
@@ -136,3 +136,24 @@ def test_adding_a_pod_twice_changes_nothing_and_taking_it_out_frees_it():
 def test_equal_demands_share_one_verdict():
     state = NodeState(NODE, [], report())
     assert state.judge(pod("a", 3).demand) is state.judge(pod("b", 3).demand)
+
+
+def test_a_pod_that_the_report_shows_without_accounting_for_it_may_be_just_where_it_is_shown():
+    old, gone, late = running("old", 2), running("gone", 6), running("late", 2)
+    shown = NodeReport(release(report(old, gone, late).inventory, "gone"), ["old"])
+    assert answer(NodeState(NODE, [old, late], shown), 8) == "history"  # replayed, it would land beside the old one
+
+
+def test_holdings_without_a_uid_are_not_counted_twice():
+    a = running("a", 5)
+    unowned = report(replace(a, uid="", kubelet_uid=""))
+    assert answer(NodeState(NODE, [a], unowned), 6) == "history"
+
+
+def test_the_deletion_of_a_mirror_does_not_end_its_static_pod():
+    a, mirror = running("a", 8), replace(running("mirror", 8), kubelet_uid="hash")
+    seen = history((mirror, None))
+    assert answer(NodeState(NODE, [a], report(a, mirror), history=seen), 8) is not True
+    again, later = replace(mirror, uid="again"), report(a, mirror, asked=2)
+    seen = seen.seen(None, again, 2).since(later, report(a, mirror), [a, again])
+    assert NodeState(NODE, [a, again], later, history=seen).admission(pod("b", 8).demand).admitted is False

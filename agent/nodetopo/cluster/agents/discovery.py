@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from nodetopo.api import names
+from nodetopo.api.names import AGENT_PORT
 from nodetopo.kube.credentials import host_port
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.value import Value
@@ -15,7 +15,6 @@ from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import RUNNING
 
-AGENT_LABELS, AGENT_PORT = names.AGENT_LABELS, names.AGENT_PORT
 _REPORT = "/api/v1/node"
 
 
@@ -59,7 +58,7 @@ class AgentPodJson(Value, frozen=True):
 def to_agent_pod(pod: AgentPodJson) -> AgentPod:
     meta, ports = pod.metadata, [port for container in pod.spec.containers for port in container.ports]
     named = (each.container_port for each in ports if each.name == "http")
-    port = next(named, ports[0].container_port if ports else names.AGENT_PORT)
+    port = next(named, ports[0].container_port if ports else AGENT_PORT)
     address = host_port(pod.status.ip, port) if pod.status.phase == RUNNING and _is_ip(pod.status.ip) else ""
     return AgentPod(meta.uid, pod.spec.node_name, address, (not meta.deletion_timestamp, meta.creation_timestamp or ""))
 

@@ -18,7 +18,6 @@ from nodetopo.model.usage.amounts import Usage
 
 T = TypeVar("T")
 
-NO_AGENT = "no agent is known on the node"
 _MOST_REMARKS, _LONGEST_REMARK = 10, 500
 _MOST_ZONES = 1024  # as in Linux
 
@@ -49,8 +48,6 @@ class Contact(Value, frozen=True):
     def current(self) -> tuple[NodeReport | None, str]:
         """The report if a pod can be judged by it, or else why not."""
         report = self.report
-        if not self.found:
-            return None, NO_AGENT
         if self.failure or self.silent or not report:
             return None, "the node's agent does not answer"
         if report.problems:

@@ -12,15 +12,14 @@ from nodetopo.model.usage.stats_summary import SummaryReader
 
 
 class Schedule:
-    def __init__(self, name: str, interval: float, pause: float) -> None:
-        """`pause` is the least time between two reads, however much news there is."""
+    def __init__(self, name: str, interval: float) -> None:
         self.news = asyncio.Event()
         self.contact = Contact(found=False)
         self.summaries = SummaryReader(PEAK_SECONDS)
         self.kubelet_due = 0.0
         self._interval, self._offset = interval, interval * zlib.crc32(name.encode()) / 2**32
         self._retries = Backoff(first=1, cap=2 * interval)
-        self._polls = Backoff(first=pause, cap=2 * interval)
+        self._polls = Backoff(first=0.5, cap=2 * interval)
         self._due = 0.0
 
     def next_turn(self) -> float:

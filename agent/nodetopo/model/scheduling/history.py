@@ -54,7 +54,10 @@ class History(Value, frozen=True):
         pod = new or old
         if pod is None or (old and old.finished):
             return self
-        stay = self.stay(old) if old else Stay(pod, bound=tick)
+        mirror = pod.kubelet_uid != pod.uid  # which comes after its static pod, and can go without it
+        if mirror and new is None:
+            return History(forgotten=tick)
+        stay = self.stay(old) if old else Stay(pod, bound=0 if mirror else tick)
         acknowledged = tick if stay.acknowledged is None and pod.acknowledged else stay.acknowledged
         ended = tick if new is None or new.finished else None
         if old and (acknowledged, ended) == (stay.acknowledged, None):

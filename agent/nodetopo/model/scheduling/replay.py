@@ -16,6 +16,7 @@ from nodetopo.model.topology.placement import counted_blocks
 
 _MOST_STEPS = 200  # enough for five pods that start at once
 _TOO_BUSY = "too many pods have started or ended since the agent's report"
+_UNOWNED = "the agent cannot tell yet which pod has some of the holdings"
 _CONTRADICTION = "a pod runs for which the agent's report has no room"
 
 
@@ -27,6 +28,7 @@ class Step(NamedTuple):
     earliest: float
     latest: float
     certain: bool = True  # else it may never happen
+    shown: bool = False  # the report has holdings of the arriving pod: either all, or the first few
 
 
 def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History) -> Iterator[Step]:
@@ -38,7 +40,7 @@ def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History
             arrives = not (stay.reported or report.accounts_for(pod)) and is_pinned_on(report.inventory, pod.demand)
             if arrives:  # unless it was deleted before the kubelet heard of it, or was gone before the report
                 met = stay.ended if stay.acknowledged is None else stay.acknowledged
-                yield Step(pod, True, stay.bound, met, certain=False)
+                yield Step(pod, True, stay.bound, met, certain=False, shown=pod.kubelet_uid in holders)
             if arrives or pod.kubelet_uid in holders:
                 yield Step(pod, False, -math.inf, stay.ended)
     for pod in pods:
@@ -52,7 +54,8 @@ def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History
             stay = history.stay(pod)
             ending |= stay.reported  # the kubelet no longer lists it, and has yet to tell the API server why
             if not (holds and stay.reported):
-                yield Step(pod, True, stay.bound, math.inf if stay.acknowledged is None else stay.acknowledged)
+                latest = math.inf if stay.acknowledged is None else stay.acknowledged
+                yield Step(pod, True, stay.bound, latest, shown=holds)
                 holds = True
         if holds and ending:
             yield Step(pod, False, -math.inf, math.inf, certain=False)
@@ -78,17 +81,25 @@ def _held(holdings: list[Holding]) -> Amounts:
 def replay(reported: Possibilities, steps: Sequence[Step]) -> Possibilities:
     """The outcomes of the steps in every order that their times allow."""
     arrivals = [step for step in steps if step.arrives]
+    if arrivals and _has_unowned_holdings(reported, arrivals):
+        return Possibilities.unknown(_UNOWNED)
     coming = {step.pod.uid for step in arrivals}
     first = min((step.earliest for step in arrivals), default=math.inf)
     start, unordered = reported, []
     for step in steps:
-        if step.arrives:
-            start = start.release(step.pod.kubelet_uid)  # what the report shows of it may be only a part
+        if step.shown:  # where it stays, its arrival changes nothing
+            start |= start.release(step.pod.kubelet_uid)
         if not arrivals or (step.pod.uid not in coming and step.latest < first):
             start = _taken(start, step) or start
         else:
             unordered.append(step)
     return _in_every_order(start, unordered)
+
+
+def _has_unowned_holdings(reported: Possibilities, arrivals: Iterable[Step]) -> bool:
+    """Whether holdings without a UID may be those of an arriving pod, or of another of its name."""
+    unowned = {(one.namespace, one.pod) for each in reported.inventories for one in each.holdings if not one.uid}
+    return any((step.pod.namespace, step.pod.name) in unowned for step in arrivals)
 
 
 def _in_every_order(start: Possibilities, steps: Sequence[Step]) -> Possibilities:
@@ -121,7 +132,7 @@ def _taken(before: Possibilities, step: Step) -> Possibilities | None:
     if not step.arrives:
         after = before.release(step.pod.kubelet_uid)
     elif step.certain and step.pod.acknowledged:
-        if before.judge(asks_of(step.pod.demand)).admitted is False:
+        if not step.shown and before.judge(asks_of(step.pod.demand)).admitted is False:
             return None
         after = before.admit(step.pod, running=True)
     else:
