@@ -163,3 +163,21 @@ def test_a_budget_allows_nothing_until_its_status_is_current(selector, observed,
     [found] = list_once(Objects(budget), ClusterSettings()).state.budgets.values()
     assert (found.covers("default", {"app": "db"}), found.allowed) == (covers, allowed)
     assert not found.covers("other", {"app": "db"})
+
+
+def test_a_resize_counts_as_the_nodes_kubelet_counts_it(serve):
+    # One container gives 2 CPUs to the other. Until 1.37 each counts at its greater amount.
+    before = [{"name": name, "resources": {"requests": {"cpu": cpus}}} for name, cpus in (("c0", 3), ("c1", 1))]
+    api = Objects(node("a"), pod("p", "a", {"cpu": 1}, {"cpu": 3}, status={"containerStatuses": before}))
+    served = serve(api)
+    state = served.aggregator.routes.state
+    assert (served.get("nodes/a")["requested"]["cpu"], state.node_state("a").requested["cpu"]) == (6, 6000)
+    api.change(node("a"), {"status": {"nodeInfo": {"kubeletVersion": "v1.37.0"}}})
+    served.until("cluster", lambda cluster: cluster["requested"]["cpu"] == 4)
+    assert state.node_state("a").requested["cpu"] == 4000
+
+
+def test_a_resize_of_the_whole_pod_counts_at_what_it_still_runs_with():
+    shrinking = pod("p", "a", status={"resources": {"requests": {"cpu": 4}}})
+    shrinking["spec"]["resources"] = {"requests": {"cpu": 2}}
+    assert Objects(node("a"), shrinking).get("nodes/a")["requested"]["cpu"] == 4

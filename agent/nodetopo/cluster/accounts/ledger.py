@@ -2,6 +2,8 @@
 
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from nodetopo.cluster.accounts.pod_records import PodRecord
 from nodetopo.cluster.accounts.sums import NO_ASKERS, NO_PODS, NOTHING, Askers, PodSums, added, askers, room
 from nodetopo.model.base.quantity import PODS, Amounts
@@ -48,6 +50,7 @@ class Ledger:
         self.namespaces: dict[str, NamespaceAccount] = {}
         self.placed: dict[str, dict[str, PodRecord]] = {}  # by node name and UID, finished ones included
         self._selector = selector
+        self._versions: dict[str, tuple[int, ...]] = {}  # of each node's kubelet
         self._askers: dict[str, dict[str, Askers]] = {}  # by namespace and node name
         self._pending = self._outside = self._pooled = NO_PODS
         self._cordoned = self._ready = 0
@@ -68,6 +71,7 @@ class Ledger:
     def set_node(self, name: str, node: Node | None) -> None:
         if old := self.nodes.pop(name, None):
             self._pool(old, -1)
+        self._set_version(name, node.kubelet_version if node else ())
         if node and self._selector.matches(node.labels):
             self.nodes[name] = node
             self._pool(node, 1)
@@ -88,6 +92,17 @@ class Ledger:
         if new:
             self._count(new, 1)
 
+    def _set_version(self, name: str, version: tuple[int, ...]) -> None:
+        """A kubelet's version decides what a pod counts for while it is being resized."""
+        if version == self._versions.get(name, ()):
+            return
+        resizing = [pod for pod in self.placed.get(name, {}).values() if pod.demand.since_1_37 and not pod.finished]
+        for pod in resizing:
+            self._count(pod, -1)
+        _keep(self._versions, name, version or None)
+        for pod in resizing:
+            self._count(pod, 1)
+
     def _pool(self, node: Node, sign: int) -> None:
         self._cordoned += sign * node.cordoned
         if not node.ready:
@@ -103,6 +118,8 @@ class Ledger:
             self._free = added(self._free, room(node.allocatable, sums), sign)
 
     def _count(self, pod: PodRecord, sign: int) -> None:
+        if pod.demand.since_1_37:
+            pod = replace(pod, demand=pod.demand.on(self._versions.get(pod.node, ())))
         change = 1, pod.demand.requested, pod.demand.limits, sign
         was = self.namespaces.get(pod.namespace, EMPTY_NAMESPACE)
         if pod.node:

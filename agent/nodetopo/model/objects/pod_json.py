@@ -14,6 +14,8 @@ from nodetopo.model.objects.pods import PENDING, ContainerKind, Demand, Pod
 ABSENT = msgspec.Raw(b"null")
 _Asked = tuple[str, ContainerKind, bytes]
 _Granted = tuple[str, bytes, bytes]
+_PodLevel = tuple[bytes, bytes, bytes]  # asked for, running with, allocated
+_NO_POD_LEVEL: _PodLevel = (b"null", b"null", b"null")
 
 
 class _Annotations(Value, frozen=True):
@@ -56,6 +58,8 @@ class PodStatus(Value, frozen=True):
     phase: str = PENDING
     start_time: str | None = None
     conditions: msgspec.Raw = ABSENT  # seldom needed
+    resources: msgspec.Raw = ABSENT
+    allocated_resources: msgspec.Raw = ABSENT
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
@@ -93,7 +97,7 @@ def pod_fields(pod: PodJson) -> tuple[str, str, str, str, str, Demand, str, bool
 
 
 def _demand(spec: RawSpec, status: PodStatus) -> Demand:
-    """It runs for every pod event, so it only gathers the cache key."""
+    """The pod's demand. This runs for every pod event, so it only gathers the cache key."""
     containers: list[_Asked] = []
     for each in spec.init_containers:
         containers.append((each.name, "sidecar" if each.restart_policy == "Always" else "init", bytes(each.resources)))
@@ -105,7 +109,10 @@ def _demand(spec: RawSpec, status: PodStatus) -> Demand:
     infeasible = (
         b"Infeasible" in bytes(status.conditions) and status.condition("PodResizePending").reason == "Infeasible"
     )
-    return _shared_demand(tuple(containers), tuple(statuses), bytes(spec.resources), bytes(spec.overhead), infeasible)
+    pod_level = _NO_POD_LEVEL
+    if spec.resources is not ABSENT:
+        pod_level = bytes(spec.resources), bytes(status.resources), bytes(status.allocated_resources)
+    return _shared_demand(tuple(containers), tuple(statuses), pod_level, bytes(spec.overhead), infeasible)
 
 
 _decode_conditions = msgspec.json.Decoder(list[Condition] | None).decode
@@ -115,7 +122,11 @@ _decode_resources = msgspec.json.Decoder(Resources | None).decode
 
 @lru_cache(maxsize=4096)
 def _shared_demand(
-    containers: tuple[_Asked, ...], statuses: tuple[_Granted, ...], pod_level: bytes, overhead: bytes, infeasible: bool
+    containers: tuple[_Asked, ...],
+    statuses: tuple[_Granted, ...],
+    pod_level: _PodLevel,
+    overhead: bytes,
+    infeasible: bool,
 ) -> Demand:
     granted = {name: (_decode_resources(seen), _decode_quantities(given) or {}) for name, seen, given in statuses}
     return compute_demand(
@@ -123,7 +134,9 @@ def _shared_demand(
             ContainerSpec(name, kind, _decode_resources(asked) or Resources(), *granted.get(name, (None, {})))
             for name, kind, asked in containers
         ],
-        pod_level=_decode_resources(pod_level) or Resources(),
+        pod_level=_decode_resources(pod_level[0]) or Resources(),
+        pod_running_with=_decode_resources(pod_level[1]),
+        pod_allocated=_decode_quantities(pod_level[2]),
         overhead=_decode_quantities(overhead),
         resize_infeasible=infeasible,
     )

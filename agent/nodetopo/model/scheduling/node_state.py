@@ -78,7 +78,8 @@ class NodeState:
 
     @cached_property
     def requested(self) -> Amounts:
-        return total([*(pod.demand.requested for pod in self.pods), *self._strangers])
+        version = self.node.kubelet_version
+        return total([*(pod.demand.on(version).requested for pod in self.pods), *self._strangers])
 
     @cached_property
     def in_flight(self) -> tuple[Pod, ...]:
@@ -145,7 +146,7 @@ class NodeState:
             return self
         pinned = self.inventory is not None and is_pinned_on(self.inventory, pod.demand)
         state = self._derived((*self.pods, cluster_pod(pod)), lambda each: each.admit(pod) if pinned else each)
-        state.requested = total([self.requested, pod.demand.requested])
+        state.requested = total([self.requested, pod.demand.on(self.node.kubelet_version).requested])
         if claims:
             state.devices = claims.take(self.node, self.devices)
         return state
