@@ -117,6 +117,14 @@ def test_fit_explains_and_names_mistakes(page, demo):
     expect(page.locator("#node h2")).to_have_text("gpu-2")
 
 
+def test_the_pending_pod_leads_to_its_answer_and_its_plan(page, demo):
+    page.goto(demo)
+    page.locator("#pending-list").get_by_role("button", name="ml/finetune").click()
+    expect(page.locator("#pod")).to_contain_text(re.compile("Fits on none.*TopologyAffinityError.*gpu-0.*only 4 CPUs"))
+    page.get_by_role("button", name="Plan room").click()
+    expect(page.locator("#pod .plan li")).to_have_text([re.compile(r"^ml/\S+ .* gpu-\d$")])
+
+
 def test_a_namespace_shows_what_it_requests_but_does_not_use(page, demo):
     page.goto(demo)
     row = page.locator('#namespaces [data-key="ml"]')

@@ -1,4 +1,6 @@
-"""The page's Fit beside `nodetopo fit`, on a real aggregator whose nodes stand still and all differ."""
+"""The page's Fit and plans beside the commands', on a real aggregator whose nodes stand still and all differ."""
+
+import re
 
 import msgspec
 import pytest
@@ -104,3 +106,41 @@ def test_a_pending_pod_is_answered_with_its_own_constraints(page, served):
     expect(box).to_contain_text("TopologyAffinityError")
     page.get_by_role("button", name="Close").click()
     expect(box).to_be_hidden()
+
+
+def plan_lines(box):
+    return box.locator(".plan li")
+
+
+def test_a_refusal_offers_the_room_plan_of_the_command(page, served, tmp_path):
+    file = tmp_path / "workload.yaml"
+    file.write_text(yaml.safe_dump(deployment("wide", 6)))
+    page.goto(served.url)
+    page.get_by_label("Manifest").fill(file.read_text())
+    page.get_by_role("button", name="Check").click()
+    fit = page.locator("#fit-answer")
+    expect(fit).to_contain_text("Fits on")
+    expect(fit.get_by_role("button", name="Plan room")).to_have_count(0)
+    page.get_by_label("Only nodes with these labels").fill("pool=busy")
+    page.get_by_role("button", name="Check").click()
+    page.locator("#pending-list").get_by_role("button", name="default/waits").click()
+
+    for box, question in [(fit, [file, "-l", "pool=busy"]), (page.locator("#pod"), ["pod/waits", "-n", "default"])]:
+        box.get_by_role("button", name="Plan room").click()
+        plan = run("plan", "room", *question, "--aggregator", served.url, "-o", "json").json()
+        [move] = plan["moves"]
+        expect(box.locator(".plan h3")).to_have_text(plan["message"])
+        expect(plan_lines(box)).to_have_text([re.compile(f"^default/{move['name']} .* {move['to']}$")])
+
+
+def test_a_node_offers_the_drain_plan_of_the_command_and_no_other_node_shows_it(page, served):
+    page.goto(f"{served.url}/?node=n53")
+    panel = page.locator("#node")
+    panel.get_by_role("button", name="Plan a drain").click()
+    plan = run("plan", "drain", "n53", "--aggregator", served.url, "-o", "json").json()
+    assert (plan["fits"], len(plan["items"])) == (True, 2)
+    expect(panel.locator(".plan h3")).to_have_text(plan["message"])
+    expect(plan_lines(panel)).to_contain_text([f"default/{each['name']} to {each['to']}" for each in plan["items"]])
+    panel.get_by_role("button", name=plan["items"][0]["to"]).first.click()
+    expect(panel.locator("h2")).to_have_text(plan["items"][0]["to"])
+    expect(plan_lines(panel)).to_have_count(0)

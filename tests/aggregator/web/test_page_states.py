@@ -176,6 +176,10 @@ def test_names_and_messages_stay_text(page, serve):
 
     for section in ("totals", "map", "node", "fit-answer", "pending-list", "namespaces", "outdated"):
         expect(page.locator(f"#{section}")).to_contain_text(HOSTILE)
+    page.get_by_role("button", name="Plan room").click()
+    page.get_by_role("button", name="Plan a drain").click()
+    for plan in ("#fit-answer .plan", "#node .plan"):
+        expect(page.locator(plan)).to_contain_text(HOSTILE)
     expect(page.locator("main img, marquee")).to_have_count(0)
     expect(page.locator("main")).not_to_contain_text(re.compile(r"NaN|undefined|\[object|native code"))
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
