@@ -28,7 +28,8 @@ def test_it_shows_the_cluster_and_loads_nothing_from_elsewhere(page, demo):
         re.compile(rf"^Allocatable{cluster['allocatable'][workloads.GPU]}Requested\d+UsedunknownPending[1-9]")
     )
     expect(page.locator("#map > *")).to_have_count(cluster["nodes"]["total"])
-    expect(page.locator("#map .troubled")).to_have_text(re.compile(f"^{workloads.STALE_NODE}stale"))
+    troubles = [re.compile(f"^{workloads.STALE_NODE}stale"), re.compile("^hpc-1misaligned")]
+    expect(page.locator("#map .troubled")).to_have_text(troubles)
     expect(page.locator("#map-summary")).to_have_text(re.compile(r"[\d.]+ CPUs stranded[\d.]+ held but idle"))
     expect(page.locator("#pending-list")).to_contain_text("ml/finetune")
     expect(page.locator("#rejected-list")).to_contain_text("TopologyAffinityError on gpu-0")

@@ -165,12 +165,15 @@ def test_names_and_messages_stay_text(page, serve):
     }
     daemon = dict.fromkeys(["namespace", "name", "daemonSet", "has", "wants"], "")
     outdated = {"items": [{"name": "", "groups": [""], "pods": [daemon]}], "unknown": []}
+    moved = dict.fromkeys(["namespace", "name", "from", "to", "message"], "") | {"fits": None}
+    plan = {"fits": None, "message": "", "notes": [""], "moves": [moved], "items": [moved], "largest": None}
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.route("**/api/v1/**", lambda route: route.fulfill(json=hostile(route.fetch().json())))
     page.route("**/api/v1/nodes/*", lambda route: route.fulfill(json=hostile(detail)))
     page.route("**/api/v1/pods?node=*", lambda route: route.fulfill(json={"items": []}))
     page.route("**/api/v1/outdated", lambda route: route.fulfill(json=hostile(outdated)))
+    page.route("**/api/v1/plan/*", lambda route: route.fulfill(json=hostile(plan)))
     visit(page, served, "?resource=constructor")
     page.get_by_role("button", name="Example").click()
 
@@ -178,8 +181,8 @@ def test_names_and_messages_stay_text(page, serve):
         expect(page.locator(f"#{section}")).to_contain_text(HOSTILE)
     page.get_by_role("button", name="Plan room").click()
     page.get_by_role("button", name="Plan a drain").click()
-    for plan in ("#fit-answer .plan", "#node .plan"):
-        expect(page.locator(plan)).to_contain_text(HOSTILE)
+    for section in ("fit-answer", "node"):
+        expect(page.locator(f"#{section} .plan li")).to_contain_text(HOSTILE)
     expect(page.locator("main img, marquee")).to_have_count(0)
     expect(page.locator("main")).not_to_contain_text(re.compile(r"NaN|undefined|\[object|native code"))
     assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]

@@ -53,7 +53,8 @@ function drain({ items }) {
       "li",
       podName(namespace, name),
       " ",
-      to ? ["to ", nodeLink(to)] : tag(fits === false ? "Waits" : "Unknown", toneOf(fits)),
+      to && ["to ", nodeLink(to), " "],
+      !fits && tag(fits === false ? "Waits" : "Unknown", toneOf(fits)),
       " ",
       h("span.message", message),
     );

@@ -94,7 +94,12 @@ function whereabouts({ aligned, alignmentUnknown, zones, draZones = {} }) {
   return [
     !aligned && h("p", alignmentUnknown ? tag("alignment unknown") : tag("straddles", "warn")),
     Object.keys(zones).map((zone) => h("span.item", zone)),
-    ofDevices.length > 0 && h("p.footnote", `DRA in ${ofDevices.join(", ")}`),
+    ofDevices.length > 0 &&
+      h(
+        "p.footnote",
+        "DRA in ",
+        ofDevices.map((zone) => h("span.item", zone)),
+      ),
   ];
 }
 

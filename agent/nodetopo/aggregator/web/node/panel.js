@@ -17,7 +17,7 @@ import { zones } from "./zones.js";
 
 const KEPT = { kept: 50 };
 const PATIENCE_SECONDS = 1;
-const OLD_SECONDS = 15;
+const OLD_SECONDS = 45; // more than the longest rest between two refreshes
 
 const panel = byId("node");
 const drain = new Question(drawNode);
