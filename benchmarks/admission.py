@@ -21,7 +21,7 @@ from nodetopo.model.admission import outcomes, release
 from nodetopo.model.objects.pod_json import decode_pod
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
-from tests.model.admission.differential import Comparison, Tally, start_node
+from tests.model.admission.differential import Agreement, Comparison, start_node
 from tests.model.admission.randomized import SETTINGS, random_pod, random_setup
 
 ZONES = (2, 4, 2, 3, 4, 1, 4)  # a length that is prime to that of SETTINGS
@@ -30,27 +30,27 @@ ZONES = (2, 4, 2, 3, 4, 1, 4)  # a length that is prime to that of SETTINGS
 def agreement(admissions: int, seed: int, kubelets: int, per_node: int, chooser_share: float) -> bool:
     starting = threading.Lock()
 
-    def play(index: int) -> Tally:
+    def play(index: int) -> Agreement:
         random = Random(f"{seed}/{index}")
         setup = random_setup(random, index, ZONES[index % len(ZONES)], chooser_share)
         with starting:
             node = start_node(lab, f"n{index}", setup)
         try:
             comparison = Comparison(node, setup)
-            tally = comparison.play(random, min(per_node, admissions - index * per_node))
+            result = comparison.play(random, min(per_node, admissions - index * per_node))
             scope, policy = random.choice(SETTINGS)
-            return tally if tally.disagreements else comparison.restart(policy, scope)
+            return result if result.disagreements else comparison.restart(policy, scope)
         finally:
             node.stop()
 
     with Cluster() as lab, ThreadPoolExecutor(kubelets) as pool:
-        tallies = list(pool.map(play, range(-(-admissions // per_node))))
-    disagreements = [each for tally in tallies for each in tally.disagreements]
+        results = list(pool.map(play, range(-(-admissions // per_node))))
+    disagreements = [each for result in results for each in result.disagreements]
     for each in disagreements:
         print(f"DISAGREEMENT\n{each}\n")
-    for what, count in sorted(sum((tally.counts for tally in tallies), Counter()).items()):
+    for what, count in sorted(sum((result.counts for result in results), Counter()).items()):
         print(f"{count:6} {what}")
-    print(f"{len(disagreements):6} disagreements, on {len(tallies)} kubelets")
+    print(f"{len(disagreements):6} disagreements, on {len(results)} kubelets")
     return not disagreements
 
 

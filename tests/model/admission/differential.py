@@ -24,7 +24,7 @@ from tests.model.admission.randomized import CHOOSERS, Setup, random_pod
 
 
 @dataclass
-class Tally:
+class Agreement:
     counts: Counter = field(default_factory=Counter)
     disagreements: list[str] = field(default_factory=list)
 
@@ -43,21 +43,21 @@ def start_node(lab: Cluster, name: str, setup: Setup) -> Node:
 
 class Comparison:
     def __init__(self, node: Node, setup: Setup) -> None:
-        self.tally = Tally()
+        self.result = Agreement()
         self._node, self._setup, self._inventory = node, setup, setup.inventory()
         self._allocatable = parse_amounts(node.status()["allocatable"])
         self._running: list[Pod] = []
 
-    def play(self, random: Random, admissions: int) -> Tally:
+    def play(self, random: Random, admissions: int) -> Agreement:
         """Stops at a disagreement, after which the two states would differ."""
         rejected = False
         for number in range(admissions):
             while self._running and random.random() < (0.7 if rejected else 0.25):
                 self._delete(self._running.pop(random.randrange(len(self._running))))
             rejected = not self.run(random_pod(random, f"{self._node.name}-{number}", self._setup.machine))
-            if self.tally.disagreements:
+            if self.result.disagreements:
                 break
-        return self.tally
+        return self.result
 
     def run(self, manifest: dict) -> bool:
         status = self._node.run(manifest)
@@ -78,7 +78,7 @@ class Comparison:
                 and (stated.reason, stated.zones) != (reason, matching.zones)
             )
         ):
-            self.tally.disagreements.append(
+            self.result.disagreements.append(
                 f"{self._setup}\nheld: {self._inventory.holdings}\n{self._inventory.memory}\npod: {stored['spec']}\n"
                 f"kubelet: {real} {status.get('message')}\nmodel: {self._summary(pod, stated)} {stated.message}"
             )
@@ -88,7 +88,7 @@ class Comparison:
         self._count(pod, stated, reason)
         return not reason
 
-    def restart(self, policy: str, scope: str) -> Tally:
+    def restart(self, policy: str, scope: str) -> Agreement:
         """The last thing to do with the node."""
         stated = readmit(self._inventory, self._running, policy, scope)
         self._sweep(f"before-{self._node.name}")
@@ -101,18 +101,18 @@ class Comparison:
         real = {pod.uid: next((line for line in denials if pod.uid in line), "") for pod in self._running}
         for pod in self._running:
             verdict = stated[pod.uid]
-            self.tally.counts[
+            self.result.counts[
                 f"readmission {'unknown' if verdict.admitted is None else verdict.reason or 'admitted'}"
             ] += 1
             if verdict.admitted is not None and bool(real[pod.uid]) == verdict.admitted:
-                self.tally.disagreements.append(
+                self.result.disagreements.append(
                     f"{self._setup.policies}\nheld: {self._inventory.holdings}\n{self._inventory.memory}\npod: {pod}\n"
                     f"restarted with {policy}, {scope}\nkubelet: {real[pod.uid]}\nmodel: {verdict.message}"
                 )
-        return self.tally
+        return self.result
 
     def _count(self, pod: Pod, stated: Verdict, reason: str) -> None:
-        containers, counts = pod.demand.containers, self.tally.counts
+        containers, counts = pod.demand.containers, self.result.counts
         counts["admissions"] += 1
         counts[f"verdict {'OutOf...' if reason.startswith('OutOf') else reason or 'admitted'}"] += 1
         counts["verdict left to the kubelet's pick of devices"] += stated.admitted is None
@@ -126,7 +126,7 @@ class Comparison:
         counts.update(f"under {option}" for option in options)
 
     def _delete(self, pod: Pod) -> None:
-        self.tally.counts["deletions"] += 1
+        self.result.counts["deletions"] += 1
         spans = {block.zones for holding in self._inventory.holdings for block in holding.memory}
         if not any(set(one) & set(other) for one, other in combinations(spans, 2)):
             self._node.cluster.delete_pod(pod.name)
@@ -134,7 +134,7 @@ class Comparison:
             return
         # Where unequal spans overlap, what each zone gets back depends on the order in which the kubelet removes
         # containers, which is that of a Go map. So have it remove this pod's alone, and accept any order of those.
-        self.tally.counts["deletions whose effect may depend on the kubelet's order"] += 1
+        self.result.counts["deletions whose effect may depend on the kubelet's order"] += 1
         self._sweep(f"before-{pod.name}")
         self._node.cluster.delete_pod(pod.name)
         self._sweep(f"after-{pod.name}")
@@ -144,7 +144,7 @@ class Comparison:
         real = self._real_memory()
         self._inventory = next((each for each in possible if _memory(each) == real), possible[0])
         if _memory(self._inventory) != real:
-            self.tally.disagreements.append(f"{self._setup}\n{apart.holdings}\nafter deleting {pod.name}: {real}")
+            self.result.disagreements.append(f"{self._setup}\n{apart.holdings}\nafter deleting {pod.name}: {real}")
 
     def _sweep(self, name: str) -> None:
         """The memory manager removes ended containers only when it admits the next."""

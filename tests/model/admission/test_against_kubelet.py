@@ -29,7 +29,7 @@ def surprises(node, setup):
         assert not comparison.run(manifest), manifest["metadata"]
     assert comparison.run(pod("wide", {"cpu": 10, "memory": "14Gi"}))
     assert not comparison.run(pod("shut-out", {"cpu": 1, "memory": "1Gi"}))
-    return comparison.tally
+    return comparison.result
 
 
 def test_the_model_agrees_with_real_kubelets(lab):
@@ -42,8 +42,8 @@ def test_the_model_agrees_with_real_kubelets(lab):
         runs = [pool.submit(surprises, start_node(lab, "chosen", chosen), chosen)]
         for number, setup in enumerate(setups):
             runs.append(pool.submit(Comparison(start_node(lab, f"n{number}", setup), setup).play, Random(number), 10))
-    tallies = [run.result() for run in runs]
-    assert not "\n\n".join(each for tally in tallies for each in tally.disagreements)
-    counts = sum((tally.counts for tally in tallies), Counter())
+    results = [run.result() for run in runs]
+    assert not "\n\n".join(each for result in results for each in result.disagreements)
+    counts = sum((result.counts for result in results), Counter())
     assert counts["admissions"] == 48
     assert min(counts["verdict admitted"], counts["verdict TopologyAffinityError"], counts["deletions"]) >= 5

@@ -1,6 +1,7 @@
 """A restart with another policy. `python -m benchmarks.admission` compares this with real kubelets."""
 
 from nodetopo.model.admission import outcomes, readmit
+from tests.lab.hardware import Machine, Numa
 from tests.model.admission.building import container, node, pod
 
 
@@ -56,3 +57,10 @@ def test_an_init_containers_memory_is_allocated_again_and_kept():
 
 def test_a_pod_whose_holdings_are_not_reported_is_unknown():
     assert readmit(node(), [pod(container("app", 1))], "restricted")["u"].admitted is None
+
+
+def test_a_kubelet_with_more_zones_than_it_allows_does_not_start():
+    nine, pods = Machine(tuple(Numa(zone) for zone in range(9))), [pod(container("app", 1))]
+    assert "would not start" in after_restart(node("none", nine), pods, "single-numa-node")["u"].cause
+    raised = node("none", nine, topology_manager_policy_options={"max-allowable-numa-nodes": "9"})
+    assert admitted(raised, pods, "single-numa-node") == [True]

@@ -3,9 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.model.admission import admit, idle_inventory, outcomes, release, shortage
+from nodetopo.model.admission import admit, idle_inventory, outcomes, release
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.scheduling.node_checks import shortage
 from nodetopo.model.topology.inventory import MemoryBlock
 from nodetopo.model.topology.policies import Policies
 from tests.lab.hardware import GIB, Machine, Numa, two_sockets
@@ -176,17 +177,6 @@ def test_64_zones(policy):
     assert refusal(node(machine=machine), container("app", 9)).endswith("the other zones come no closer")
 
 
-def test_the_nodes_totals():
-    allocatable = {"cpu": 4000, "memory": 8 * GIB, "pods": 2}
-    assert shortage(allocatable, {"cpu": 3000}, 1, {"cpu": 1000, GPU: 0}) is None
-    assert shortage(allocatable, {}, 2, {}).reason == "OutOfpods"
-    short = shortage(allocatable, {"cpu": 3500}, 1, {GPU: 1, "cpu": 1000})
-    assert (short.reason, short.message) == (
-        "OutOfcpu",
-        "the pod requests 1 CPU and 1 example.com/gpu; the node has 0.5 CPUs and no example.com/gpu left",
-    )
-
-
 @pytest.mark.parametrize(
     ("reserved", "cause"),
     [
@@ -198,3 +188,14 @@ def test_the_nodes_totals():
 def test_an_impossible_reservation_is_refused(reserved, cause):
     with pytest.raises(InputError, match=cause):
         idle_inventory(hardware_of(two_sockets()), Policies(), *reserved)
+
+
+def test_the_nodes_totals():
+    allocatable = {"cpu": 4000, "memory": 8 * GIB, "pods": 2}
+    assert shortage(allocatable, {"cpu": 3000}, 1, {"cpu": 1000, GPU: 0}) is None
+    assert shortage(allocatable, {}, 2, {}).reason == "OutOfpods"
+    short = shortage(allocatable, {"cpu": 3500}, 1, {GPU: 1, "cpu": 1000})
+    assert (short.reason, short.message) == (
+        "OutOfcpu",
+        "the pod requests 1 CPU and 1 example.com/gpu; the node has 0.5 CPUs and no example.com/gpu left",
+    )

@@ -123,6 +123,12 @@ def test_devices_beyond_the_complete_pools_of_the_node_make_a_shortage_unknown()
     assert found == [True, None, None]
 
 
+def test_a_selector_that_fails_on_one_node_is_remembered_for_the_others():
+    asks = asks_for(request(1, f'device.attributes["{DRIVER}"].fast'))
+    assert (answer(asks, devices_of(gpus(0, fast=True)))[0], asks.failure) == (True, "")
+    assert answer(asks)[2] == asks.failure != ""
+
+
 def test_a_class_provides_an_extended_resource_where_the_node_lacks_it():
     asks = ClaimAsks("ns", (), {"example.com/gpu": 2}, catalog(extended="example.com/gpu"))
     assert (asks.provided(NODE), answer(asks)[0], answer(asks, NO_DEVICES)[0]) == ({"example.com/gpu"}, None, False)

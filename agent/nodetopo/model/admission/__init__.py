@@ -8,7 +8,6 @@ from nodetopo.model.admission.merge_cost import slow_merge
 from nodetopo.model.admission.options import unmodelled
 from nodetopo.model.admission.possibilities import Possibilities
 from nodetopo.model.admission.restarting import readmit
-from nodetopo.model.admission.room import shortage
 from nodetopo.model.admission.verdict import Outcome, Verdict
 from nodetopo.model.admission.wording import amount_of, listed
 
@@ -24,7 +23,6 @@ __all__ = [
     "outcomes",
     "readmit",
     "release",
-    "shortage",
     "slow_merge",
     "unmodelled",
 ]

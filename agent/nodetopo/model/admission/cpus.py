@@ -109,10 +109,13 @@ class Cpus:
             for place in (layout.zones.values() if zones else [-1])
             if (heap := offered & kept & counted & place)
         ]
-        if not zones and layout.zones_of(offered).bit_count() > 1:
-            picks.one_of(iter([None]), Reach.NOBODY, settings.chooser)
+        subject = settings.chooser
+        if layout.zones_of(offered).bit_count() == 1:
+            subject = subject._replace(caveat="")
+        elif not zones:
+            picks.one_of(iter([None]), Reach.NOBODY, subject)  # the zones are not tried, yet they may differ
         reach = Reach.THIS_POD if CPU in ask.asked_later else Reach.LATER_PODS
-        shares = picks.shares([heap.bit_count() for heap in heaps], count, reach, settings.chooser)
+        shares = picks.shares([heap.bit_count() for heap in heaps], count, reach, subject)
         taken = sum(layout.take(heap, share, spread=False) for heap, share in zip(heaps, shares, strict=True) if share)
         return self._picked.setdefault((offered, count), taken)
 

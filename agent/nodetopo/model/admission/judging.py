@@ -68,4 +68,5 @@ def doubted(cause: str, one: Verdict, other: Verdict) -> Verdict:
 
 def _untried(run: Run) -> Subject | None:
     """A pick whose other ways are not tried, as they can change only the zones of an admitted pod."""
-    return next((each.subject for each in run.picks.made if each.reach < Reach.THIS_POD and not run.rejection), None)
+    untried = (each.subject for each in run.picks.made if each.reach < Reach.THIS_POD and each.subject.caveat)
+    return None if run.rejection else next(untried, None)

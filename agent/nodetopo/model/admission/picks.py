@@ -20,7 +20,7 @@ class Subject(NamedTuple):
     """What is picked, in the words of a verdict."""
 
     doubt: str  # the cause, where the verdict depends on the pick
-    caveat: str  # where only the zones do
+    caveat: str  # where only the zones do; empty if they cannot
     too_many: str
 
 

@@ -39,10 +39,10 @@ def _one_by_one(rules: Rules, pools: Pools, most: int, first: Run | None) -> int
     admitted, runs_left, states = 0, _MOST_RUNS, [pools]
     with suppress(UnknownError):
         while admitted < most and runs_left > 0:
-            runs = []
+            runs, reach = [], Reach.LATER_PODS if admitted + 1 < most else Reach.THIS_POD
             for state in states:
                 run, first = first or Run(rules, state, Picks()), None
-                runs += [run, *runs_after(run, state, Reach.LATER_PODS)] if run.picks.made else [run]
+                runs += [run, *runs_after(run, state, reach)] if run.picks.made else [run]
             if any(run.rejection for run in runs):
                 break
             admitted, states = admitted + 1, [run.pools for run in runs]

@@ -34,6 +34,7 @@ from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.inventory import Holding, Inventory
 from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
 
+_ZONE_LIMIT = "max-allowable-numa-nodes"
 _RACE = "it depends on whether its device plugin registers again before the kubelet meets the pod"
 
 
@@ -50,6 +51,10 @@ def readmit(
         topology_manager_policy=policy or inventory.policies.topology_manager_policy,
         topology_manager_scope=scope or inventory.policies.topology_manager_scope,
     )
+    zones, limit = len(inventory.hardware.zones), policies.topology_manager_policy_options.get(_ZONE_LIMIT, "8")
+    if policies.topology_manager_policy != "none" and limit.isdecimal() and zones > int(limit):
+        cause = f"the kubelet would not start, as the node has more zones than its option {_ZONE_LIMIT} allows"
+        return dict.fromkeys((pod.uid for pod in pods), Verdict(False, "", cause, f"it has {zones}"))
     restarted = replace(inventory, policies=policies)
     early, late = (_in_turn(restarted, pods, node, plugins_back=back) for back in (True, False))
     return {uid: _agreed(early[uid], late[uid]) for uid in early}

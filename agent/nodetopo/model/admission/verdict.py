@@ -12,14 +12,6 @@ UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
 Zones = Mapping[str, tuple[int, ...]]  # by container; one that is tied to no zone is absent
 
 
-class Decision(Value, frozen=True):
-    admitted: bool | None  # None is unknown
-    reason: str = ""  # the kubelet's word for a rejection
-    message: str = ""  # up to the first "; " it is the same on every node with the same cause
-    zones: Zones = {}
-    exact: bool = True
-
-
 class Verdict(Value, frozen=True):
     admitted: bool | None  # None is unknown
     reason: str = ""  # the kubelet's word for a rejection

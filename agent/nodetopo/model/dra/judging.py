@@ -53,6 +53,7 @@ class ClaimAsks:
         self._wishes = Wishes(namespace, resource_claims, catalog, generated or {})
         self._extended = dict(extended_wishes(requested, catalog))
         self._roaming: dict[tuple[str, ...], bool] = {}
+        self.failure = ""  # of a selector, on a node judged so far. It may keep the scheduler from every other node too
         self.shared = frozenset(each.shared_as for each in self._wishes.open if each.shared_as)  # each gets one node
 
     def __bool__(self) -> bool:
@@ -71,9 +72,10 @@ class ClaimAsks:
             return refusal, 0
         for claim in self._wishes.allocated:
             most = min(most, _MOST_CONSUMERS - len(claim.reserved_for))
+        most = min(most, _MOST_CONSUMERS) if self.shared else most
         offers = self._offers(node, devices)
         try:
-            if not (rounds := _rounds(offers, devices, min(most, _MOST_CONSUMERS) if self.shared else most)):
+            if not (rounds := _rounds(offers, devices, max(most, 1))):
                 return self._shortage(offers, devices), 0
         except TooManyKindsError:
             return Verdict(None, cause="its requests compete for devices in too many ways to try them all"), 0
@@ -86,7 +88,7 @@ class ClaimAsks:
         if self._extended and node.kubelet_version < _PROVIDED_SINCE and (names := self.provided(node)):
             cause = f"a DeviceClass provides {min(names)}, if the feature gate DRAExtendedResource is on"
             return Verdict(None, cause=cause), 0
-        return _YES, rounds
+        return _YES, min(rounds, most)
 
     def take(self, node: Node, devices: NodeDevices) -> NodeDevices:
         """The node's devices with one more such pod planned there."""
@@ -145,7 +147,8 @@ class ClaimAsks:
                 continue
             matching += match is True
             if isinstance(match, str):
-                doubt, hazard, unbounded = match, match, True
+                self.failure = doubt = hazard = match
+                unbounded = True
             elif not free or (device.tainted and not wish.has_tolerations):
                 continue
             elif feature := "shared capacity" if device.shared else "taints" if device.tainted else device.unmodelled:
