@@ -124,7 +124,7 @@ def test_a_file_that_the_kubelet_contradicts_is_not_relied_on(kubelet, serve):
 
 def test_the_last_of_two_equal_keys_wins_with_a_warning(kubelet):
     lines = [f"{key}: {value}" for key, value in CONFIG.items()]
-    kubelet.config_file.write_text("\n".join([*lines, "topologyManagerPolicy: restricted"]))
+    kubelet.config_file.write_text("\n".join([*lines, "topologyManagerPolicy: restricted", "featureGates: {A: y}"]))
     done = kubelet.run()
     assert attributes(json.loads(done.stdout))["topologyManagerPolicy"] == "restricted"
     assert "config.yaml:6: the key 'topologyManagerPolicy' appears twice" in done.stderr

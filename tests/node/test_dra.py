@@ -11,12 +11,12 @@ from nodetopo.kube.memory import MemoryApi
 from nodetopo.node.agent import Agent
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.sysfs import read_hardware, read_pci_zone
+from tests.lab import dra
 from tests.lab.waiting import until
 from tests.node.fake_kubelet import POLICIES
-from tests.node.observing import series
+from tests.node.observing import becomes_ready, metric, resources, series
 
-DRIVER = "gpu.example.com"
-ZONE, ADDRESS = "resource.kubernetes.io/numaNode", "resource.kubernetes.io/pciBusID"
+DRIVER, ZONE, ADDRESS = dra.DRIVER, dra.STANDARD_ZONE, "resource.kubernetes.io/pciBusID"
 DEVICES = {
     "near": {ZONE: {"int": 0}},
     "far": {ZONE: {"int": 1}},
@@ -83,3 +83,23 @@ def test_without_the_api_the_agent_is_ready_and_says_what_is_missing(kubelet):
     with running(kubelet, [NODES, PODS, TOPOLOGIES]) as (agent, _):
         until(lambda: any("does not serve resource.k8s.io" in each for each in agent.report().warnings), "a warning")
         assert alignment(agent) == dict.fromkeys(DEVICES)
+
+
+def test_gpus_that_the_scheduler_takes_from_the_other_zone_are_not_aligned(lab):
+    node = lab.add_node()
+    dra.add_driver(node, [dra.device(f"g{number}", {ZONE: number // 2}) for number in range(4)])
+    agent = becomes_ready(node.start_agent())
+    lab.start_scheduler()
+    for zone, name in enumerate(["near", "far"]):
+        in_zone = f'device.attributes["resource.kubernetes.io"].numaNode == {zone}'
+        lab.add(dra.claim(name, dra.request(2, in_zone)))
+        lab.add(dra.pod_with_claims(name, {"cpu": 2, "memory": "1Gi"}, name))
+    agent.until(lambda: metric(agent, "nodetopo_container_dra_devices") == [2, 2], "both pods' devices")
+    containers = {each["pod"]: each for each in agent.get("/api/v1/node").json()["containers"]}
+    assert {name: (list(each["zones"]), each["aligned"]) for name, each in containers.items()} == {
+        "near": (["node-0"], True),
+        "far": (["node-0"], False),
+    }
+    assert containers["far"]["draZones"] == {f"{DRIVER}/{node.name}/{name}": "node-1" for name in ("g2", "g3")}
+    assert metric(agent, "nodetopo_container_aligned", pod="far") == [0]
+    assert set(resources(lab.topology(node.name), "node-1")) == {"cpu", "memory", "hugepages-1Gi", "hugepages-2Mi"}

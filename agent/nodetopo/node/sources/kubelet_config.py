@@ -11,6 +11,7 @@ from nodetopo.model.topology.policies import Policies
 from nodetopo.node.sources.kubelet_http import KubeletHttp, KubeletStatusError
 
 _KIND = "KubeletConfiguration"
+_SHORT_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}  # to the kubelet's YAML parser, and not to ours
 
 
 class _Configz(Value, frozen=True):
@@ -69,6 +70,8 @@ class ConfigReader:
             raise InputError(f"cannot read the kubelet's configuration {path}: {error.strerror}") from None
         for document in documents:
             if isinstance(document.data, dict) and document.data.get("kind") == _KIND:
+                if isinstance(gates := document.data.get("featureGates"), dict):
+                    gates.update({name: _SHORT_BOOLEANS.get(str(on), on) for name, on in gates.items()})
                 Document(document.source, _without_blanks(document.data), document.node).convert(Policies)
                 self._warnings += document.warnings
                 return document.data
