@@ -12,6 +12,7 @@ from nodetopo.model.admission.hints import fallback_zones, preferred_zones
 from nodetopo.model.admission.masks import narrowest
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import NodeFacts, pools_of
+from tests.lab.hardware import Machine
 from tests.model.admission import exhaustive
 from tests.model.admission.building import container, from_manifest
 from tests.model.admission.building import pod as pod_of
@@ -117,7 +118,9 @@ def small_pods_on_large_nodes(seed, nodes):
         random = Random(f"{seed}/{index}")
         setup = random_setup(random, index, random.choice((1, 2, 2, 4)))
         numas = tuple(dataclasses.replace(each, cores=each.cores + 4) for each in setup.machine.numas)
-        inventory = dataclasses.replace(setup, machine=dataclasses.replace(setup.machine, numas=numas)).inventory()
+        inventory = dataclasses.replace(
+            setup, machine=Machine(numas, setup.machine.threads * random.choice((1, 1, 1, 2)))
+        ).inventory()
 
         def small(name, random=random, **more):
             cpu, memory = random.choice(["500m", 1, 1, 2, 2, 2, 3, 4]), random.choice(["256Mi", "1Gi", "3Gi"])

@@ -75,7 +75,7 @@ def fill(rules: Rules, pools: Pools, most: int) -> Filling:
 
 
 def _node_limit(rules: Rules, pools: Pools, plan: _Plan, most: int) -> tuple[int, bool]:
-    """How many pods what is not counted by zone allows, and whether the next is then sure to be rejected."""
+    """How many pods the checks of the whole node allow, and whether the next is then sure to be rejected."""
     pod, cpus = rules.asks.pod, pools.cpus
     for name, pool in pools.devices.items():
         if not pool.installed.any_healthy:
@@ -189,7 +189,7 @@ def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str
         amounts, init = _amounts(ask), ask.kind == "init"
         keeps = {} if init else dict(amounts)
         follows = {reusable[name][1] for name in amounts if reusable.get(name, (0, 0))[0]}
-        for name in amounts.keys() & columns - ask.memory.keys():
+        for name in (amounts.keys() & columns) - ask.memory.keys():
             left = reusable.get(name, (0, 0))[0]
             left = max(left, amounts[name]) if init else max(left - amounts[name], 0)
             reusable[name] = left, index
