@@ -48,9 +48,16 @@ def test_on_the_demo(spawn, saved):
     assert (result.status, "Machine default/x asks for resources in spec.domain.cpu.cores" in result.out) == (1, True)
 
     room = fit(saved(WEB), "-o", "json").json()["replicas"]["fit"]
-    halves = [[WEB | {"spec": WEB["spec"] | {"replicas": room // 2 + more}}] * 2 for more in (-1, 1)]
-    assert [fit(saved(*pair)).status for pair in halves] == [0, 0]
-    assert [fit(saved(*pair), "--together").status for pair in halves] == [0, 1]
+    # The demo's pods come and go, so the room changes by a few replicas.
+    pairs = [[WEB | {"spec": WEB["spec"] | {"replicas": room * share // 100}}] * 2 for share in (35, 70)]
+    assert [fit(saved(*pair)).status for pair in pairs] == [0, 0]
+    assert [fit(saved(*pair), "--together").status for pair in pairs] == [0, 1]
+
+    request = {"name": "gpus", "exactly": {"deviceClassName": "gpu.nvidia.com", "count": 2}}
+    template = custom({"spec": {"devices": {"requests": [request]}}}, "ResourceClaimTemplate", "resource.k8s.io")
+    claiming = {"kind": "Pod", "spec": SPEC | {"resourceClaims": [{"name": "a", "resourceClaimTemplateName": "x"}]}}
+    items = fit(saved(template, claiming), "-o", "json").json()["items"]
+    assert {item["name"] for item in items if item["fits"] is not False} == {"hpc-0", "hpc-1"}
 
     waiting = fit("pod/finetune", "-n", "ml")
     assert (waiting.status, "the pod needs 16 CPUs and 2 nvidia.com/gpu in one zone" in waiting.out) == (1, True)

@@ -21,24 +21,16 @@ _OBJECT = re.compile(r"([A-Za-z][-A-Za-z0-9.]*)/([a-z0-9](?:[-a-z0-9.]*[a-z0-9])
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def add_workload(parser: argparse.ArgumentParser) -> None:
-    """The argument that `WorkloadArgument` reads, beside -n."""
-    parser.add_argument(
-        "file", metavar="FILE", help="a manifest in YAML or JSON, - for standard input, or KIND/NAME such as deploy/web"
-    )
-
-
 class WorkloadArgument:
-    """Make it before the connection: a wrong file is refused at once, with or without a cluster."""
+    """Reads `file` and `namespace`. Make it before the connection, so that a wrong file needs no cluster."""
 
     def __init__(self, args: argparse.Namespace) -> None:
         self._argument: str = args.file
         self._namespace: str = args.namespace
         self._kind, self._name = _kind_and_name(args.file)
+        self._text = b"" if self._kind else inputs.read(args.file, FILE_LIMITS.mebibytes << 20)
         # None until an object is fetched, and for a pod that the aggregator knows by its name.
-        self.manifest: Manifest | None = None
-        if not self._kind:
-            self.manifest = self._read(inputs.read(args.file, FILE_LIMITS.mebibytes << 20))
+        self.manifest = None if self._kind else self._read(self._text, self._namespace)
 
     def ask(self, connection: Connection, path: str, answer: type[T], **query: str) -> T:
         """POST to a route that reads its workloads with `asked_manifest`."""
@@ -57,13 +49,16 @@ class WorkloadArgument:
                         f"the aggregator knows no pod {self._name} in the namespace {namespace}"
                     )
             try:
-                self.manifest = self._read(self._fetch(connection, namespace))
+                self.manifest = self._read(self._fetch(connection, namespace), namespace)
             except NoCredentialsError as error:
                 raise type(unanswered)(f"{unanswered}, and it cannot be fetched: {error}") from None
+        elif self._text and not self._namespace and any(each.spec.resource_claims for each in self.manifest.workloads):
+            # Claims are looked up where kubectl would create the pods. Nothing else is worth loading a kubeconfig for.
+            self.manifest = self._read(self._text, _context_namespace(connection))
         return connection.post(path, stand_ins(self.manifest), answer, **query, source=inputs.source(self._argument))
 
-    def _read(self, raw: bytes) -> Manifest:
-        return read_manifest(raw, inputs.source(self._argument), self._namespace, FILE_LIMITS)
+    def _read(self, raw: bytes, namespace: str) -> Manifest:
+        return read_manifest(raw, inputs.source(self._argument), namespace, FILE_LIMITS)
 
     def _fetch(self, connection: Connection, namespace: str) -> bytes:
         """With the caller's own credentials."""

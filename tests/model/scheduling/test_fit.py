@@ -162,9 +162,9 @@ def test_equal_reasons_are_grouped_although_the_figures_differ():
     assert refused.detail == "node-0 has no CPUs, node-1 has only 6 CPUs"
 
 
-def test_a_cause_that_holds_a_semicolon_stays_whole():
+def test_a_cause_stays_whole_and_holds_no_semicolon():
     [item] = ask([candidate()], nodeSelector={"a": "b; c"}).items
-    assert (item.cause, item.detail) == ("the pod's nodeSelector wants a=b; c", "")
+    assert (item.cause, item.detail) == ("the pod's nodeSelector wants a=b, c", "")
 
 
 def test_the_same_question_gets_a_new_answer_where_the_node_has_changed():

@@ -67,9 +67,24 @@ def test_a_template_of_an_older_api_version_is_read_too():
     assert ask([node("a", 0, 0, 1, 1)], old, user("a")).replicas.fit == 2
 
 
-def test_a_misplaced_request_is_refused():
-    with pytest.raises(InputError, match=r"f:1: \[0\].spec.spec.devices: needs requests"):
-        ask([], template("t", request=[request(4)]), user("a"))
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        (template("t", request=[request(4)]), "devices.request: unknown field"),
+        (template("t", request(cuont=4)), "exactly.cuont: unknown field"),
+        (template("t", request() | {"count": 4}), r"requests\[0\].count: unknown field"),
+        (deployment("b", 1, resourceClaim=[]), "is it resourceClaims"),
+        (user("b", of="template"), "template: unknown field"),
+        (user("b", called=""), "needs either resourceClaimName or"),
+        (
+            deployment("b", 1, {"name": "a", "resources": {"claims": [{"name": "x"}]}}),
+            "one of the pod's resourceClaims",
+        ),
+    ],
+)
+def test_a_mistake_that_would_hide_a_request_is_refused(wrong, cause):
+    with pytest.raises(InputError, match=f"f:1: .*{cause}"):
+        ask([], wrong, user("a"))
 
 
 def test_replicas_that_share_a_claim_count_on_one_node():

@@ -5,7 +5,7 @@ import argparse
 from nodetopo.cli import asking
 from nodetopo.cli.render.fit import print_fit
 from nodetopo.cli.render.output import note, print_document
-from nodetopo.cli.workload_argument import WorkloadArgument, add_workload
+from nodetopo.cli.workload_argument import WorkloadArgument
 from nodetopo.client.connection import Connection
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.scheduling.fit_answer import FitAnswer
@@ -15,7 +15,9 @@ _ROUTE = "/api/v1/fit"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_workload(parser)
+    parser.add_argument(
+        "file", metavar="FILE", help="a manifest in YAML or JSON, - for standard input, or KIND/NAME such as deploy/web"
+    )
     parser.add_argument("--together", action="store_true", help="place all replicas of all workloads at once")
     asking.add_output(parser, "wide")
     asking.add_selector(parser)

@@ -8,10 +8,16 @@ import msgspec
 from msgspec.structs import replace
 
 from nodetopo.model.base.value import Value
+from nodetopo.model.base.yaml_documents import Path
 from nodetopo.model.dra.claims import Catalog, ClaimJson, ClassJson, TemplateJson, to_claim, to_class, to_template
+from nodetopo.model.manifests.mistakes import check_way
 from nodetopo.model.manifests.objects import ManifestObject
 
 DRA_GROUP = "resource.k8s.io"
+
+_OF_DEVICES = ("requests", "constraints", "config")
+_OF_REQUEST = ("name", "exactly", "firstAvailable")
+_OF_EXACTLY = ("deviceClassName", "selectors", "allocationMode", "count", "adminAccess", "tolerations", "capacity")
 
 
 class DraObjects(Value, frozen=True):
@@ -60,20 +66,24 @@ def read_dra_objects(objects: Iterable[ManifestObject], namespace: str) -> DraOb
     return read
 
 
-def _normalize(found: ManifestObject, namespace: str, spec: tuple[str, ...]) -> None:
+def _normalize(found: ManifestObject, namespace: str, spec: Path) -> None:
     """Give it its namespace, and the form of v1: before v1beta2, a request held the fields of `exactly` itself."""
     own_namespace, name = found.names()
     found.data["metadata"] = {"namespace": own_namespace or namespace, "name": name}
-    devices: Any = found.data
-    for step in (*spec, "devices"):
-        devices = devices.get(step) if isinstance(devices, dict) else None
-    # Wrongly indented, its requests would be ignored, and any node would seem to serve it.
-    if not isinstance(devices, dict) or devices.keys() - {"requests", "constraints", "config"}:
-        raise found.document.error(
-            (*found.path, *spec, "devices"), "needs requests, and may have constraints and config"
-        )
-    requests = devices.get("requests")
-    if found.api_version.endswith(("/v1alpha3", "/v1beta1")) and isinstance(requests, list):
-        for request in requests:
-            if isinstance(request, dict) and "deviceClassName" in request:
-                request["exactly"] = dict(request)
+    path = (*found.path, *spec, "devices")
+    check_way(found.document, found.path, path)
+    requests = _checked(found, path, _OF_DEVICES).get("requests")
+    for index, request in enumerate(requests if isinstance(requests, list) else ()):
+        if found.api_version.endswith(("/v1alpha3", "/v1beta1")) and isinstance(request, dict):
+            flat = {key: request.pop(key) for key in request.keys() & _OF_EXACTLY}
+            request.update({"exactly": flat} if "deviceClassName" in flat else {})
+        if "exactly" in _checked(found, (*path, "requests", index), _OF_REQUEST):
+            _checked(found, (*path, "requests", index, "exactly"), _OF_EXACTLY)
+
+
+def _checked(found: ManifestObject, path: Path, known: tuple[str, ...]) -> dict[str, Any]:
+    """A misspelt or wrongly indented field would be ignored, and the claim would seem to ask for less."""
+    fields = found.document.convert(dict[str, Any], path)
+    if unknown := fields.keys() - known:
+        raise found.document.error((*path, min(unknown)), f"unknown field; here belong {', '.join(known)}")
+    return fields

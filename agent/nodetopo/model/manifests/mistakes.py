@@ -2,9 +2,15 @@
 
 from typing import Any
 
+from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.value import Value
 from nodetopo.model.base.yaml_documents import Document, Path
+from nodetopo.model.objects.pod_spec import PodSpec
 
-_OF_POD = ("containers", "initContainers", "resources", "nodeName", "nodeSelector", "affinity", "tolerations")
+_OF_POD = (
+    *("containers", "initContainers", "resources", "resourceClaims"),
+    *("nodeName", "nodeSelector", "affinity", "tolerations"),
+)
 _HOMES = dict.fromkeys(_OF_POD, "the pod's spec") | {
     "resources": "a container",
     "limits": "resources",
@@ -12,6 +18,16 @@ _HOMES = dict.fromkeys(_OF_POD, "the pod's spec") | {
     "nodeAffinity": "affinity",
 }
 _BY_STEM = {field.lower().rstrip("s"): field for field in _HOMES}
+
+
+class _PodClaim(Value, frozen=True, forbid_unknown_fields=True):
+    name: str
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+    def __post_init__(self) -> None:
+        if bool(self.resource_claim_name) == bool(self.resource_claim_template_name):
+            raise InputError("needs either resourceClaimName or resourceClaimTemplateName")
 
 
 def check_way(document: Document, start: Path, spec: Path) -> None:
@@ -35,6 +51,18 @@ def check_spec(document: Document, spec: Path) -> None:
         on_the_way = path == spec[: len(path)] or path[-1] in ("replicas", "parallelism")
         if on_the_way or (path[: len(spec)] == spec and _decides(path[len(spec) :])):
             raise error
+
+
+def check_claims(document: Document, path: Path, spec: PodSpec) -> None:
+    """Each of the pod's claims names its source, and each claim of a container is one of the pod's."""
+    claims = document.convert(list[_PodClaim], (*path, "resourceClaims")) if spec.resource_claims else []
+    names = {claim.name for claim in claims}
+    for field, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
+        for index, container in enumerate(containers):
+            for used in container.resources.claims:
+                if not (isinstance(used, dict) and str(used.get("name")) in names):
+                    here = (*path, field, index, "resources", "claims")
+                    raise document.error(here, "each must have the name of one of the pod's resourceClaims")
 
 
 def refuse_joined_objects(document: Document) -> None:

@@ -169,6 +169,7 @@ def _workload(found: ManifestObject, path: Path, origin: Origin, namespace: str)
     own_namespace, name = found.names()
     mistakes.check_spec(document, path)
     spec = document.convert(PodSpec, path)
+    mistakes.check_claims(document, path, spec)
     status = document.convert(_Pod, found.path).status if found.kind == "Pod" else _PodStatus()
     metadata = document.at(path[:-1]).get("metadata") if path[-1] == "spec" else None
     labels = metadata.get("labels") if isinstance(metadata, dict) else None

@@ -77,7 +77,8 @@ class Judge:
 
 
 def node_fit(name: str, verdict: NodeVerdict, replicas: int = 0) -> NodeFit:
-    fits, cause, detail = verdict.admitted, verdict.cause, verdict.detail
+    # The command of release 0.1 takes a message up to its first semicolon for the cause.
+    fits, cause, detail = verdict.admitted, verdict.cause.replace("; ", ", "), verdict.detail
     message = f"{cause}; {detail}" if detail else cause
     if not fits:
         return NodeFit(name, fits, verdict.reason, message, (), {}, None if fits is None else 0, cause, detail)
