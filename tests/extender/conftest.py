@@ -15,21 +15,27 @@ from nodetopo.model.scheduling.scoring import Leniency
 from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
 from nodetopo.serving.options import ServerOptions
+from tests.aggregator.test_serving import Guarded
 from tests.cluster.agents import Agents
-from tests.cluster.objects import Objects, node
+from tests.cluster.objects import node
 from tests.lab.hardware import two_sockets
 from tests.lab.waiting import until
 from tests.model.admission import building
 
 
-class Interceptable(Objects):
+class Interceptable(Guarded):
     """`on_binding`, if set, is called in place of a binding, with the function that would carry it out."""
 
     on_binding = None
 
+    def refuse(self, plural):
+        self.refused[plural] = 500
+        for stream in self.streams:
+            stream.close()
+
     def request(self, method, path, *more, **named):
         def carry_out():
-            return Objects.request(self, method, path, *more, **named)
+            return Guarded.request(self, method, path, *more, **named)
 
         return self.on_binding(carry_out) if self.on_binding and path.endswith("/binding") else carry_out()
 

@@ -78,9 +78,10 @@ def test_a_wait_that_the_scheduler_or_the_clock_ends_binds_nothing(rig, monkeypa
         rig.bind(rig.pod("second", 10), "a", timeout=0.2)
     until(lambda: has_room(rig), "the room to be given back", 10)
     monkeypatch.setattr(binding, "WAIT_SECONDS", 0.2)
-    assert "were not admitted within" in rig.bind(rig.get("second"), "a")
+    assert "did not come within" in rig.bind(rig.get("second"), "a")
     rig.admit("first"), rig.settle()
     assert (rig.node_of("second"), has_room(rig)) == ("", True)
+    assert rig.metric('bindings_total{result="refused"}') == 2
 
 
 @pytest.mark.parametrize("status", [403, 429, 500, 0])
@@ -109,7 +110,7 @@ def test_the_room_is_kept_for_as_long_as_the_outcome_is_unknown(rig, monkeypatch
     answered = threading.Event()
     rig.api.on_binding = lambda _: failing(0)(answered.wait(20))
     pod = rig.pod("p", 10)
-    assert "its room is kept" in rig.bind(pod, "a")
+    assert "room is kept" in rig.bind(pod, "a")
     assert not has_room(rig)
     assert "still under way" in rig.filter(pod)["Error"]
     assert "still under way" in rig.bind(pod, "a")

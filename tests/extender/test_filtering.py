@@ -112,3 +112,11 @@ def test_a_pod_with_a_claim_scores_best_beside_free_devices_and_is_not_refused_f
     pod = rig.start().pod("p", 4, resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}])
     assert rig.filter(pod)["NodeNames"] == ["near", "far"]
     assert [each["Score"] for each in rig.call("prioritize", {"Pod": pod, "NodeNames": ["near", "far"]})] == [10, 4]
+
+
+def test_while_the_watch_of_pods_is_broken_it_is_not_ready_and_passes_no_pinned_pod(rig):
+    rig.add_node("a")
+    pod = rig.start().pod("p", 2)
+    rig.api.refuse("pods")
+    until(lambda: not rig.filter(pod)["NodeNames"], "the refusal", 20)
+    assert (rig.http.get(f"{rig.url}/readyz", timeout=20).status_code, rig.metric("ready")) == (503, 0)

@@ -3,13 +3,11 @@
 import importlib
 import pkgutil
 from collections.abc import Iterator
-from typing import cast
 
 import msgspec
 
 from nodetopo.aggregator import answers
 from nodetopo.aggregator.questions import Method, Question, Route
-from nodetopo.api import documents
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Query
@@ -22,9 +20,10 @@ PREFIX = "/api/v1/"
 class Routes:
     """Any thread may ask. A method raises InputError, NotFoundError, or UnavailableError until the first sync."""
 
-    def __init__(self, state: ClusterState, sources: Watches) -> None:
-        self.state, self.sources = state, sources
-        self.unready = sources.unready
+    def __init__(self, state: ClusterState, watches: Watches) -> None:
+        self.state, self.watches = state, watches
+        self.sources = watches
+        self.unready = watches.unready
         self._by_path = {(route.method, PREFIX + route.path): route for route in _declared()}
         self.table = tuple(self._by_path.values())
 
@@ -38,7 +37,7 @@ class Routes:
         if unknown := query.keys() - set(route.parameters):  # a misspelt filter must not look like one that all passed
             known = ", ".join(route.parameters) or "none"
             raise InputError(f"{quoted(min(unknown))} is no parameter of this route; it has {known}")
-        return route.answer(Question(self._synced(), self.sources, query, name, body))
+        return route.answer(Question(self._synced(), self.watches, query, name, body))
 
     def _ask(self, method: Method, path: str, query: Query, body: bytes) -> msgspec.Struct:
         """What aiohttp's router does for the server."""
@@ -49,12 +48,6 @@ class Routes:
         if route := self._by_path.get((method, whole)):
             return self.answer(route, query, "", body)
         raise NotFoundError(f"there is no route {quoted(path)}")
-
-    def cluster(self) -> documents.Cluster:
-        return cast(documents.Cluster, self.get(f"{PREFIX}cluster"))
-
-    def node(self, name: str) -> documents.NodeDetail:
-        return cast(documents.NodeDetail, self.get(f"{PREFIX}nodes/{name}"))
 
     def _synced(self) -> ClusterState:
         if reason := self.unready():

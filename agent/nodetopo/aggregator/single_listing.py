@@ -10,15 +10,15 @@ from nodetopo.kube.api import Api, ApiError
 def list_once(api: Api, settings: ClusterSettings) -> Routes:
     """Raises ApiError without nodes or pods. Any other kind that cannot be listed is among the cluster's `missing`."""
     state = ClusterState(settings)
-    sources = Watches(api, state)
+    watches = Watches(api, state)
     # Pods come before the topology objects, so one that is ahead of them has been written a moment ago.
-    for name, watch in sources.watches.items():
+    for name, watch in watches.watches.items():
         try:
             watch.list()
         except ApiError as error:
-            if name in sources.required:
+            if name in watches.required:
                 raise
             watch.note_failure(error)
-    sources.wait_no_longer()
+    watches.wait_no_longer()
     state.presume_stale()
-    return Routes(state, sources)
+    return Routes(state, watches)

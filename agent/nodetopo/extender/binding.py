@@ -26,7 +26,8 @@ from nodetopo.model.scheduling.pinning import can_be_pinned
 log = logging.getLogger(__name__)
 
 WAIT_SECONDS = 20  # a scheduler that gives up sooner closes the connection, which ends the wait too
-_MOST_UNDER_WAY = 1000
+UNDER_WAY = "an earlier binding of the pod is still under way"
+_MOST_QUEUED = 1000
 _MOST_REMEMBERED = 5000
 _MOST_ATTEMPTS = 3
 
@@ -65,21 +66,28 @@ class Binder:
 
     async def bind(self, request: BindRequest) -> str:
         """Why the pod is not bound, or is not known to be; empty if it is."""
-        result, error = "bound", ""
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self._bind(request)
         except RefusedError as refusal:
-            result, error = "refused", str(refusal)
+            return self._ended(request, "refused", str(refusal))
         except UnavailableError as failure:
-            result, error = "failed", f"cannot bind: {failure}"
+            return self._ended(request, "failed", f"cannot bind: {failure}")
         except TimeoutError:
-            if request.pod_uid in self._writes:
-                result, error = "unknown", "the API server does not say whether the pod is bound; its room is kept"
-            else:
-                result, error = "refused", f"the node's earlier pods were not admitted within {WAIT_SECONDS} s"
+            return self._gave_up(request, f"within {WAIT_SECONDS} s")
+        except asyncio.CancelledError:
+            self._gave_up(request, "before the scheduler hung up")
+            raise
+        return self._ended(request, "bound", "")
+
+    def _gave_up(self, request: BindRequest, when: str) -> str:
+        if request.pod_uid in self._writes:
+            return self._ended(request, "unknown", f"the API server did not answer {when}; the pod's room is kept")
+        return self._ended(request, "refused", f"the pod's turn on the node did not come {when}")
+
+    def _ended(self, request: BindRequest, result: str, error: str) -> str:
         self._metrics.bindings.labels(result).inc()
-        level = logging.DEBUG if result == "bound" else logging.INFO
+        level = logging.INFO if error else logging.DEBUG
         log.log(level, "%s/%s to %s: %s", request.pod_namespace, request.pod_name, request.node, error or result)
         return error
 
@@ -106,9 +114,9 @@ class Binder:
 
     async def _reserve(self, pod: ClusterPod, node: str) -> None:
         if self.is_under_way(pod.uid):
-            raise UnavailableError("an earlier binding of the pod is still under way")
-        if len(self._queued) >= _MOST_UNDER_WAY:
-            raise RefusedError(f"{_MOST_UNDER_WAY} pods are already waiting to be bound")
+            raise UnavailableError(UNDER_WAY)
+        if len(self._queued) >= _MOST_QUEUED:
+            raise RefusedError(f"{_MOST_QUEUED} pods are already waiting to be bound")
         self._refuse_if_hopeless(self._judge.verdict(self._judge.planned(node), pod))
         if not (self._queued or self._writes):
             self._takeover.resume()
@@ -123,9 +131,7 @@ class Binder:
             self._changes.note(node)
 
     async def _try_to_reserve(self, pod: ClusterPod, node: str) -> bool:
-        if self._judge.queues[node][0] is not pod:
-            return False
-        if not self._is_ready_for(pod, node):
+        if self._judge.queues[node][0] is not pod or not self._is_ready_for(pod, node):
             return False
         if not self._cluster.pod(pod.uid):
             await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new

@@ -30,11 +30,13 @@ class Extender:
         """It listens on `port` and `probe_port` at once, and answers after `start`."""
         self._workers, metrics = Workers(), ExtenderMetrics()
         self.cluster = cluster = Cluster(api, replace(settings, scheduling_only=True), self._workers)
-        metrics.ready.set_function(lambda: not cluster.unready())
+
+        def unready() -> str:
+            return cluster.unready() or cluster.watches.broken()
+
+        metrics.ready.set_function(lambda: not unready())
         verbs = Verbs(api, cluster.state, cluster.unready, leniency, metrics)
-        program = Program(
-            name="extender", failures=cluster.failures, unready=cluster.unready, most_body_bytes=_MOST_BODY_BYTES
-        )
+        program = Program(name="extender", failures=cluster.failures, unready=unready, most_body_bytes=_MOST_BODY_BYTES)
         for_scheduler = replace(program, most_connections=_MOST_CONNECTIONS, keep_alive=True)
         servers = [verb_server(for_scheduler, options, metrics, verbs)]
         if probe_options:

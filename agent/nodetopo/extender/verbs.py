@@ -9,7 +9,7 @@ from functools import partial
 
 from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import protocol
-from nodetopo.extender.binding import Binder
+from nodetopo.extender.binding import UNDER_WAY, Binder
 from nodetopo.extender.changes import NodeChanges
 from nodetopo.extender.judging import NodeJudge
 from nodetopo.extender.metrics import ExtenderMetrics
@@ -79,7 +79,7 @@ class Verbs:
         if reason := self._unready():
             return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
         if self._binder.is_under_way(pod.uid):
-            return protocol.FilterReply(error="an earlier binding of the pod is still under way")
+            return protocol.FilterReply(error=UNDER_WAY)
         await self._await_choice(pod)
         found = self._judge.filter(pod, offer.names)
         if found.passed:
