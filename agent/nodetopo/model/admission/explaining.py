@@ -1,7 +1,7 @@
 """Sentences that say why the zones cannot serve a container."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
@@ -13,6 +13,8 @@ from nodetopo.model.base.quantity import CPU, MEMORY
 
 _MOST_ZONES = 4
 
+_Wants = tuple[tuple[str, int], ...]  # resources and amounts
+
 
 class _Need(NamedTuple):
     resource: str
@@ -21,7 +23,7 @@ class _Need(NamedTuple):
     hints: Callable[[], Hints]
 
     def __str__(self) -> str:
-        return amount_of(self.resource, self.amount, round_up=True) if self.amount else f"0 {self.resource}"
+        return _wanted(self.resource, self.amount)
 
 
 def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> Verdict:
@@ -44,7 +46,7 @@ def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> Ve
     return Verdict(
         False,
         TOPOLOGY_AFFINITY_ERROR,
-        f"{ask.who} needs {listed([*map(str, shown)])} in {_zones(width)}",
+        _needs_in(ask.who, tuple([need[:2] for need in shown]), width),
         partial(_supply, pools, ask, shown, after_others, compare=width == 1),
     )
 
@@ -96,13 +98,13 @@ def _is_scarce(pools: Pools, need: _Need) -> bool:
 
 
 def _supply(pools: Pools, ask: Ask, needs: list[_Need], after_others: bool, *, compare: bool) -> str:
-    rows = [(zone, [need.available(zone) for need in needs]) for zone in pools.zones]
+    rows = [(zone, tuple([need.available(zone) for need in needs])) for zone in pools.zones]
     more = len(rows) - _MOST_ZONES
     if more > 0:
         rows.sort(key=lambda row: -sum(min(n / (need.amount or 1), 1) for need, n in zip(needs, row[1], strict=True)))
+    wants, groups = tuple([need[:2] for need in needs]), pools.memory.groups if pools.memory else {}
     clauses = [
-        f"{zone_names(zone)} has {_holds(needs, amounts, compare)}{_group(pools, zone, compare)}"
-        for zone, amounts in sorted(rows[:_MOST_ZONES])
+        _clause(zone, wants, amounts, groups.get(zone, 0), compare) for zone, amounts in sorted(rows[:_MOST_ZONES])
     ]
     if more > 0:
         clauses.append("the other zones come no closer")
@@ -114,21 +116,28 @@ def _supply(pools: Pools, ask: Ask, needs: list[_Need], after_others: bool, *, c
     return f"{text}, and it must reuse what an init container took in {zone_names(reused)}" if reused else text
 
 
-def _holds(needs: list[_Need], amounts: list[int], compare: bool) -> str:
+@lru_cache(maxsize=4096)
+def _clause(zone: int, wants: _Wants, amounts: tuple[int, ...], group: int, compare: bool) -> str:
+    """What one zone has. `group` is the zones that its pinned memory spans."""
     met, short = [], []
-    for need, amount in zip(needs, amounts, strict=True):
-        if amount >= need.amount or not compare:
-            met.append(amount_of(need.resource, amount))
+    for (resource, wanted), amount in zip(wants, amounts, strict=True):
+        if amount >= wanted or not compare:
+            met.append(amount_of(resource, amount))
         else:
-            short.append(f"{'only ' if amount else ''}{amount_of(need.resource, amount)}")
-    return f"{listed(met)} but {listed(short)}" if met and short else listed(met or short)
-
-
-def _group(pools: Pools, zone: int, compare: bool) -> str:
-    group = pools.memory.groups.get(zone, 0) if pools.memory else 0
+            short.append(f"{'only ' if amount else ''}{amount_of(resource, amount)}")
+    text = f"{zone_names(zone)} has " + " but ".join(listed(part) for part in (met, short) if part)
     if group & ~zone:
-        return f" (its memory is tied to {zone_names(group & ~zone)} by a container that spans them)"
-    return " (holds pinned memory)" if group and not compare else ""
+        return f"{text} (its memory is tied to {zone_names(group & ~zone)} by a container that spans them)"
+    return f"{text} (holds pinned memory)" if group and not compare else text
+
+
+@lru_cache(maxsize=256)
+def _needs_in(who: str, wants: _Wants, width: int) -> str:
+    return f"{who} needs {listed([_wanted(*each) for each in wants])} in {_zones(width)}"
+
+
+def _wanted(resource: str, amount: int) -> str:
+    return amount_of(resource, amount, round_up=True) if amount else f"0 {resource}"
 
 
 def _zones(count: int) -> str:

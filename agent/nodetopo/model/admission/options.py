@@ -38,12 +38,8 @@ def unmodelled(policies: Policies, demand: Demand, *, cpus: bool, aligned: bool)
     `cpus` is whether the pod asks for exclusive CPUs, and `aligned` whether for anything that can be tied to a zone.
     """
     gates = policies.feature_gates
-    if demand.pod_level and not gates.get("PodLevelResources", True):
-        return "the feature gate PodLevelResources=false"
-    if demand.pod_level and gates.get("PodLevelResourceManagers", gates.get("AllAlpha", False)):
-        return "the feature gate PodLevelResourceManagers=true"
-    if not gates.get("SidecarContainers", True) and any(each.kind == "sidecar" for each in demand.containers):
-        return "the feature gate SidecarContainers=false"
+    if gates and (gate := _gate_on_pods(gates, demand)):
+        return f"the feature gate {gate}"
     if not aligned:
         return ""
     if policies.cpu_manager_policy not in ("none", "static"):
@@ -59,6 +55,17 @@ def unmodelled(policies: Policies, demand: Demand, *, cpus: bool, aligned: bool)
     for name, on in gates.items():
         if _may_matter(name, on):
             return f"the feature gate {printable(name)}={str(on).lower()}"
+    return ""
+
+
+def _gate_on_pods(gates: Mapping[str, bool], demand: Demand) -> str:
+    """A gate that changes how the kubelet reads such a pod."""
+    if demand.pod_level and not gates.get("PodLevelResources", True):
+        return "PodLevelResources=false"
+    if demand.pod_level and gates.get("PodLevelResourceManagers", gates.get("AllAlpha", False)):
+        return "PodLevelResourceManagers=true"
+    if not gates.get("SidecarContainers", True) and any(each.kind == "sidecar" for each in demand.containers):
+        return "SidecarContainers=false"
     return ""
 
 
