@@ -40,7 +40,7 @@ _SUPPLY = {
 
 def render(routes: Routes) -> Iterator[bytes]:
     """Until the first sync there are only the aggregator's own series: a total of zero would be wrong."""
-    everything = Question(routes.state, routes.sources)
+    everything = Question(routes.state, routes.watches)
     ready = not everything.watches.unready()
     yield from _own(everything.watches, ready=ready)
     if not ready:

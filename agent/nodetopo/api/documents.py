@@ -68,7 +68,7 @@ class DraCount(Value, frozen=True):
 
 
 class Cluster(Answer, frozen=True):
-    """Amounts cover the pool, but for `pending` and `outside_pool`."""
+    """The cluster's totals. Amounts cover the pool, but for `pending` and `outside_pool`."""
 
     nodes: NodeCounts
     pods: PodCounts
@@ -229,7 +229,9 @@ class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class PodPage(Answer, frozen=True):
-    """`sortBy` is `name`, `node`, `restarts`, or one of requested, limits, used, peak and cumulative with a resource,
+    """One page of a list of pods.
+
+    `sortBy` is `name`, `node`, `restarts`, or one of requested, limits, used, peak and cumulative with a resource,
     such as `used.cpu`. Numbers sort greatest first. `limit` is 500 unless given, and 5,000 at most.
 
     `state` is bound, pending, restarting, or rejected by the kubelet within the last hour; without it, the first two.

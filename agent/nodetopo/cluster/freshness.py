@@ -24,12 +24,12 @@ def match(topology: Topology, pods: Collection[Pod]) -> Match | None:
 
 
 def describes(topology: Topology, pods: Collection[Pod]) -> bool:
-    """An object without a fingerprint cannot be shown to be wrong."""
+    """Whether the object is current for these pods. One without a fingerprint cannot be shown to be wrong."""
     return not topology.fingerprint or match(topology, pods) is not None
 
 
 def difference(topology: Topology, pods: Collection[Pod], published: Collection[str]) -> Difference:
-    """From the fair set that is nearest to the `published` pods."""
+    """How the `published` pods differ from the fair set that is nearest to them."""
     has = set(published)
     fair = ({f"{pod.namespace}/{pod.name}" for pod in covered} for covered in _fair_sets(topology, pods))
     wants = min(fair, key=lambda names: len(names ^ has))

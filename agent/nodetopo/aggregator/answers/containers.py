@@ -21,7 +21,7 @@ def containers(state: ClusterState, view: View, node: str, inventory: Inventory)
 
 
 def misaligned(state: ClusterState, view: View, node: str, inventory: Inventory) -> tuple[MisalignedContainer, ...]:
-    """Only containers with DRA devices are looked at, so this costs nothing on other nodes."""
+    """The containers with DRA devices that are known not to be aligned. It costs nothing on a node without claims."""
     claiming = tuple(holding for holding in inventory.holdings if holding.claims)
     placements = _placements(view, node, replace(inventory, holdings=claiming)) if claiming else ()
     apart = [each for each in placements if each.dra_zones and not (each.aligned or each.alignment_unknown)]

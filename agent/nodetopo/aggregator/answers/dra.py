@@ -36,7 +36,7 @@ def counts_by_zone(devices: NodeDevices, topology: Topology | None) -> dict[str 
 
 
 def pool_counts(view: View, by_node: Mapping[str, NodeDevices]) -> ByDriver:
-    """Over the Ready nodes. As with other resources, nothing is free on a cordoned one."""
+    """Each driver's devices on the Ready nodes. As with other resources, nothing is free on a cordoned one."""
     counts: dict[str, DraCount] = {}
     for name, devices in by_node.items():
         if (node := view.nodes.get(name)) and node.ready:
@@ -74,7 +74,7 @@ def device_documents(devices: NodeDevices) -> tuple[DraDeviceDocument, ...]:
 
 
 def held_by_pod(devices: NodeDevices, namespace: str, pod: str) -> Mapping[str, int]:
-    """By driver."""
+    """How many of each driver's devices the pod's claims hold."""
     return Counter(
         device.driver
         for device, claims in zip(devices.devices, devices.holders, strict=True)

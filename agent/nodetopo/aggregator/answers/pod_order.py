@@ -37,6 +37,7 @@ def place_in(token: str, order: str) -> Place:
 
 
 def placer(view: View, order: str) -> Callable[[PodRecord], Place]:
+    """The sort key for a value of `sortBy`. Raises InputError."""
     if order == "name":
         return lambda pod: (0, "", pod.namespace, pod.name, pod.uid)
     if order == "node":
@@ -54,7 +55,7 @@ def placer(view: View, order: str) -> Callable[[PodRecord], Place]:
 
 
 def _amount(view: View, field: str, resource: str) -> Callable[[PodRecord], float]:
-    """In any unit. What is unknown is negative, and so comes last."""
+    """How to read a pod's amount, in any unit. What is unknown is negative, and so comes last."""
     if field in ("requested", "limits"):
         return lambda pod: getattr(pod.demand, field).get(resource, 0)
     if field == "cumulative":

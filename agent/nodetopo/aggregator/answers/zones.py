@@ -35,5 +35,5 @@ def _supply(supply: Supply) -> tuple[BaseUnits, BaseUnits, BaseUnits]:
 
 
 def _in_cores(amounts: Amounts) -> BaseUnits:
-    """As `base_units`, but several times as fast, for amounts that are sorted already."""
+    """The amounts with CPU in cores. They are sorted already, which makes this faster than `base_units`."""
     return {**amounts, CPU: base_unit(CPU, amounts[CPU])} if CPU in amounts else amounts
