@@ -149,6 +149,7 @@ def test_unknown_checkpoint_format_falls_back_to_podresources(lab):
     assert resources(lab.topology(node.name), "node-0")["cpu"] == ("8", "7", "5")
     assert metric(agent, "nodetopo_agent_checkpoint_fallback", checkpoint="cpu") == [1]
     assert "of an unknown format" in agent.log
+    assert agent.get("/api/v1/node").json()["accountedPods"] == []  # its init container's other four CPUs are unseen
 
 
 def test_crd_installed_late_then_api_server_restarted(fresh_lab):

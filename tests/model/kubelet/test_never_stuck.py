@@ -1,4 +1,4 @@
-"""The fingerprint never matches the scheduler's while the zones lack a pod, however the reads interleave.
+"""The fingerprint never matches the scheduler's, nor is a pod accounted for, while the zones lack it.
 
 A history is the state of the API server and the kubelet after each small step that either takes. The agent's reads
 then fall on any moments of it, in their order, and the watch may be any way behind.
@@ -13,6 +13,7 @@ import pytest
 from nodetopo.model.kubelet.checkpoints import Checkpoints, CpuCheckpoint, DeviceCheckpoint, MemoryCheckpoint
 from nodetopo.model.kubelet.reconcile import PodResources, Readings, reconcile
 from nodetopo.model.objects.demand import ContainerSpec, Resources, compute_demand
+from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.fingerprint import fingerprint
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
@@ -25,6 +26,7 @@ HARDWARE = Hardware((NumaZone(0, {"memory": 1000}),), tuple(Core(0, 0, (cpu,)) f
 CONTAINERS = {"warm": "init", "app": "app", "helper": "app"}
 LIMITS = {"cpu": 1, "memory": 10, GPU: 1}
 DEMAND = compute_demand([ContainerSpec(name, kind, Resources(LIMITS, LIMITS)) for name, kind in CONTAINERS.items()])
+NODE = Node("n0", "n0", {}, {})
 BLOCK = MemoryBlock("memory", 10, (0,))
 
 
@@ -117,7 +119,7 @@ def schedulers_fingerprint(world, informer):
 @pytest.mark.parametrize("with_checkpoints", [True, False])
 def test_a_match_means_that_the_zones_have_every_live_pod(informer, with_checkpoints):
     rng = random.Random(7)
-    matches = 0
+    matches = accounted = 0
     for _ in range(40):
         states = history(rng)
         for _ in range(60):
@@ -132,8 +134,12 @@ def test_a_match_means_that_the_zones_have_every_live_pod(informer, with_checkpo
             files = checkpoints if with_checkpoints else Checkpoints()
             found = reconcile(Readings(pods(watch), HARDWARE, Policies(), podresources(listed), files))
             starting = frozenset(name for name in watch.api if rng.random() < 0.5)
-            unsettled = Unsettled(found.holders.missing, starting, found.holders.strangers)
-            snapshot = build_snapshot("n0", found.inventory, pods(watch), None, Options(informer=informer), unsettled)
+            unsettled = Unsettled(found.holders.missing, starting, found.holders.strangers, found.holders.obscured)
+            snapshot = build_snapshot("n0", found.inventory, pods(watch), NODE, Options(informer=informer), unsettled)
+            for name in {pod.uid for pod in pods(watch) if not pod.finished}.intersection(snapshot.accounted):
+                held = [each for each in found.inventory.holdings if each.uid == name and each.cpus and each.devices]
+                assert len(held) == len(CONTAINERS)
+                accounted += 1
             snapshot = in_view_of(snapshot, pods(publishing))
             if snapshot.fingerprint.value != schedulers_fingerprint(publishing, informer):
                 continue
@@ -147,6 +153,7 @@ def test_a_match_means_that_the_zones_have_every_live_pod(informer, with_checkpo
                 assert snapshot.zones[0].supply.available[resource] <= whole - len(live) * each * unit
             matches += bool(live)
     assert matches > 50
+    assert (accounted > 50) == with_checkpoints
 
 
 def test_a_quiet_node_always_matches():

@@ -20,6 +20,7 @@ class Holders(Value, frozen=True):
     strangers: frozenset[PodName]  # the kubelet runs them, and the API server has not told us of them
     vanished: frozenset[str]  # those of `missing` that were admitted: they are ending, or the kubelet is starting
     disputed: frozenset[str]  # UIDs of live pods that the kubelet does not list, or has not reported on
+    obscured: frozenset[str] = frozenset()  # UIDs of live pods with holdings that only a missing checkpoint shows
 
 
 def find_holders(
@@ -47,7 +48,18 @@ def find_holders(
             disputed.add(pod.uid)
     holdings.sort(key=lambda each: (each.namespace, each.pod, each.uid))
     vanished = frozenset(pod.uid for pod in pods if pod.acknowledged and pod.uid in missing)
-    return Holders(tuple(holdings), frozenset(missing), frozenset(strangers), vanished, frozenset(disputed))
+    obscured = frozenset(pod.uid for pod in pods if _is_obscured(pod, checkpoints, policies, devices))
+    return Holders(tuple(holdings), frozenset(missing), frozenset(strangers), vanished, frozenset(disputed), obscured)
+
+
+def _is_obscured(pod: Pod, checkpoints: Checkpoints, policies: Policies, devices: Collection[str]) -> bool:
+    """An init container's CPUs and devices stay with its pod, and podresources does not list them."""
+    return not pod.finished and any(
+        (policies.pins_cpus and not checkpoints.cpu and pod.demand.exclusive_cpus(container))
+        or (not checkpoints.devices and any(resource in devices for resource in container.limits))
+        for container in pod.demand.containers
+        if container.kind == "init"
+    )
 
 
 def _strangers(

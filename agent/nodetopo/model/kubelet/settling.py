@@ -54,6 +54,7 @@ class Settling:
                 missing=holders.missing,
                 starting=frozenset(uid for uid, age in pending.items() if age < _GRACE),
                 strangers=frozenset(name for name in holders.strangers if strangers.get(name, 0) < _GRACE),
+                obscured=holders.obscured,
             ),
             publishable=held_back >= _STEP,
             look_again=min(waits, default=None),

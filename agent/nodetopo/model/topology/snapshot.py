@@ -63,6 +63,7 @@ class Unsettled(Value, frozen=True):
     missing: frozenset[str] = frozenset()  # UIDs of pods whose holdings the inventory lacks
     starting: frozenset[str] = frozenset()  # UIDs of pods that have been Pending for a moment only
     strangers: frozenset[tuple[str, str]] = frozenset()  # namespace and name of pods that only the kubelet knows
+    obscured: frozenset[str] = frozenset()  # UIDs of pods that may hold more than the inventory can ever show
 
 
 _SETTLED = Unsettled()
@@ -101,6 +102,7 @@ def _accounted(inventory: Inventory, pods: Collection[Pod], options: Options, un
             for pod in pods
             if (pod.acknowledged or pod.kubelet_uid in holders)
             and pod.uid not in unsettled.missing
+            and pod.uid not in unsettled.obscured
             and options.namespace in ("", pod.namespace)
         )
     )
