@@ -105,7 +105,7 @@ def test_nothing_is_a_yes_where_one_namespace_is_watched(follow):
 
 def test_nothing_is_a_yes_while_the_pod_watch_is_broken_nor_after_a_list_until_the_next_report(follow, agents):
     routes = follow(Objects(node("a"), pinned("asking", "")))
-    state, watch = routes.state, routes.sources.watches["pods"]
+    state, watch = routes.state, routes.watches.watches["pods"]
     assert answer(state) is True
     watch.note_failure(ApiError(0, "connection refused"))
     assert answer(state) == "report"
