@@ -20,6 +20,7 @@ from tests.deploy.prometheus import (
 )
 from tests.docs import manual
 from tests.extender.scenarios import start_extender
+from tests.lab import dra
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
 from tests.lab.processes import free_port
@@ -40,6 +41,18 @@ def add_outdated_pod(lab, node):
 
     lab.add({**kind, "kind": "ControllerRevision", "metadata": of_revision("new"), "revision": 2, "data": {}})
     node.run({**pod("old", {}), "metadata": of_revision("old")})
+
+
+def add_misaligned_pod(lab, node):
+    """It holds a DRA device of each zone."""
+    dra.add_driver(node, [dra.device(f"d{zone}", {dra.STANDARD_ZONE: zone}) for zone in (0, 1)])
+    claim = lab.add(dra.claim("both", dra.request(2)))
+    holder = lab.add(dra.pod_with_claims("apart", {}, "both"))["metadata"]
+    results = [{"request": "r", "driver": dra.DRIVER, "pool": node.name, "device": name} for name in ("d0", "d1")]
+    reserved = [{"resource": "pods", "name": holder["name"], "uid": holder["uid"]}]
+    allocated = {"allocation": {"devices": {"results": results}}, "reservedFor": reserved}
+    lab.patch(f"{lab.path_of(claim)}/status", {"status": allocated})
+    lab.create("/api/v1/namespaces/default/pods/apart/binding", {"metadata": {"name": "apart"}, "target": {"name": node.name}})
 
 
 def trouble_extender(extender):
@@ -102,19 +115,21 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     assert node.run(pod("wide", {"cpu": 10, "memory": "20Gi"}))["phase"] == "Running"
     assert node.run(pod("late", {"cpu": 5, "memory": "1Gi", "example.com/gpu": 2}))["reason"] == "TopologyAffinityError"
     add_outdated_pod(lab, node)
+    add_misaligned_pod(lab, node)
     lab.add(pod("waiting", {"cpu": 1, "memory": "1Gi"}))
     bare = lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
     lab.patch(f"{lab.path_of(bare)}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
     installing.overwrite(lab, agent)
     # The one URL for all agents gives "bare" a report that is not its own.
     lasting = ("AdmissionRejections", "OutdatedPods", "SecondPublisher", *(extenders := trouble_extender(extender)))
-    alerts = firing(*lasting, "TopologyMissing", "AgentDown")
+    alerts = firing(*lasting, "TopologyMissing", "AgentDown", "MisalignedContainers")
     assert alerts["NodetopoAgentDown"]["labels"]["node"] == "bare"
     said = {name: alert["annotations"]["description"] for name, alert in alerts.items()}
     assert said["NodetopoAdmissionRejections"].startswith("n0 rejected 1 pod(s) with TopologyAffinityError")
     assert said["NodetopoOutdatedPods"].startswith("default/driver is out of date on 1 node(s)")
+    assert said["NodetopoMisalignedContainers"].startswith("1 container(s) on n0")
     lab.delete(lab.path_of(bare))
-    firing(*lasting)
+    firing(*lasting, "MisalignedContainers")
 
     pinned = prometheus.query('sum without (zone) (nodetopo_container_pinned{resource="cpu"})')
     assert [(labels["namespace"], labels["pod"], labels["node"], value) for labels, value in pinned] == [
@@ -136,6 +151,7 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     assert_documented(replicas[0], "The aggregator's metrics")
     assert_documented(extender, "The extender's metrics")
 
+    lab.delete_pod("apart")
     node.stop()
     lab.delete("/api/v1/namespaces/default/pods/wide", force=True)
     firing(*lasting, "AgentNotReady", "TopologyStale")
