@@ -118,7 +118,8 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     add_misaligned_pod(lab, node)
     lab.add(pod("waiting", {"cpu": 1, "memory": "1Gi"}))
     bare = lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
-    lab.patch(f"{lab.path_of(bare)}/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
+    status = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": node.status()["allocatable"]}
+    lab.patch(f"{lab.path_of(bare)}/status", {"status": status})
     installing.overwrite(lab, agent)
     # The one URL for all agents gives "bare" a report that is not its own.
     lasting = ("AdmissionRejections", "OutdatedPods", "SecondPublisher", *(extenders := trouble_extender(extender)))
