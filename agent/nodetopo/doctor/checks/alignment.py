@@ -21,9 +21,8 @@ def alignment(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "ContainersMisaligned",
             "warning",
-            f"No one zone is local to all that {counted(len(misaligned), 'container')} with DRA devices "
-            f"{'holds' if len(misaligned) == 1 else 'hold'}. The kubelet does not align such devices, so their "
-            "traffic crosses zones.",
+            f"The DRA devices of {counted(len(misaligned), 'container')} are not all in the zone of the CPUs and "
+            "memory. The kubelet does not align such devices, so their traffic crosses zones.",
             "Recreate the pod where its CPUs land beside free devices: `nodetopo top zones` shows both. A claim's "
             "`matchAttribute` constraint keeps its devices in one zone.",
             [*dict(misaligned)],
