@@ -7,6 +7,8 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from prometheus_client import disable_created_metrics
+
 from nodetopo import __version__
 from nodetopo.cli import daemon, flags
 from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
@@ -61,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     daemon.start_logging(args.v)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     options, settings = _server_options(args), ClusterSettings(**agent_settings(args))
     probe_options = None
     if args.probe_port is not None:
