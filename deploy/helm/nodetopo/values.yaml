@@ -29,7 +29,7 @@ agent:
   podAnnotations: {}
 
 aggregator:
-  enabled: true
+  enabled: true # scheduling does without it; `fit`, `plan`, the web page and most alerts do not
   replicas: 2
   port: 8080 # the pods'; 10250 passes the firewalls of EKS and private GKE. The Service's stays 8080
   extraArgs: []
