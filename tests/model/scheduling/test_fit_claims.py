@@ -11,7 +11,7 @@ from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from tests.model.admission.building import container
-from tests.model.dra.building import catalog, claim, devices_of, gpus, request
+from tests.model.dra.building import catalog, claim, device, devices_of, gpus, request
 from tests.model.scheduling.test_fit import IDLE, ROOM, SHARED
 from tests.model.scheduling.test_together import deployment
 
@@ -114,6 +114,15 @@ def test_what_is_not_modelled_or_cannot_be_read_is_never_a_yes():
     assert ask(nodes, constrained, user("a")).fits is None
     assert ask(nodes, template("t", request(1)), user("a"), cluster=catalog(problem="forbidden")).fits is None
     assert ask(nodes, user("a")).fits is not True
+
+
+def test_a_selector_that_fails_on_one_node_puts_every_node_in_doubt():
+    odd = NodeState(Node("b", "b", ROOM, ROOM), (), NodeReport(IDLE), devices=devices_of([device("bare")]))
+    nodes, picky = [node("a", 0), odd], template("t", request(1, 'device.attributes["gpu.example.com"].index == 0'))
+    for _ in ("asked", "asked again"):
+        answer = ask(nodes, picky, user("a"), together=True)
+        assert (answer.items[0].fits, answer.fits, answer.together.fits) == (True, None, None)
+        assert answer.notes[0].startswith("The scheduler may give it up")
 
 
 def test_an_extended_resource_may_come_from_a_class():

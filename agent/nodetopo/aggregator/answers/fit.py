@@ -86,6 +86,8 @@ def answer(
         judge.summary(states, list(_items(judge, states, earlier.items.setdefault(index, {}), allowance)))
         for index, judge in enumerate(judges)
     ]
+    if any(judge.claims.failure for judge in judges):  # which only judging its node brings to light
+        earlier.items = {}
     return FitAnswer(
         **asdict(alone[0]),
         others=alone[1:],

@@ -19,6 +19,7 @@ NO_CATALOG = Catalog(problem="DRA's objects were not read")
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
 _NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintToleration")  # seldom what one wonders about
+_FAILING = "The scheduler may give it up on every node, because {}."
 _ONE_NODE = "Its replicas share a ResourceClaim, so they all go to one node."
 _NO_LIMIT = 2**31
 
@@ -60,6 +61,11 @@ class Judge:
         workload = self.workload
         wanted = sum(self.selects(state.node) for state in states) if self.is_daemon else workload.replicas
         counts = [item.replicas or 0 for item in items]
+        fits, remarks = fits_anywhere(items), notes(workload)
+        if self.claims.failure:  # the scheduler then gives the pod up for every node
+            fits, remarks = False if fits is False else None, (_FAILING.format(self.claims.failure), *remarks)
+        if self.claims.shared and wanted > 1:
+            remarks += (_ONE_NODE,)
         return WorkloadFit(
             kind=workload.kind,
             namespace=workload.namespace,
@@ -67,9 +73,9 @@ class Judge:
             role=workload.origin.role,
             qos=workload.demand.qos,
             requested=base_units(workload.demand.requested),
-            fits=fits_anywhere(items),
+            fits=fits,
             replicas=Replicas(wanted, max(counts, default=0) if self.claims.shared else sum(counts)),
-            notes=notes(workload) + (_ONE_NODE,) * bool(self.claims.shared and wanted > 1),
+            notes=remarks,
             unchecked=unchecked(workload),
             groups=grouped(items),
             items=items,

@@ -58,8 +58,8 @@ class _Search:
                 return self._told(None, f"There is room for all replicas, but {cause}.", placement)
             placement = careful
         for judge, rule, wanted in zip(self._judges, self._rules, self._wanted, strict=True):
-            if rule.unmodelled and wanted:
-                cause = f"the {rule.unmodelled} of {judge.workload.title} may forbid it"
+            if wanted and (doubt := "failing device selector" if judge.claims.failure else rule.unmodelled):
+                cause = f"the {doubt} of {judge.workload.title} may forbid it"
                 return self._told(None, f"There is room for all replicas, but {cause}.", placement)
         replicas, nodes = counted(sum(self._wanted), "replica"), counted(sum(map(bool, placement)), "node")
         return self._told(True, f"All fit at once: {replicas} on {nodes}.", placement)
