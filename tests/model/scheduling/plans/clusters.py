@@ -9,7 +9,7 @@ from nodetopo.model.admission import admit, release
 from nodetopo.model.base.quantity import total
 from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.scheduling.cluster_pod import cluster_pod
+from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.fit import NO_CATALOG, Judge
 from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from nodetopo.model.scheduling.plans.drain import plan_drain
@@ -27,15 +27,21 @@ def pod(name, *cpus, gpus=None, memory="1Gi", labels=None, controller="ReplicaSe
         building.container(f"c{index}", each, memory, gpus if index == len(cpus) - 1 else None)
         for index, each in enumerate(cpus)
     ]
+    made = from_manifest({"metadata": {"name": name}, "spec": {"containers": containers}})
     return replace(
-        cluster_pod(building.pod(*containers, uid=name)),
-        namespace="default",
-        name=name,
+        made,
         controller=controller,
         priority=priority,
         encoded_labels=json.dumps(labels).encode(),
         encoded_spec=json.dumps({"containers": containers, **spec}).encode(),
     )
+
+
+def from_manifest(manifest):
+    """The pod of a ReplicaSet, with the requests that the API server would fill in."""
+    [workload] = read_manifest(json.dumps({"kind": "Pod", **manifest}).encode(), "test").workloads
+    name, spec = workload.name, json.dumps(manifest["spec"]).encode()
+    return ClusterPod(name, "default", name, "", "", workload.demand, name, encoded_spec=spec, controller="ReplicaSet")
 
 
 def stopped_clock():

@@ -11,6 +11,7 @@ from tests.lab.agent import PORT
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import container, pod
 from tests.lab.waiting import until
+from tests.model.scheduling.plans.clusters import World, from_manifest, ticking
 
 GPU = "example.com/gpu"
 # Nothing controls these pods in the lab: the trial recreates them itself.
@@ -24,7 +25,7 @@ class Trial:
 
     def __init__(self, lab, seed):
         self.lab, self.random, self.counts = lab, Random(seed), Counter()
-        self.pods, self.nodes = set(), {}
+        self.nodes, self._least_moves = {}, 1 + seed % 2
         self._numbers = itertools.count()
         for name, (policy, scope) in zip(("n0", "n1", "n2"), self.random.sample(_SETTINGS, 3), strict=True):
             node = lab.add_node(name, two_sockets(), topologyManagerPolicy=policy, topologyManagerScope=scope)
@@ -34,30 +35,24 @@ class Trial:
         self.aggregator = process.start(lab, f"--agent-url=http://{{address}}:{PORT}")
 
     def make_room(self):
-        """Adds pods until one that fits nowhere has a plan, and carries that out."""
-        for name in [*self.nodes] * 2:
-            self._add(name, 5, least=4)
-        for _ in range(40):
-            self._add(self.random.choice(list(self.nodes)), 4)
-            for cpus, gpus in ((8, 0), (6, 1)):
-                wanted = self._manifest([cpus], gpus)
-                plan = self._plan("room", self._file(wanted))
-                if plan["moves"]:
-                    for move in plan["moves"]:
-                        self._move(move)
-                    assert self.nodes[plan["node"]].run(wanted)["phase"] == "Running", plan
-                    self.counts.update(rooms=1, moves=len(plan["moves"]))
-                    return
-            if len(self.pods) > 10:
-                self._remove(self.random.choice(sorted(self.pods)))
-        raise AssertionError("no pod came to need a move")
+        """Fills the nodes so that a pod fits nowhere, and carries out the plan for it."""
+        placed, wanted = self._crowd()
+        for name, manifest in placed:
+            assert self.nodes[name].run(manifest)["phase"] == "Running"
+        plan = self._plan("room", self._file(wanted))
+        assert plan["moves"], plan
+        for move in plan["moves"]:
+            self._move(move)
+        assert self.nodes[plan["node"]].run(wanted)["phase"] == "Running", plan
+        self.counts.update(rooms=1, moves=len(plan["moves"]))
 
     def drain(self):
-        """Removes pods elsewhere until a node can be drained, and drains it."""
+        """Removes pods until a node can be drained, and drains it."""
         _, name = min((len(pods), name) for name, node in self.nodes.items() if len(pods := node.pods()) > 1)
         while not (plan := self._plan("drain", name))["fits"]:
-            others = [each for other, node in self.nodes.items() if other != name for each in node.pods()]
-            self._remove(self.random.choice(sorted(each["metadata"]["name"] for each in others)))
+            pods = [each for other, node in self.nodes.items() if other != name for each in node.pods()]
+            waiting = [item["name"] for item in plan["items"] if not item["fits"]]
+            self.lab.delete_pod(self.random.choice(sorted(each["metadata"]["name"] for each in pods) + waiting * 2))
         for item in plan["items"]:
             self._move(item)
         assert not self.nodes[name].pods()
@@ -68,10 +63,12 @@ class Trial:
         """Fills an empty node under a lax policy, and restarts its kubelet with a strict one."""
         node = self.nodes[name]
         self._reconfigure(node, self.random.choice(["best-effort", "none"]), "container")
-        for most in self.random.sample([2, 3, 5, 10], 4):
-            self._add(name, most, least=most - 1)
+        # No GPUs: whether they count is a race between the kubelet and their plugin, which a plan calls unknown.
+        for most in self.random.sample([2, 3, 10], 3):
+            node.run(self._random_manifest(most - 1, most, gpus=0))
         policy, scope = self.random.choice([*_SETTINGS, ("restricted", "pod")])
         plan = self._plan("policy", name, f"--topology-manager-policy={policy}", f"--topology-manager-scope={scope}")
+        assert len(plan["items"]) == sum(map(_runs, node.pods()))
         self._reconfigure(node, policy, scope)
         # The kubelet meets its pods in one batch, so it has judged them all when it runs a later one.
         assert node.run(pod("later", {}))["phase"] == "Running"
@@ -80,7 +77,7 @@ class Trial:
 
         def running():
             """A pod that is rejected after it has run takes its phase from its containers' exit codes."""
-            return {each["metadata"]["name"]: each["status"]["phase"] == "Running" for each in node.pods()}
+            return {each["metadata"]["name"]: _runs(each) for each in node.pods() if each["metadata"]["name"] in named}
 
         try:
             until(lambda: running() == named, "the rejections")
@@ -88,6 +85,20 @@ class Trial:
             raise AssertionError(f"{policy}, {scope}: {running()} after {plan}") from None
         self.counts.update(restarts=1, rejected=sum(not item["fits"] for item in plan["items"]))
         self.counts["readmitted"] += sum(item["fits"] for item in plan["items"])
+
+    def _crowd(self):
+        """Random pods with their nodes, and one more for which some must move. The model finds such a draw quickly."""
+        while True:
+            world, placed = World(), []
+            for name, node in self.nodes.items():
+                policy, scope = node.config["topologyManagerPolicy"], node.config["topologyManagerScope"]
+                world.node(name, policy=policy, scope=scope, gpus=[[0], [1]])
+            for _ in range(9):
+                name, manifest = self.random.choice(list(self.nodes)), self._random_manifest(2, 5, gpus=0.25)
+                placed += [(name, manifest)] * world.run(from_manifest(manifest), name)
+            wanted = self._manifest(*self.random.choice([([8], 0), ([6], 1), ([4, 7], 0)]))
+            if len(world.room(from_manifest(wanted), clock=ticking(0.002)).moves) >= self._least_moves:
+                return placed, wanted
 
     def _reconfigure(self, node, policy, scope):
         node.stop()
@@ -99,7 +110,7 @@ class Trial:
 
         def answer():
             listed = process.get(self.aggregator, "pods")["items"]
-            truth = {each["metadata"]["uid"] for each in self.lab.get(_PODS)["items"]}
+            truth = {each["metadata"]["uid"] for each in self.lab.get(_PODS)["items"] if _runs(each)}
             for name in self.nodes:
                 reported = process.get(self.aggregator, f"nodes/{name}")
                 here = {each["uid"] for each in listed if each["node"] == name}
@@ -126,22 +137,15 @@ class Trial:
         manifest["metadata"]["ownerReferences"] = [_OWNER]
         return manifest
 
-    def _add(self, node, most, least=2):
+    def _random_manifest(self, least, most, gpus):
         cpus = [self.random.randint(least, most)] + [1] * (self.random.random() < 0.25)
-        manifest = self._manifest(cpus, int(self.random.random() < 0.25))
-        self.pods.add(manifest["metadata"]["name"])
-        if self.nodes[node].run(manifest)["phase"] != "Running":
-            self._remove(manifest["metadata"]["name"])
-
-    def _remove(self, name):
-        self.pods.discard(name)
-        self.lab.delete_pod(name)
+        return self._manifest(cpus, int(self.random.random() < gpus))
 
     def _move(self, move):
         """As a controller and a scheduler would, if it chose the plan's node."""
         spec = self.lab.get(f"{_PODS}/{move['name']}")["spec"]
         replacement = {**self._manifest([1], 0), "spec": spec}
-        self._remove(move["name"])
+        self.lab.delete_pod(move["name"])
         status = self.nodes[move["to"]].run(replacement)
         assert status["phase"] == "Running", (move, status)
 
@@ -149,6 +153,10 @@ class Trial:
         path = self.lab.dir / "wanted.json"
         path.write_text(json.dumps(manifest))
         return path
+
+
+def _runs(listed):
+    return listed["status"]["phase"] == "Running"
 
 
 def carry_out(lab, seed):

@@ -45,7 +45,8 @@ def _on_node(
     except OutOfTimeError:
         possible, unknown = [], _GAVE_UP
     for pod in pods:
-        verdict = _agreed([each[pod.uid] for each in possible], unknown) if can_be_pinned(pod.demand) else Verdict(True)
+        judged = possible or can_be_pinned(pod.demand)
+        verdict = _agreed([each[pod.uid] for each in possible], unknown) if judged else Verdict(True)
         said = "" if verdict.admitted else ": ".join(filter(None, (verdict.reason, verdict.message)))
         yield ReadmittedPod(pod.namespace, pod.name, state.node.name, verdict.admitted, said)
 
