@@ -157,3 +157,12 @@ def test_the_deletion_of_a_mirror_does_not_end_its_static_pod():
     again, later = replace(mirror, uid="again"), report(a, mirror, asked=2)
     seen = seen.seen(None, again, 2).since(later, report(a, mirror), [a, again])
     assert NodeState(NODE, [a, again], later, history=seen).admission(pod("b", 8).demand).admitted is False
+
+
+def test_a_pod_may_have_been_rejected_for_one_that_the_newer_report_no_longer_has():
+    gone, kept, coming = running("gone", 8), running("kept", 6), pod("coming", 3)
+    before = report(gone, kept)
+    after = NodeReport(release(before.inventory, "gone"), ["kept"], asked=2)
+    seen = history((None, coming), (gone, None)).since(after, before, [kept, coming])
+    inventories = NodeState(NODE, [kept, coming], after, history=seen).inventories()
+    assert sorted(len(each.free_cpus()) for each in inventories) == [7, 10]

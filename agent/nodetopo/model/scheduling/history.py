@@ -40,6 +40,7 @@ class Stay(Value, frozen=True):
     acknowledged: int | None = None
     ended: int | None = None  # it may have let go of its holdings at any time before
     reported: bool = False  # an earlier report accounted for it
+    overtaken: bool = False  # other pods came or went while it was on its way, so it may have been rejected before that
 
 
 class History(Value, frozen=True):
@@ -76,6 +77,8 @@ class History(Value, frozen=True):
         holders, kept, unreported = report.holders(), {}, []
         lacking = (pod for pod in pods if not report.accounts_for(pod))
         live = [self.stay(pod) for pod in lacking if is_pinned_on(report.inventory, pod.demand)]
+        if previous is None or previous.holders() != holders:
+            live = [replace(stay, overtaken=True) for stay in live]
         for stay in (*live, *(each for each in self.stays.values() if each.ended is not None)):
             pod = stay.pod
             reported = stay.reported or report.accounts_for(pod) or bool(previous and previous.accounts_for(pod))

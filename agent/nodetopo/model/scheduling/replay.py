@@ -53,6 +53,7 @@ def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History
         if not report.accounts_for(pod) and is_pinned_on(report.inventory, pod.demand):
             stay = history.stay(pod)
             ending |= stay.reported  # the kubelet no longer lists it, and has yet to tell the API server why
+            ending |= stay.overtaken and not pod.acknowledged
             if not (holds and stay.reported):
                 latest = math.inf if stay.acknowledged is None else stay.acknowledged
                 yield Step(pod, True, stay.bound, latest, shown=holds)
