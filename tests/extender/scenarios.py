@@ -87,6 +87,8 @@ def run_jobs(lab, jobs, seconds, on_progress=lambda _: None):
         for each in lab.get(f"{PODS}?fieldSelector=status.phase!=Pending,status.phase!=Running")["items"]:
             outcomes[each["metadata"]["name"]] = each["status"].get("reason", each["status"]["phase"])
         on_progress(sum(outcome != "Pending" for outcome in outcomes.values()))
+    for collection in (PODS, "/api/v1/namespaces/default/events"):  # the lab would delete hundreds one by one
+        lab.delete(collection, force=True)
     return outcomes
 
 
