@@ -1,6 +1,6 @@
 """How often scheduler-plugins overbooks a zone: 24 jobs on two nodes, finished pods kept, the lab's files on disk.
 
-It needs $PEERS/kube-scheduler. A run takes about a minute.
+It needs $PEERS/kube-scheduler. A run takes one to three minutes.
 """
 
 import argparse
