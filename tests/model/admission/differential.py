@@ -68,7 +68,7 @@ class Comparison:
 
         stated = self._with_totals(pod, admit(self._inventory, pod), reason)
         possible = [self._with_totals(pod, each, reason) for each in outcomes(self._inventory, pod)]
-        matching = next((each for each in possible if self._alike(self._summary(pod, each), real)), None)
+        matching = next((each for each in possible if self._alike(pod, self._summary(pod, each), real)), None)
         if (
             matching is None
             or stated.admitted not in (None, matching.admitted)
@@ -172,17 +172,18 @@ class Comparison:
             held |= {(holding.container, name): self._attached(name, ids) for name, ids in holding.devices.items()}
         return "", {key: value for key, value in held.items() if value}, _memory(verdict.inventory)
 
-    def _alike(self, stated: tuple, real: tuple) -> bool:
-        """Where an option picks the CPUs, the model tells only their zones, and which containers share them."""
+    def _alike(self, pod: Pod, stated: tuple, real: tuple) -> bool:
+        """Where an option picks the CPUs, the model tells only their zones, and how many a container reuses."""
         if self._setup.policies.cpu_manager_policy_options.keys().isdisjoint(CHOOSERS):
             return stated == real
         zone_of = self._inventory.hardware.zone_of_cpus()
         steered = self._setup.policies.topology_manager_policy != "none"
 
         def kinds(reason, held, memory):
-            cpus = {cpu for (_, name), value in held.items() if name == "cpu" for cpu in value}
-            users = {cpu: [key for key in sorted(held) if key[1] == "cpu" and cpu in held[key]] for cpu in cpus}
-            counted = sorted((users[cpu], zone_of[cpu] if steered else 0) for cpu in cpus)
+            counted, so_far = [], set()
+            for each in pod.demand.containers:
+                so_far.update(cpus := held.get((each.name, "cpu"), ()))
+                counted += [Counter(zone_of[cpu] if steered else 0 for cpu in some) for some in (cpus, so_far)]
             return reason, counted, {key: value for key, value in held.items() if key[1] != "cpu"}, memory
 
         return kinds(*stated) == kinds(*real)

@@ -14,7 +14,7 @@ from nodetopo.model.dra.cel_values import EVERYTHING, FUNCTIONS, device_variable
 from nodetopo.model.dra.slices import DraDevice
 
 _LONGEST = 10 * 1024  # as the API server allows
-_MOST_STEPS = 400_000  # for one question: a few seconds
+_MOST_STEPS = 100_000  # for one question: a few seconds
 _MACROS = ("has", "bind", "filter", "all", "exists", "exists_one")
 _WRAPPERS = {"expr", "conditionalor", "conditionaland", "relation", "addition", "multiplication", "unary"}
 # The library's parser lacks CEL's optional fields, of which `.?name.orValue(default)` is the usual form.
