@@ -48,25 +48,25 @@ class Trial:
 
     def drain(self):
         """Removes pods until a node can be drained, and drains it."""
-        _, name = min((len(pods), name) for name, node in self.nodes.items() if len(pods := node.pods()) > 1)
-        while not (plan := self._plan("drain", name))["fits"]:
-            pods = [each for other, node in self.nodes.items() if other != name for each in node.pods()]
-            waiting = [item["name"] for item in plan["items"] if not item["fits"]]
-            self.lab.delete_pod(self.random.choice(sorted(each["metadata"]["name"] for each in pods) + waiting * 2))
+        while True:
+            plans = {name: self._plan("drain", name) for name in self.nodes}
+            name = max(plans, key=lambda each: len(plans[each]["items"]) if plans[each]["fits"] else 0)
+            if (plan := plans[name])["fits"] and plan["items"]:
+                break
+            self.lab.delete_pod(self.random.choice(sorted(each["name"] for p in plans.values() for each in p["items"])))
         for item in plan["items"]:
             self._move(item)
         assert not self.nodes[name].pods()
         self.counts.update(drains=1, evictions=len(plan["items"]))
         return name
 
-    def restart(self, name):
+    def restart(self, name, policy, scope):
         """Fills an empty node under a lax policy, and restarts its kubelet with a strict one."""
         node = self.nodes[name]
         self._reconfigure(node, self.random.choice(["best-effort", "none"]), "container")
         # No GPUs: whether they count is a race between the kubelet and their plugin, which a plan calls unknown.
-        for most in self.random.sample([2, 3, 10], 3):
+        for most in [*self.random.sample([2, 10], 2), 2]:
             node.run(self._random_manifest(most - 1, most, gpus=0))
-        policy, scope = self.random.choice([*_SETTINGS, ("restricted", "pod")])
         plan = self._plan("policy", name, f"--topology-manager-policy={policy}", f"--topology-manager-scope={scope}")
         assert len(plan["items"]) == sum(map(_runs, node.pods()))
         self._reconfigure(node, policy, scope)
@@ -162,5 +162,5 @@ def _runs(listed):
 def carry_out(lab, seed):
     trial = Trial(lab, seed)
     trial.make_room()
-    trial.restart(trial.drain())
+    trial.restart(trial.drain(), *[*_SETTINGS, ("restricted", "pod")][seed % 4])
     return trial.counts

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+from msgspec.structs import replace
+
+from nodetopo.model.admission import Possibilities
 from nodetopo.model.objects.pods import Demand
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.node_state import NodeState
+from nodetopo.model.scheduling.pinning import asks_of
 from nodetopo.model.scheduling.plans.movers import Budgets, Moves, Relocation, is_recreated, size
 from nodetopo.model.scheduling.plans.neighbours import unjudged
 from nodetopo.model.scheduling.plans.search import Changes, Search
 from nodetopo.model.scheduling.victims import Effort, Victims, VictimSearch
+from nodetopo.model.topology.inventory import ZoneMemory
 
 _STEPS_A_NODE = 5000
 
@@ -20,16 +26,35 @@ class DirectMoves:
         self.best: Moves | None = None
         self.hopeful: dict[str, int] = {}  # nodes that moves might free, with the fewest that it could take
         self._search, self._demand, self._budgets = search, demand, budgets
+        # A lone container that a node refuses fits no fuller one. Several may, by landing elsewhere.
+        self._is_monotonic = len(demand.containers) == 1
+        self._refused_when_idle: dict[bytes, bool] = {}
 
     def look(self, targets: Sequence[NodeState]) -> None:
         lowest = min((pod.priority for state in targets for pod in state.pods if is_recreated(pod)), default=0)
         for state in targets:
             self._search.tick()
-            if self.best and self.best.cost() == (1, lowest, lowest):
+            # Once the priorities cannot be bettered, only fewer moves are worth looking for.
+            most = len(self.best.steps) - (self.best.cost()[1] == lowest) if self.best else len(state.pods)
+            if self.best and not most:
                 return
-            self._look_at(state)
+            if not self._never_serves(state):
+                self._look_at(state, most)
 
-    def _look_at(self, state: NodeState) -> None:
+    def _never_serves(self, state: NodeState) -> bool:
+        """Whether the node would refuse the pod even when idle, which is worked out once for each make of node."""
+        if not (inventory := state.inventory) or not self._is_monotonic:
+            return False
+        memory = tuple(ZoneMemory(each.zone, each.allocatable, each.allocatable) for each in inventory.memory)
+        devices = [(each.resource, each.zones, each.count, each.healthy) for each in inventory.devices]
+        parts = inventory.hardware, inventory.policies, inventory.allocatable_cpus, memory, devices
+        make = msgspec.json.encode((*parts, state.node.capacity, state.node.allocatable, state.node.kubelet_version))
+        if make not in self._refused_when_idle:
+            idle = Possibilities.of(replace(inventory, memory=memory, holdings=()), state.node)
+            self._refused_when_idle[make] = idle.judge(asks_of(self._demand)).admitted is False
+        return self._refused_when_idle[make]
+
+    def _look_at(self, state: NodeState, most: int) -> None:
         pods = sorted(filter(is_recreated, state.pods), key=lambda pod: (pod.priority, size(pod), pod.name))
         if self.best and len(self.best.steps) == 1:
             pods = [pod for pod in pods if pod.priority < self.best.steps[0].pod.priority]
@@ -39,16 +64,16 @@ class DirectMoves:
         if candidates.fewest is None or not (self.best or self._could_serve(state, pods)):
             return
         self.hopeful[state.node.name] = max(candidates.fewest, 1)
-        for count in range(candidates.fewest, len(pods) + 1):
+        for count in range(candidates.fewest, min(len(pods), most) + 1):
             if self.best and count > len(self.best.steps):
                 return
             for victims in candidates.of_size(count):
                 self._try(state, sorted(victims, key=size, reverse=True))
 
     def _could_serve(self, state: NodeState, pods: Sequence[ClusterPod]) -> bool:
-        """A lone container that an emptied node refuses fits no fuller one. Several may, by landing elsewhere."""
+        """Whether the going of some of these pods might do."""
         emptied = self._search.judge(state.without({pod.uid for pod in pods}), self._demand)
-        return emptied.admitted or (emptied.admitted is False and len(self._demand.containers) > 1)
+        return emptied.admitted or (emptied.admitted is False and not self._is_monotonic)
 
     def _may_go(self, victims: Victims) -> bool:
         return self._budgets.allow(victims) and all(

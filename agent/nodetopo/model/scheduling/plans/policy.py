@@ -35,12 +35,13 @@ def _on_node(
     search: Search, state: NodeState, policy: TopologyPolicy | None, scope: TopologyScope | None
 ) -> Iterator[ReadmittedPod]:
     pods = sorted(state.pods, key=lambda pod: (pod.created, pod.namespace, pod.name))
-    # Creation times are whole seconds, and the kubelet takes pods of one second in any order.
-    ties_reversed = sorted(pods, key=lambda pod: pod.created, reverse=True)[::-1]
-    orders = [pods] if ties_reversed == pods else [pods, ties_reversed]
     try:
         search.tick()
-        possible = [readmit(each, order, policy, scope, state.node) for each in state.inventories() for order in orders]
+        possible = [readmit(each, pods, policy, scope, state.node) for each in state.inventories()]
+        if not all(verdict.admitted for each in possible for verdict in each.values()):
+            # What a rejected pod frees may serve a later one, and pods of one second come in any order.
+            ties_reversed = sorted(pods, key=lambda pod: pod.created, reverse=True)[::-1]
+            possible += [readmit(each, ties_reversed, policy, scope, state.node) for each in state.inventories()]
         unknown = _UNSETTLED if state.inventory else Verdict(None, cause=NO_REPORT, figures=state.problem)
     except OutOfTimeError:
         possible, unknown = [], _GAVE_UP

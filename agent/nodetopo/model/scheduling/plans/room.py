@@ -38,9 +38,11 @@ def plan_room(search: Search, judge: Judge, among: Iterable[NodeState], budgets:
     if not targets:
         return plan
     if judge.claims:
+        targets = [state for state in targets if _has_the_devices(search, judge.claims, state)]
+        if judge.claims.failure:  # on one node's device, for which the scheduler gives the pod up everywhere
+            return replace(plan, fits=None, message=f"Unknown: a claim's selector fails: {judge.claims.failure}.")
         if state := next((state for state in targets if judge.room_on(state).admitted), None):
             return _found(plan, workload, Moves(state.node.name, ()), fewest=True)
-        targets = [state for state in targets if _has_the_devices(search, judge.claims, state)]
     search.deadline = _MOVES_BY
     best, settled = _best_moves(search, demand, targets, budgets)
     if best:
