@@ -55,6 +55,15 @@ def add_misaligned_pod(lab, node):
     lab.create("/api/v1/namespaces/default/pods/apart/binding", {"metadata": {"name": "apart"}, "target": {"name": node.name}})
 
 
+def add_extender(lab):
+    """Outside a pod it listens on loopback only, so that is the address of the pod that stands in for it."""
+    extender = start_extender(lab, f"--probe-port={(probes := free_port())}")
+    stand_in = installing.stand_in("scheduler", "scheduler", probes)
+    stand_in["spec"]["nodeName"] = "elsewhere"
+    lab.patch(f"{lab.path_of(lab.add(stand_in))}/status", {"status": {"phase": "Running", "podIP": "127.0.0.1"}})
+    return extender
+
+
 def trouble_extender(extender):
     """Ask about a node without a report, and bind a pod that does not exist. The alerts that should follow."""
     asked = pod("asked", {"cpu": 1, "memory": "1Gi"}, namespace="default")
@@ -97,10 +106,7 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     for number, replica in enumerate(replicas):
         node.run(installing.stand_in(f"aggregator-{number}", "aggregator", installing.port_of(replica)))
 
-    probes = free_port()
-    extender = start_extender(lab, f"--probe-port={probes}")
-    extender_pod = lab.add(installing.stand_in("scheduler", "scheduler", probes))
-    lab.patch(f"{lab.path_of(extender_pod)}/status", {"status": {"phase": "Running", "podIP": "127.0.0.1"}})
+    extender = add_extender(lab)
 
     def firing(*names):
         wanted = {f"Nodetopo{name}" for name in names}
