@@ -52,7 +52,9 @@ def add_misaligned_pod(lab, node):
     reserved = [{"resource": "pods", "name": holder["name"], "uid": holder["uid"]}]
     allocated = {"allocation": {"devices": {"results": results}}, "reservedFor": reserved}
     lab.patch(f"{lab.path_of(claim)}/status", {"status": allocated})
-    lab.create("/api/v1/namespaces/default/pods/apart/binding", {"metadata": {"name": "apart"}, "target": {"name": node.name}})
+    lab.create(
+        "/api/v1/namespaces/default/pods/apart/binding", {"metadata": {"name": "apart"}, "target": {"name": node.name}}
+    )
 
 
 def add_extender(lab):
