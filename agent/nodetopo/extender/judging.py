@@ -2,7 +2,10 @@
 
 import sys
 from collections import Counter, OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress, filterfalse
+from operator import not_
 from typing import NamedTuple
 
 from nodetopo.cluster.state import ClusterState
@@ -16,7 +19,7 @@ from nodetopo.model.scheduling.scoring import Leniency, Rank, Tier, rank, scores
 
 _NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
 _KEPT = NodeVerdict(False, cause="the zones' room is kept for a pod that has preempted others")
-_MOST_DEMANDS = 24  # each keeps about 100 bytes for each node
+_MOST_DEMANDS = 16  # each keeps about 60 bytes for each node
 _LONGEST_QUEUE = 32  # of one node; or of all together, where there are plenty
 _PLENTY_OF_NODES = 80
 _CAUSES = {"report": "no_report", "model": "unknown"}
@@ -28,14 +31,17 @@ class Filtered(NamedTuple):
     unresolvable: dict[str, str]
 
 
-class _Assessment:
-    """What is known of one demand on one state of a node. It holds neither, so that old states can go."""
+class _Known(NamedTuple):
+    """What has been worked out for one demand, by node. A node's entries go when it changes."""
 
-    __slots__ = ("doubt", "generation", "rank", "refusal")
+    refusals: dict[str, str]  # empty where it passes
+    doubts: dict[str, str]  # only of the nodes without a verdict
+    ranks: dict[str, Rank]
 
-    def __init__(self, generation: int, refusal: str, doubt: str) -> None:
-        self.generation, self.refusal, self.doubt = generation, refusal, doubt
-        self.rank: Rank | None = None
+    def drop(self, name: str) -> None:
+        self.refusals.pop(name, None)
+        self.doubts.pop(name, None)
+        self.ranks.pop(name, None)
 
 
 class NodeJudge:
@@ -45,35 +51,32 @@ class NodeJudge:
         self._cluster, self.leniency, self._metrics = cluster, leniency, metrics
         self.queues: dict[str, list[ClusterPod]] = {}  # by node, the pods that wait to be bound to it, in order
         self._planned: dict[str, tuple[tuple[object, ...], NodeState]] = {}
-        self._assessments: OrderedDict[Asks, dict[str, _Assessment]] = OrderedDict()
+        self._known: OrderedDict[Asks, _Known] = OrderedDict()
+        self._changed: set[str] = set()  # other threads only add to it
+        cluster.subscribe(self._changed.add)
 
     def filter(self, pod: ClusterPod, names: Sequence[str]) -> Filtered:
-        found, doubts = Filtered([], {}, {}), Counter[str]()
-        for name, each in zip(names, self._assess(pod, names), strict=True):
-            if each.refusal:
-                found.unresolvable[name] = each.refusal
-            else:
-                found.passed.append(name)
-            if each.doubt:
-                doubts[each.doubt] += 1
-        for doubt in doubts.keys() & _CAUSES:
-            passed = self.leniency.without_report if doubt == "report" else self.leniency.when_unknown
-            self._metrics.unjudged.labels(_CAUSES[doubt], "passed" if passed else "refused").inc(doubts[doubt])
+        known, refusals = self._assess(pod, names)
+        passed = list(compress(names, map(not_, refusals)))
+        found = Filtered(passed, {}, dict(compress(zip(names, refusals, strict=True), refusals)))
+        doubts = Counter(map(known.doubts.get, names) if known.doubts else ())
+        for doubt in filter(doubts.get, _CAUSES):
+            lenient = self.leniency.without_report if doubt == "report" else self.leniency.when_unknown
+            self._metrics.unjudged.labels(_CAUSES[doubt], "passed" if lenient else "refused").inc(doubts[doubt])
         # Told that its nominated node is hopeless, the scheduler would preempt again while the victims are ending.
         if pod.nominated_node in found.unresolvable and self._is_being_freed(pod):
             found.resolvable[pod.nominated_node] = found.unresolvable.pop(pod.nominated_node)
         return found
 
     def passing(self, pod: ClusterPod, names: Sequence[str]) -> list[str]:
-        return [name for name, each in zip(names, self._assess(pod, names), strict=True) if not each.refusal]
+        return list(compress(names, map(not_, self._assess(pod, names)[1])))
 
     def prioritize(self, pod: ClusterPod, names: Sequence[str]) -> list[int]:
-        ranks = []
-        for name, each in zip(names, self._assess(pod, names), strict=True):
-            if each.rank is None:
-                state = None if each.refusal else self.planned(name)
-                each.rank = rank(state, pod.demand) if state else Rank(Tier.UNKNOWN)
-            ranks.append(each.rank)
+        known, _ = self._assess(pod, names)
+        for name in filterfalse(known.ranks.__contains__, names):
+            state = None if known.refusals[name] else self.planned(name)
+            known.ranks[sys.intern(name)] = _shared(rank(state, pod.demand) if state else Rank(Tier.UNKNOWN))
+        ranks = list(map(known.ranks.__getitem__, names))
         if claims := pod.claim_asks(self._cluster.catalog()):
             for index, name in enumerate(names):
                 if state := self.planned(name):
@@ -106,39 +109,39 @@ class NodeJudge:
 
     def enqueue(self, name: str, pod: ClusterPod) -> None:
         self.queues.setdefault(name, []).append(pod)
+        self._changed.add(name)
 
     def dequeue(self, name: str, pod: ClusterPod) -> None:
         self.queues[name].remove(pod)
+        self._changed.add(name)
         if not self.queues[name]:
             del self.queues[name]
             self._planned.pop(name, None)
 
-    def _assess(self, pod: ClusterPod, names: Sequence[str]) -> Iterator[_Assessment]:
-        """It runs for thousands of nodes while the scheduler waits, so the usual case is three look-ups."""
-        states, known = self._cluster.node_states(), self._known(asks_of(pod.demand))
-        nominated, queues = self._cluster.nominations(), self.queues
-        if len(known) > 2 * len(states):  # nodes have come and gone
-            known.clear()
-        for name in names:
-            state = self.planned(name) if name in queues else states.get(name)
-            if state is None or name in nominated:  # then more than the demand matters
-                yield self._assessment(state, pod)
-            elif (each := known.get(name)) and each.generation == state.generation:
-                yield each
-            else:
-                known[state.node.name] = each = self._assessment(state, pod)
-                yield each
+    def _assess(self, pod: ClusterPod, names: Sequence[str]) -> tuple[_Known, list[str]]:
+        """Each node's refusal. The scheduler waits while thousands are looked up, so only changed ones cost more."""
+        known, nominated = self._known_of(asks_of(pod.demand)), self._cluster.nominations()
+        for name in nominated:  # there more than the demand matters
+            known.drop(name)
+        for name in map(sys.intern, filterfalse(known.refusals.__contains__, names)):
+            state = self.planned(name)
+            verdict = self.verdict(state, pod)
+            known.refusals[name] = "" if self.leniency.passes(verdict) else sys.intern(refusal_of(verdict))
+            if verdict.doubt:
+                known.doubts[name] = verdict.doubt
+            if state is None or name in nominated:
+                self._changed.add(name)
+        return known, list(map(known.refusals.__getitem__, names))
 
-    def _assessment(self, state: NodeState | None, pod: ClusterPod) -> _Assessment:
-        verdict = self.verdict(state, pod)
-        refusal = "" if self.leniency.passes(verdict) else sys.intern(refusal_of(verdict))
-        return _Assessment(state.generation if state else -1, refusal, verdict.doubt)
-
-    def _known(self, asks: Asks) -> dict[str, _Assessment]:
-        known = self._assessments.setdefault(asks, {})
-        self._assessments.move_to_end(asks)
-        if len(self._assessments) > _MOST_DEMANDS:
-            self._assessments.popitem(last=False)
+    def _known_of(self, asks: Asks) -> _Known:
+        while self._changed:
+            name = self._changed.pop()
+            for each in self._known.values():
+                each.drop(name)
+        known = self._known.setdefault(asks, _Known({}, {}, {}))
+        self._known.move_to_end(asks)
+        if len(self._known) > _MOST_DEMANDS:
+            self._known.popitem(last=False)
         return known
 
     def _too_busy(self, names: Sequence[str]) -> list[int]:
@@ -153,6 +156,12 @@ class NodeJudge:
             return False
         freed = state.without({each.uid for each in state.pods if each.terminating})
         return self.verdict(freed, pod).admitted is not False
+
+
+@lru_cache(maxsize=4096)
+def _shared(found: Rank) -> Rank:
+    """The one copy of a rank that equal nodes keep."""
+    return found
 
 
 def is_admitting(state: NodeState | None) -> bool:
