@@ -22,7 +22,6 @@ class Routes:
 
     def __init__(self, state: ClusterState, watches: Watches) -> None:
         self.state, self.watches = state, watches
-        self.sources = watches
         self.unready = watches.unready
         self._by_path = {(route.method, PREFIX + route.path): route for route in _declared()}
         self.table = tuple(self._by_path.values())

@@ -127,6 +127,8 @@ class NodeJudge:
             state = self.planned(name)
             verdict = self.verdict(state, pod)
             known.refusals[name] = "" if self.leniency.passes(verdict) else sys.intern(refusal_of(verdict))
+            if state and not verdict.admitted:
+                state.forget_verdicts()
             if verdict.doubt:
                 known.doubts[name] = verdict.doubt
             if state is None or name in nominated:

@@ -95,6 +95,10 @@ class NodeState:
         """Work out now what every question needs, so that the first is as quick as the rest."""
         _ = self.possibilities, self.requested
 
+    def forget_verdicts(self) -> None:
+        """For a caller with a cache of its own. A refusal holds on to kilobytes, in case its sentence is asked for."""
+        self._answers = {}
+
     def inventories(self) -> tuple[Inventory, ...]:
         """The possible inventories; none where they are unknown."""
         return self.possibilities.inventories
