@@ -8,7 +8,7 @@ import pytest
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.errors import InputError
 from nodetopo.simulate.usage.expressions import Expression, Scope
-from nodetopo.simulate.usage.rules import Rules, UsageJson
+from nodetopo.simulate.usage.rules import UsageJson, UsageRules
 from nodetopo.simulate.usage.values import to_struct
 
 NANO = 10**9
@@ -113,7 +113,7 @@ def entry(cpu, *containers):
     ],
 )
 def test_precedence(scope, container, cores):
-    rules = Rules(
+    rules = UsageRules(
         [
             usage(
                 "z", entry(2), entry(3, "named"), entry(4, "named"), entry(5), matchNamespaces=["a"], matchNames=["x"]
@@ -135,7 +135,7 @@ def test_a_bad_expression_is_reported_once_and_counts_as_zero(scope, caplog):
     ]
     rules = None
     for _ in range(3):
-        rules = Rules(objects, rules)
+        rules = UsageRules(objects, rules)
         for key in (("m", "p", "a"), ("n", "p", "a"), ("m", "p", "b")):
             assert rules.rates(*key)["cpu"].evaluate(scope) == 0
     assert [message.partition(" counts as zero")[0] for message in caplog.messages] == [
@@ -147,5 +147,5 @@ def test_a_bad_expression_is_reported_once_and_counts_as_zero(scope, caplog):
 def test_an_expression_is_compiled_once_however_many_objects_have_it(monkeypatch):
     compiled, original = [], Expression.__init__
     monkeypatch.setattr(Expression, "__init__", lambda self, text: compiled.append(text) or original(self, text))
-    Rules([usage(f"p{n}", entry({"expression": "40 + 2"}), namespace="n") for n in range(5)])
+    UsageRules([usage(f"p{n}", entry({"expression": "40 + 2"}), namespace="n") for n in range(5)])
     assert compiled == ["40 + 2"]

@@ -39,7 +39,7 @@ _SUPPLY = {
 
 
 def render(routes: Routes) -> Iterator[bytes]:
-    """Until the first sync there are only the aggregator's own series: a total of zero would be wrong."""
+    """A scrape's text. Before the first sync it has only the aggregator's own series: a zero total would be wrong."""
     everything = Question(routes.state, routes.watches)
     ready = not everything.watches.unready()
     yield from _own(everything.watches, ready=ready)

@@ -2,7 +2,7 @@
 
 from nodetopo.aggregator.routes import Routes
 from nodetopo.aggregator.server import AggregatorServer
-from nodetopo.cluster.process import Cluster
+from nodetopo.cluster.process import ClusterFollower
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import Api
 from nodetopo.serving.loops import StoppableLoop
@@ -12,9 +12,9 @@ from nodetopo.serving.workers import Workers
 
 class Aggregator:
     def __init__(self, api: Api, settings: ClusterSettings, options: ServerOptions) -> None:
-        """It listens on `port` at once, and answers after `start`."""
+        """Listen on `port` at once, and answer after `start`."""
         self._workers = Workers()
-        self._cluster = Cluster(api, settings, self._workers)
+        self._cluster = ClusterFollower(api, settings, self._workers)
         self.routes = Routes(self._cluster.state, self._cluster.watches)
         server = AggregatorServer(self.routes, options, api, self._cluster.failures)
         self._serving, self.port = StoppableLoop(server.run), server.port

@@ -34,7 +34,7 @@ class AggregatorServer:
     def __init__(
         self, routes: Routes, options: ServerOptions, api: Api, failures: Callable[[], tuple[str, ...]]
     ) -> None:
-        """It listens at once, and answers in `run`. `failures` are the reasons to restart the process."""
+        """Listen at once, and answer in `run`. `failures` are the reasons to restart the process."""
         self._routes = routes
         self._access = Access(api) if options.auth == "kubernetes" else None
         self._files = static_files.static_files()
@@ -61,7 +61,7 @@ class AggregatorServer:
             add(f"{PREFIX}{route.path}{{slashes:/*}}", partial(self._answer, route))
 
     async def run(self) -> None:
-        """Until it is cancelled."""
+        """Serve until cancelled."""
         try:
             await self._http.run()
         finally:

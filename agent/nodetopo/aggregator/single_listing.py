@@ -8,7 +8,7 @@ from nodetopo.kube.api import Api, ApiError
 
 
 def list_once(api: Api, settings: ClusterSettings) -> Routes:
-    """Raises ApiError without nodes or pods. Any other kind that cannot be listed is among the cluster's `missing`."""
+    """Routes over one listing. Raises ApiError without nodes or pods; any other absent kind is among `missing`."""
     state = ClusterState(settings)
     watches = Watches(api, state)
     # Pods come before the topology objects, so one that is ahead of them has been written a moment ago.

@@ -18,7 +18,7 @@ class Content(NamedTuple):
 
 
 def static_files() -> dict[str, Content]:
-    """By path. All are read at the start, so no request ever names a file on disk."""
+    """The page's files by path. All are read at the start, so no request ever names a file on disk."""
     found, folders = {}, [("", files("nodetopo.aggregator") / "web")]
     for prefix, folder in folders:
         for entry in folder.iterdir() if folder.is_dir() else ():

@@ -11,7 +11,7 @@ from nodetopo.model.base.errors import InputError
 
 
 def add_agent_flags(parser: argparse.ArgumentParser, title: str = "agents") -> Callable[..., argparse.Action]:
-    """Returns the `add_argument` of their group."""
+    """Add the flags for reading agents, and return the `add_argument` of their group."""
     add = parser.add_argument_group(title).add_argument
     add(
         "--agent-url",

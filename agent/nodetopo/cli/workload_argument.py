@@ -61,7 +61,7 @@ class WorkloadArgument:
         return read_manifest(raw, inputs.source(self._argument), namespace, FILE_LIMITS)
 
     def _fetch(self, connection: Connection, namespace: str) -> bytes:
-        """With the caller's own credentials."""
+        """The object's JSON, read with the caller's own credentials."""
         built_in = built_in_kind(self._kind)
         if not (found := (built_in, True) if built_in else served_kind(connection.api, self._kind)):
             raise InputError(

@@ -38,7 +38,7 @@ class Collector:
         self._usage_source = "none" if state.settings.scheduling_only else state.settings.usage_source
 
     async def run(self) -> None:
-        """Until it is cancelled. Start it after the first sync: a report is believed only for pods that are known."""
+        """Read agents until cancelled. Start it after the first sync: a report is believed only for known pods."""
         loop = asyncio.get_running_loop()
         news: asyncio.Queue[str] = asyncio.Queue()
 

@@ -18,7 +18,7 @@ _REVIEW_SECONDS = 0.5
 _STUCK_SECONDS = 120
 
 
-class Cluster:
+class ClusterFollower:
     def __init__(self, api: Api, settings: ClusterSettings, workers: Workers) -> None:
         """Raises InputError for a file of the settings that is unusable."""
         self.state = ClusterState(settings)

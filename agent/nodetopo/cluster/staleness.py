@@ -8,7 +8,7 @@ from nodetopo.model.objects.pods import Pod
 
 
 class Staleness:
-    """By node name, on the monotonic clock. Not safe for threads."""
+    """Since when each node's fingerprint has differed, on the monotonic clock. Not safe for threads."""
 
     def __init__(self, grace: float) -> None:
         self.matches: dict[str, freshness.Match] = {}  # the last time that each fingerprint was right

@@ -228,7 +228,7 @@ class ClusterState:
                     self.on_news(name)
 
     def presume_stale(self) -> None:
-        """For a single list, which cannot wait out the grace: an object has differed since it was last written."""
+        """Take each object to have differed since it was written, as a single list cannot wait out the grace."""
         self.review()
         with self._lock:
             differs_since = self._staleness.differs_since

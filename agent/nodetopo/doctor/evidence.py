@@ -177,7 +177,7 @@ class Evidence:
 
     @cached_property
     def _probes(self) -> dict[str, Probe]:
-        """By node: what some of the agents say that no aggregator has told us of."""
+        """What some of the agents say that no aggregator has told us of, by node."""
         pods = self.optional(lambda: self.agent_pods) or {}
         unheard = [pods[node.name] for node in self.nodes if not node.agent and node.name in pods]
         return probe_agents(self.api, unheard) if unheard else {}

@@ -32,12 +32,12 @@ _MOST_REMEMBERED = 5000
 _MOST_ATTEMPTS = 3
 
 
-class RefusedError(UnavailableError):
+class NoRoomError(UnavailableError):
     """The pod was not sent to the API server, as the node's kubelet may not admit it."""
 
 
 class Binder:
-    """For the event loop's thread only."""
+    """Binds each node's pinned pods one after another. For the event loop's thread only."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Binder:
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 await self._bind(request)
-        except RefusedError as refusal:
+        except NoRoomError as refusal:
             return self._ended(request, "refused", str(refusal))
         except UnavailableError as failure:
             return self._ended(request, "failed", f"cannot bind: {failure}")
@@ -116,7 +116,7 @@ class Binder:
         if self.is_under_way(pod.uid):
             raise UnavailableError(UNDER_WAY)
         if len(self._queued) >= _MOST_QUEUED:
-            raise RefusedError(f"{_MOST_QUEUED} pods are already waiting to be bound")
+            raise NoRoomError(f"{_MOST_QUEUED} pods are already waiting to be bound")
         self._refuse_if_hopeless(self._judge.verdict(self._judge.planned(node), pod))
         if not (self._queued or self._writes):
             self._takeover.resume()
@@ -151,7 +151,7 @@ class Binder:
     def _refuse_if_hopeless(self, verdict: NodeVerdict) -> None:
         if not (self._judge.leniency.passes(verdict) or verdict.doubt == "history"):
             outcome = "may not admit" if verdict.admitted is None else "would reject"
-            raise RefusedError(f"the kubelet {outcome} the pod: {verdict.message}")
+            raise NoRoomError(f"the kubelet {outcome} the pod: {verdict.message}")
 
     async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
         """False if the pod had changed. The reservation stays for as long as the binding may have taken effect."""

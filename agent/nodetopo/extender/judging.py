@@ -45,7 +45,7 @@ class _Known(NamedTuple):
 
 
 class NodeJudge:
-    """For the event loop's thread only."""
+    """The nodes' verdicts and scores, kept until a node changes. For the event loop's thread only."""
 
     def __init__(self, cluster: ClusterState, leniency: Leniency, metrics: ExtenderMetrics) -> None:
         self._cluster, self.leniency, self._metrics = cluster, leniency, metrics
@@ -172,7 +172,7 @@ def is_admitting(state: NodeState | None) -> bool:
 
 
 def refusal_of(verdict: NodeVerdict) -> str:
-    """It has none of the node's figures, so that the scheduler counts the nodes with one cause together."""
+    """A refusal's sentence. It has no figures of the node, so that the scheduler counts equal causes together."""
     if verdict.admitted is None:
         return f"node(s) may not admit the pod: {verdict.cause}"
     return f"node(s) would reject the pod: {verdict.cause}"

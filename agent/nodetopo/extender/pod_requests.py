@@ -39,7 +39,7 @@ class PodRequests:
         return [each.metadata.uid for each in listed.items or ()]
 
     async def bind(self, pod: Pod, node: str, version: str = "") -> None:
-        """With a `version`, the API server refuses it once the pod has changed, however late it arrives."""
+        """Bind the pod. With a `version`, that is refused once the pod has changed, however late it arrives."""
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",

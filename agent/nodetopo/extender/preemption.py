@@ -4,11 +4,10 @@ The order of preference is the scheduler's: the fewest broken disruption budgets
 fewest pods, then the youngest.
 """
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from nodetopo.model.objects.disruption_budgets import DisruptionBudget
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.node_checks import shortage
 from nodetopo.model.scheduling.node_state import NodeState
@@ -25,36 +24,10 @@ class Proposal(NamedTuple):
     unbound: Collection[str]  # the UIDs of pods that are only reserved, which the scheduler may not find on the node
 
 
-class Budgets:
-    """Counts the victims that break a disruption budget, as the scheduler does."""
-
-    def __init__(self, budgets: Iterable[DisruptionBudget]) -> None:
-        self._by_namespace: dict[str, list[DisruptionBudget]] = {}
-        for budget in budgets:
-            self._by_namespace.setdefault(budget.namespace, []).append(budget)
-        self._covering: dict[str, list[DisruptionBudget]] = {}
-
-    def covering(self, pod: ClusterPod) -> list[DisruptionBudget]:
-        if pod.uid not in self._covering:
-            self._covering[pod.uid] = [
-                budget
-                for budget in self._by_namespace.get(pod.namespace, ())
-                if not pod.terminating and pod.name not in budget.disrupted and budget.covers(pod.namespace, pod.labels)
-            ]
-        return self._covering[pod.uid]
-
-    def violations(self, victims: Iterable[ClusterPod]) -> int:
-        taken, count = Counter[tuple[str, str]](), 0
-        for pod in sorted(victims, key=lambda pod: (-pod.priority, pod.created)):
-            taken.update((budget.namespace, budget.name) for budget in self.covering(pod))
-            count += any(taken[budget.namespace, budget.name] > budget.allowed for budget in self.covering(pod))
-        return count
-
-
 def choose_victims(
     pod: ClusterPod, proposal: Proposal, budgets: Budgets, leniency: Leniency, effort: Effort
 ) -> Victims | None:
-    """None if nothing that may go makes room. It may be empty, where the pod fits as the node is."""
+    """The pods to evict; None if nothing that may go makes room, and empty if the pod fits as the node is."""
     lower = [
         each
         for each in proposal.state.pods

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from nodetopo.cluster.process import Cluster
+from nodetopo.cluster.process import ClusterFollower
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.server import probe_server, verb_server
@@ -27,9 +27,9 @@ class Extender:
         options: ServerOptions,
         probe_options: ServerOptions | None = None,
     ) -> None:
-        """It listens on `port` and `probe_port` at once, and answers after `start`."""
+        """Listen on `port` and `probe_port` at once, and answer after `start`."""
         self._workers, metrics = Workers(), ExtenderMetrics()
-        self.cluster = cluster = Cluster(api, replace(settings, scheduling_only=True), self._workers)
+        self.cluster = cluster = ClusterFollower(api, replace(settings, scheduling_only=True), self._workers)
 
         def unready() -> str:
             return cluster.unready() or cluster.watches.broken()

@@ -34,7 +34,7 @@ class Takeover:
         self._active_at = time.monotonic()
 
     async def knows_pods_of(self, node: str) -> bool:
-        """Raises ApiError."""
+        """Whether the watch has shown every pod that is bound to the node. Raises ApiError."""
         if self._has_caught_up():
             return True
         async with self._listing:

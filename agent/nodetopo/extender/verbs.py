@@ -15,10 +15,11 @@ from nodetopo.extender.judging import NodeJudge
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.nominations import nominated_ahead
 from nodetopo.extender.pod_requests import PodRequests
-from nodetopo.extender.preemption import Budgets, Proposal, choose_victims
+from nodetopo.extender.preemption import Proposal, choose_victims
 from nodetopo.extender.protocol import MetaPod, MetaVictims
 from nodetopo.extender.waking import Waker
 from nodetopo.kube.api import Api
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.pinning import can_be_pinned
 from nodetopo.model.scheduling.scoring import Leniency
@@ -32,7 +33,7 @@ _PREEMPTION_STEPS = 100_000  # about a second, for all of a call's nodes
 
 
 class Verbs:
-    """For the event loop's thread only. Each verb raises InputError for a body that it cannot read."""
+    """The verbs, for the event loop's thread only. Each raises InputError for a body that it cannot read."""
 
     def __init__(
         self, api: Api, cluster: ClusterState, unready: Callable[[], str], leniency: Leniency, metrics: ExtenderMetrics

@@ -41,7 +41,7 @@ class _Line(NamedTuple):
 
 
 class Waker:
-    """For the event loop's thread only."""
+    """Keeps the refused pods, and wakes as many as a change makes room for. For the event loop's thread only."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ class Waker:
         self._leave(uid)
 
     async def run(self) -> None:
-        """Until it is cancelled. Start it after the first sync."""
+        """Wake pods until cancelled. Start it after the first sync."""
         for pod in self._cluster.pods.values():  # the process before this one may have refused them
             if not (pod.node or pod.finished or pod.uid in self._line_of) and pod.refusal and can_be_pinned(pod.demand):
                 self._wait(pod, None)

@@ -70,7 +70,7 @@ class Agent:
             self.workers.start("usage", partial(self._usage.run, self._stopped))
 
     def stop(self) -> None:
-        """It does not wait. The object stays, so that the scheduler never sees the node without one."""
+        """Stop without waiting. The object stays, so that the scheduler never sees the node without one."""
         self._stopped.set()
         self._scan_bell.ring()
         self._write_bell.ring()
@@ -91,7 +91,7 @@ class Agent:
             raise UnavailableError(problems[0])
 
     def publish_once(self) -> Snapshot:
-        """Raises UnavailableError or InputError."""
+        """Scan and publish a single time. Raises UnavailableError or InputError."""
         while not (scan := self._scan()).judgement.publishable:
             time.sleep(0.05)
         if self._publisher:

@@ -71,7 +71,7 @@ class Publisher:
                 self._view.reconnect()
 
     def publish(self) -> None:
-        """Raises ApiError."""
+        """Write the snapshot's object unless the API server has it already. Raises ApiError."""
         snapshot, node = self._snapshot, self._view.node()
         if not (snapshot and node and snapshot.node_uid == node.uid) or self._view.problems():
             return

@@ -34,7 +34,7 @@ class Access:
         self._known: OrderedDict[tuple[bytes, str], tuple[float, Denial | None]] = OrderedDict()
 
     def check(self, authorization: str, path: str) -> Denial | None:
-        """None if the bearer may read `path`. It may wait for the API server."""
+        """Why the bearer may not read `path`; None if it may. It may wait for the API server."""
         scheme, _, token = authorization.strip().partition(" ")
         if scheme.lower() != "bearer" or not (token := token.strip()) or not token.isascii():
             return Denial(HTTPStatus.UNAUTHORIZED, "a bearer token is required")

@@ -37,7 +37,7 @@ class Program:
 
 class HttpServer:
     def __init__(self, program: Program, options: ServerOptions) -> None:
-        """It listens on `port` at once, and answers in `run`. Add routes and middlewares to `app` in between."""
+        """Listen on `port` at once, and answer in `run`. Add routes and middlewares to `app` in between."""
         self._program = program
         self._context = server_context(options)
         self.app = web.Application(middlewares=[self._bound, self._explain], client_max_size=program.most_body_bytes)
@@ -56,7 +56,7 @@ class HttpServer:
         self.app.router.add_post(path, handler, expect_handler=leave_waiting)
 
     async def run(self) -> None:
-        """Until it is cancelled."""
+        """Serve until cancelled."""
         runner = web.AppRunner(self.app, handler_cancellation=True, shutdown_timeout=0.1)
         try:
             await runner.setup()

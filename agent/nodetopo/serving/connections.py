@@ -78,7 +78,7 @@ class BoundedConnection(web.RequestHandler):
 
 
 async def serve(listener: socket.socket, context: ssl.SSLContext | None, server: web.Server, most: int) -> None:
-    """Until it is cancelled. It accepts by itself so that connections count from before their TLS handshake."""
+    """Serve until cancelled. It accepts by itself so that connections count from before their TLS handshake."""
     loop = asyncio.get_running_loop()
     opened: dict[asyncio.Task[None], BoundedConnection] = {}  # oldest first
     listener.setblocking(False)

@@ -14,7 +14,7 @@ class StoppableLoop:
         self._ended = threading.Event()
 
     def run(self) -> None:
-        """Until `stop`, or until one of the works raises."""
+        """Run the works until `stop`, or until one of them raises."""
         try:
             asyncio.run(self._until_stopped())
         finally:

@@ -18,7 +18,7 @@ class BoundedQueue:
         self._room = most_waiting
 
     async def run(self, work: Callable[[], T]) -> T:
-        """Raises BusyError if the queue is full."""
+        """The work's result, from one of the queue's threads. Raises BusyError if the queue is full."""
         if not self._room:
             raise BusyError
         self._room -= 1

@@ -17,7 +17,7 @@ class Reloaded(Generic[T]):
     """What `load` makes of some files, made again when they change. While they are unusable the last good one stays."""
 
     def __init__(self, load: Callable[..., T], *paths: Path) -> None:
-        """Raises InputError, as `load` does, if they are unusable now."""
+        """Load the files. Raises InputError, as `load` does, if they are unusable now."""
         self._load, self._paths = load, paths
         self._lock = threading.Lock()
         self._stamp = self._read_stamp()

@@ -13,11 +13,11 @@ from nodetopo.kube.api import DISRUPTION_BUDGETS
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import some
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.fit import Judge
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.plans.documents import DrainPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.model.scheduling.plans.drain import plan_drain
-from nodetopo.model.scheduling.plans.movers import Budgets
 from nodetopo.model.scheduling.plans.policy import plan_policy
 from nodetopo.model.scheduling.plans.room import plan_room
 from nodetopo.model.scheduling.plans.search import Search
@@ -62,7 +62,7 @@ def policy(asked: Question) -> PolicyPlan:
 
 
 def _search(asked: Question, states: Mapping[str, NodeState]) -> Search:
-    """Its bound is in CPU time, so that a busy machine gives the same answer, only later."""
+    """A search that is bound by CPU time, so that a busy machine gives the same answer, only later."""
     return Search(states, time.thread_time, asked.state.catalog())
 
 

@@ -72,7 +72,7 @@ def _entry(document: Document, path: Path, entry: Any) -> NodeGroup:
 
 
 def _selector(document: Document, path: Path, value: object) -> Selector:
-    """As text, as a LabelSelector, or as the plain labels of a pod's nodeSelector."""
+    """A group's selector, given as text, as a LabelSelector, or as the plain labels of a pod's nodeSelector."""
     if not isinstance(value, str | dict):
         raise document.error(path, "expected a selector such as `pool=gpu`, or matchLabels and matchExpressions")
     if isinstance(value, dict) and any(isinstance(each, dict | list | None) for each in value.values()):

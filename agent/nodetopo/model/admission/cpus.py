@@ -143,7 +143,7 @@ class Cpus:
 
 
 def cpus_of(inventory: Inventory) -> Cpus:
-    """Raises UnknownError."""
+    """The CPU manager's pool in an inventory. Raises UnknownError."""
     options = inventory.policies.cpu_manager_policy_options
     in_force = frozenset(name for name in options if enabled(options, name))
     settings = _settings(layout_of(inventory.hardware.cores), inventory.allocatable_cpus, in_force)

@@ -120,7 +120,7 @@ def attachment(zones: tuple[int, ...]) -> int:
 def devices_of(
     inventory: Inventory, unhealthy: Amounts, every_zone: int, version: tuple[int, ...]
 ) -> dict[str, Devices]:
-    """By resource. `unhealthy` is what the Node counts."""
+    """The device manager's pools by resource. `unhealthy` is what the Node counts."""
     held = inventory.held_devices()
     stocks: dict[str, tuple[Stock, Stock]] = {}  # all, and the free
     listed: dict[str, int] = {}  # the unhealthy

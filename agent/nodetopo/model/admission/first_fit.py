@@ -177,7 +177,7 @@ def _charge(pools: Pools, amounts: dict[str, int], zone: int, times: int, pins_m
 
 @lru_cache(maxsize=256)
 def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str, ...]) -> _Plan | None:
-    """None for a pod with memory that the topology manager does not see as the memory manager does."""
+    """A pod's steps; None if the topology manager does not see its memory as the memory manager does."""
     sizes = sorted({name for ask in asks.containers for name in ask.memory}) if memory else []
     if memory and (asks.pod.fractional_memory or (by_pod and len(sizes) > len(asks.pod.memory))):
         return None

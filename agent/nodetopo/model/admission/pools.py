@@ -100,7 +100,7 @@ class Pools:
 
 
 def pools_of(inventory: Inventory, facts: NodeFacts) -> Pools:
-    """Raises UnknownError."""
+    """Every manager's pool in an inventory. Raises UnknownError."""
     every_zone = mask_of([zone.id for zone in inventory.hardware.zones])
     return Pools(
         every_zone,

@@ -37,13 +37,13 @@ class _Possibility:
         self._key: Hashable = None
 
     def pools(self) -> Pools:
-        """Raises UnknownError."""
+        """What the inventory has free. Raises UnknownError."""
         if self._pools is None:
             self._pools = pools_of(self.inventory, self.facts)
         return self._pools
 
     def meet(self, asks: Asks) -> tuple[Rules, Pools]:
-        """Raises UnknownError."""
+        """The rules and the pools that have a say on the pod. Raises UnknownError."""
         pools = _NO_POOLS if asks.pins_nothing else self.pools().only_for(asks.pod)
         return Rules(self.inventory, pools, asks), pools
 

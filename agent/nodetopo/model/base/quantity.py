@@ -58,7 +58,7 @@ def format_quantity(resource: str, amount: int) -> str:
 
 
 def base_unit(resource: str, amount: int) -> int | float:
-    """For JSON and metrics: cores for CPU, else unchanged."""
+    """An amount as JSON and metrics give it: cores for CPU, else unchanged."""
     if resource != CPU:
         return amount
     return amount / 1000 if amount % 1000 else amount // 1000

@@ -186,7 +186,7 @@ def _expressions(selectors: tuple[_Selector, ...]) -> tuple[str, ...]:
 
 
 def _spec(devices: _Devices) -> ClaimSpec:
-    """It leaves out what is not modelled, so that it never asks for more than the claim does."""
+    """A claim's requests without what is not modelled, so that they never ask for more than the claim does."""
     requests, unmodelled = [], "constraints" if devices.constraints else ""
     for each in devices.requests:
         if not (exactly := each.exactly):

@@ -43,7 +43,7 @@ class NodeDevices(Value, frozen=True):
         return {each.id: each.zone for each in self.devices if each.zone is not None}
 
     def counts(self) -> dict[int | None, dict[str, DeviceCount]]:
-        """By zone and driver. Devices whose zone is unknown are under None."""
+        """The total and free devices by zone and driver. Those whose zone is unknown are under None."""
         table: dict[int | None, dict[str, DeviceCount]] = {}
         for device, holders in zip(self.devices, self.holders, strict=True):
             drivers = table.setdefault(device.zone, {})

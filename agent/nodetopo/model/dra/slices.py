@@ -108,7 +108,7 @@ class SliceJson(Value, frozen=True):
 
 
 def to_slice(wire: SliceJson) -> ResourceSlice:
-    """Raises InputError for a capacity that is no quantity."""
+    """A slice in compact form. Raises InputError for a capacity that is no quantity."""
     spec = wire.spec
     driver, pool = sys.intern(spec.driver), sys.intern(spec.pool.name)
     devices = tuple(_device(driver, pool, each) for each in spec.devices or ())

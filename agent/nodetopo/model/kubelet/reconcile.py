@@ -51,7 +51,7 @@ class Reconciled(Value, frozen=True):
 
 
 def reconcile(readings: Readings, namespace: str = "") -> Reconciled:
-    """With a `namespace`, only its pods take anything from the zones."""
+    """The inventory that one scan shows. With a `namespace`, only its pods take anything from the zones."""
     offer, checkpoints = readings.podresources, readings.checkpoints
     policies = _policies_in_force(readings)
     holders = find_holders(readings.pods, offer.listing, checkpoints, policies, offer.healthy_devices)

@@ -48,7 +48,7 @@ class ManifestObject:
         return bool(self.api_version) and "." not in self.group
 
     def names(self) -> tuple[str, str]:
-        """Its namespace and name, either of which may be empty."""
+        """The object's namespace and name, either of which may be empty."""
         metadata = self.document.convert(_Named, self.path).metadata
         names = metadata.namespace, metadata.name or metadata.generate_name
         if max(map(len, (self.kind, *names))) > _LONGEST_NAME:

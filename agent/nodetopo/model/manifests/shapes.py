@@ -20,7 +20,7 @@ class Shape(NamedTuple):
 
 
 def shapes_in(data: Any, path: Path) -> Iterator[Shape]:
-    """In the order of the file. `path` leads to `data`."""
+    """What looks like a pod spec or a request, in the order of the file. `path` leads to `data`."""
     if isinstance(data, list):
         for index, item in enumerate(data):
             yield from shapes_in(item, (*path, index))

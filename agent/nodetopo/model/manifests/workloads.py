@@ -131,7 +131,7 @@ def read_manifest(raw: bytes, source: str, namespace: str = "", limits: SizeLimi
 
 
 def _shapes(found: ManifestObject) -> tuple[list[Path], list[Shape]]:
-    """Its pod specs, and where else it asks for resources."""
+    """An object's pod specs, and where else it asks for resources."""
     if _is_standard(found):
         spec = (*found.path, *_SPECS[found.kind])
         mistakes.check_way(found.document, found.path, spec)

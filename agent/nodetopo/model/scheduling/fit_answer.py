@@ -79,7 +79,7 @@ class Together(Value, frozen=True):
 
 
 class FitAnswer(WorkloadFit, frozen=True, kw_only=True):
-    """For the manifest's first workload. Each is judged alone, against the cluster as it is."""
+    """The answer on a manifest's first workload, with the others. Each is judged alone, on the cluster as it is."""
 
     others: list[WorkloadFit]
     passed_over: list[PassedOver] | None = None  # None only from an aggregator that is older than this field

@@ -96,7 +96,7 @@ class NodeState:
         _ = self.possibilities, self.requested
 
     def forget_verdicts(self) -> None:
-        """For a caller with a cache of its own. A refusal holds on to kilobytes, in case its sentence is asked for."""
+        """Empty the cache, for a caller with its own. A refusal holds kilobytes, in case its sentence is asked for."""
         self._answers = {}
 
     def inventories(self) -> tuple[Inventory, ...]:

@@ -13,20 +13,20 @@ from nodetopo.model.base.errors import InputError, printable
 from nodetopo.model.topology.bundles import unbundle
 from nodetopo.model.topology.report import BUNDLES_HEADER
 from nodetopo.node.agent import Agent
-from nodetopo.node.http.server import HttpServer, Response
+from nodetopo.node.http.server import ReadOnlyServer, Response
 from nodetopo.serving.access import TOKEN_HEADER, Access
 from nodetopo.serving.options import REQUEST_SECONDS, ServerOptions
 
 
 class AgentServer:
     def __init__(self, agent: Agent, options: ServerOptions, api: Api | None = None) -> None:
-        """It listens at once, and answers after `start`. `api` checks tokens."""
+        """Listen at once, and answer after `start`. `api` checks tokens."""
         if options.auth == "kubernetes" and not api:
             raise InputError("--auth=kubernetes needs an API server")
         self._agent = agent
         self._access = Access(api) if api and options.auth == "kubernetes" else None
         self._rendering = threading.Lock()
-        self._http = HttpServer(options, self._route)
+        self._http = ReadOnlyServer(options, self._route)
         self.port = self._http.port
 
     def start(self) -> None:

@@ -31,7 +31,7 @@ class Response(NamedTuple):
 Route = Callable[[str, Message], Response]  # from the path and the headers
 
 
-class HttpServer:
+class ReadOnlyServer:
     """One request for each connection, on a thread of its own."""
 
     def __init__(self, options: ServerOptions, route: Route) -> None:
@@ -43,7 +43,7 @@ class HttpServer:
         self._waiting_on_client: dict[socket.socket, None] = {}  # oldest first
 
     def run(self) -> None:
-        """Until `stop`."""
+        """Serve until `stop`."""
         while self._listener.fileno() >= 0:
             try:
                 connection = self._listener.accept()[0]

@@ -26,7 +26,7 @@ class ConfigReader:
         self._warnings: list[str] = []
 
     def read(self) -> Policies:
-        """Raises UnavailableError or InputError."""
+        """The kubelet's policies. Raises UnavailableError or InputError."""
         self._warnings = []
         if self._file and not self._url:
             return self._from_files(self._file)

@@ -57,7 +57,7 @@ class SocketWatch:
                 self._open(identity)
 
     def run(self) -> None:
-        """Until `stop`."""
+        """Watch the sockets until `stop`."""
         wait = 0.0
         while not self._stopped.is_set():
             ready = self._selector.select(wait)

@@ -19,7 +19,7 @@ def read_hardware(sysfs: Path) -> Hardware:
 
 
 def read_pci_zone(sysfs: Path, address: str) -> int | None:
-    """None if there is no such device, or the firmware does not say where it is."""
+    """A PCI device's zone; None if there is no such device, or the firmware does not say where it is."""
     try:
         zone = int((sysfs / "bus/pci/devices" / address / "numa_node").read_text())
     except (OSError, ValueError):

@@ -114,7 +114,7 @@ class ControlPlane:
         merge(self._api, f"{PODS.path(workload.name, workload.namespace)}/status", {"status": status})
 
     def _add_claim(self, workload: DemoWorkload, node: str, device: str) -> None:
-        """With its class, and allocated as the scheduler would leave it."""
+        """Add a claim with its class, allocated as the scheduler would leave it."""
         driver = workloads.DRA_DRIVER
         selectors = [{"cel": {"expression": f"device.driver == '{driver}'"}}]
         self._create(DEVICE_CLASSES, {"metadata": {"name": driver}, "spec": {"selectors": selectors}})

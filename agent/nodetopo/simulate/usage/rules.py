@@ -84,7 +84,7 @@ class Rate:
         self.varies = bool(self._expression and self._expression.varies)
 
     def evaluate(self, scope: Scope) -> int:
-        """In billionths of a unit, and never negative."""
+        """A container's usage in billionths of a unit, and never negative."""
         try:
             return min(max(self._expression.evaluate(scope) if self._expression else self._fixed, 0), _LARGEST)
         except InputError as error:
@@ -111,8 +111,8 @@ class _Rule:
         return next(named, next((rates for containers, rates in self.entries if not containers), None))
 
 
-class Rules:
-    def __init__(self, objects: Iterable[UsageJson], previous: "Rules | None" = None) -> None:
+class UsageRules:
+    def __init__(self, objects: Iterable[UsageJson], previous: "UsageRules | None" = None) -> None:
         """Compile the rules, of which earlier ones win. What `previous` had unchanged is not compiled again."""
         known = previous._rules if previous else {}
         self._rules: dict[tuple[str, str], tuple[_Spec, _Rule]] = {}

@@ -18,7 +18,7 @@ from nodetopo.simulate.usage import forms
 from nodetopo.simulate.usage.expressions import Functions, Scope
 from nodetopo.simulate.usage.meter import Level, Meter, MeterReading, PodRef
 from nodetopo.simulate.usage.rounds import go_round
-from nodetopo.simulate.usage.rules import Rate, Rules
+from nodetopo.simulate.usage.rules import Rate, UsageRules
 from nodetopo.simulate.usage.sources import RuleSources
 from nodetopo.simulate.usage.values import NANO, Struct, to_struct
 from nodetopo.simulate.work_queue import WorkQueue
@@ -80,7 +80,7 @@ class Sampler:
             samples = self._samples[name] = dict(self._sample_pods(state, rules, due=due)) if state else {}
             self._meters[name].set({ref: sample.amounts for ref, sample in samples.items()})
 
-    def _sample_pods(self, state: KubeletState, rules: Rules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
+    def _sample_pods(self, state: KubeletState, rules: UsageRules, *, due: bool) -> Iterator[tuple[PodRef, _Sample]]:
         name = state.seen.node.name
         earlier, functions = self._samples.get(name, {}), self._functions(cache(self._meters[name].read))
         node = to_struct(msgspec.json.decode(state.seen.raw))

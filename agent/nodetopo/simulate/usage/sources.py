@@ -7,7 +7,7 @@ from functools import partial
 from nodetopo.kube.api import CLUSTER_RESOURCE_USAGES, RESOURCE_USAGES, Api, ApiError
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.serving.workers import Workers
-from nodetopo.simulate.usage.rules import Rules, UsageJson
+from nodetopo.simulate.usage.rules import UsageJson, UsageRules
 
 _LOOK_FOR_CRD_SECONDS = 5
 
@@ -15,7 +15,7 @@ _LOOK_FOR_CRD_SECONDS = 5
 class RuleSources:
     def __init__(self, api: Api, from_files: Sequence[UsageJson], on_change: Callable[[], None]) -> None:
         self._api, self._from_files, self._on_change = api, from_files, on_change
-        self._rules = Rules(from_files)
+        self._rules = UsageRules(from_files)
         self._outdated = False
         self._stopped = threading.Event()
         self._stores = [Store[UsageJson](self._changed) for _ in range(2)]
@@ -33,13 +33,13 @@ class RuleSources:
         for watch in self._watches:
             watch.stop()
 
-    def rules(self) -> Rules:
+    def rules(self) -> UsageRules:
         """The rules in force now. Only one thread at a time may ask."""
         if self._outdated:
             self._outdated = False
             watched = [usage for store in self._stores for usage in store.items.values()]
             watched.sort(key=lambda usage: usage.metadata.name)
-            self._rules = Rules([*watched, *self._from_files], self._rules)
+            self._rules = UsageRules([*watched, *self._from_files], self._rules)
         return self._rules
 
     def _changed(self) -> None:

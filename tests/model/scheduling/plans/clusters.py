@@ -9,11 +9,11 @@ from nodetopo.model.admission import admit, release
 from nodetopo.model.base.quantity import total
 from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.fit import NO_CATALOG, Judge
 from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from nodetopo.model.scheduling.plans.drain import plan_drain
-from nodetopo.model.scheduling.plans.movers import Budgets
 from nodetopo.model.scheduling.plans.room import plan_room
 from nodetopo.model.scheduling.plans.search import Search
 from tests.lab.hardware import GIB

@@ -7,8 +7,9 @@ from collections.abc import Collection, Hashable, Iterator
 from typing import NamedTuple
 
 from nodetopo.model.objects.pods import Demand
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
-from nodetopo.model.scheduling.plans.movers import Budgets, Moves, Relocation, is_recreated
+from nodetopo.model.scheduling.plans.movers import Moves, Relocation, is_recreated
 from nodetopo.model.scheduling.plans.neighbours import unjudged
 from nodetopo.model.scheduling.plans.search import Changes, Search, closed_to, kind_of, lacks_in_all
 

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from nodetopo.model.admission import Possibilities
 from nodetopo.model.objects.pods import Demand
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.pinning import asks_of
-from nodetopo.model.scheduling.plans.movers import Budgets, Moves, Relocation, is_recreated, size
+from nodetopo.model.scheduling.plans.movers import Moves, Relocation, is_recreated, size
 from nodetopo.model.scheduling.plans.neighbours import unjudged
 from nodetopo.model.scheduling.plans.search import Changes, Search
 from nodetopo.model.scheduling.victims import Effort, Victims, VictimSearch

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from nodetopo.model.base.quantity import total
 from nodetopo.model.base.units import counted
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.plans.documents import DrainPlan, EvictedPod
-from nodetopo.model.scheduling.plans.movers import Budgets, Relocation, is_evicted, size
+from nodetopo.model.scheduling.plans.movers import Relocation, is_evicted, size
 from nodetopo.model.scheduling.plans.neighbours import unjudged
 from nodetopo.model.scheduling.plans.search import (
     Changes,

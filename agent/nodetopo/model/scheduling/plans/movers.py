@@ -1,11 +1,8 @@
 """Which pods a plan may move, and which it had rather move."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from nodetopo.model.base.quantity import CPU, MEMORY, is_extended
-from nodetopo.model.objects.disruption_budgets import DisruptionBudget
 from nodetopo.model.scheduling.cluster_pod import ClusterPod
 
 
@@ -24,30 +21,6 @@ class Moves(NamedTuple):
         """Fewer moves, and then lower priorities."""
         priorities = [step.pod.priority for step in self.steps]
         return len(priorities), max(priorities, default=0), sum(priorities)
-
-
-class Budgets:
-    """Disruption budgets. A plan does not count on a replacement being Ready in time to give its share back."""
-
-    def __init__(self, budgets: Iterable[DisruptionBudget]) -> None:
-        self.in_the_way: set[str] = set()  # those that have refused something, as namespace/name
-        self._by_namespace = defaultdict[str, list[DisruptionBudget]](list)
-        for budget in budgets:
-            self._by_namespace[budget.namespace].append(budget)
-
-    def covering(self, pod: ClusterPod) -> list[DisruptionBudget]:
-        return [each for each in self._by_namespace.get(pod.namespace, ()) if each.covers(pod.namespace, pod.labels)]
-
-    def allow(self, pods: Iterable[ClusterPod]) -> bool:
-        taken = Counter[str]()
-        for pod in pods:
-            for budget in self.covering(pod):
-                name = f"{budget.namespace}/{budget.name}"
-                taken[name] += 1
-                if taken[name] > budget.allowed:
-                    self.in_the_way.add(name)
-                    return False
-        return True
 
 
 def is_evicted(pod: ClusterPod) -> bool:

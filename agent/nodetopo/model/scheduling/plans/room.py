@@ -10,6 +10,7 @@ from nodetopo.model.base.units import counted, some
 from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.objects.pods import Demand
+from nodetopo.model.scheduling.budgets import Budgets
 from nodetopo.model.scheduling.constraints import Constraints
 from nodetopo.model.scheduling.fit import Judge
 from nodetopo.model.scheduling.node_state import NodeState
@@ -18,7 +19,7 @@ from nodetopo.model.scheduling.plans.chained_moves import shortest_chain
 from nodetopo.model.scheduling.plans.direct_moves import DirectMoves
 from nodetopo.model.scheduling.plans.documents import AskedPod, Move, RoomPlan
 from nodetopo.model.scheduling.plans.largest_pod import largest_pod
-from nodetopo.model.scheduling.plans.movers import Budgets, Moves
+from nodetopo.model.scheduling.plans.movers import Moves
 from nodetopo.model.scheduling.plans.search import OutOfTimeError, Search, doubt_notes, roomiest_first
 
 # Seconds from the start, by which the moves are found and then the largest pod.

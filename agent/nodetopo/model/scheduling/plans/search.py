@@ -97,7 +97,7 @@ def kind_of(pod: ClusterPod) -> Hashable:
 
 
 def roomiest_first(states: Iterable[NodeState]) -> list[NodeState]:
-    """As the default scheduler prefers them."""
+    """The nodes with the most unrequested CPUs first, as the default scheduler prefers them."""
     return sorted(
         states, key=lambda state: (state.requested.get(CPU, 0) - state.node.allocatable.get(CPU, 0), state.node.name)
     )
