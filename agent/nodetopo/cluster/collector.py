@@ -23,6 +23,8 @@ from nodetopo.model.objects.gaps import Gap
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.25  # between two reads of a node, however often its object changes
+# In a large cluster the extender lets a node's news gather: replaying a pod costs it less than reading a report.
+_GATHER_SECONDS = 1
 _PROBE_SECONDS = 0.8
 _MOST_PROBED_NODES = 100
 # An agent is silent after 1.6 s. They are counted in steps, so that a stall of this process is not held against it.
@@ -76,16 +78,21 @@ class Collector:
             schedule.plan(retry=bool(url and not (sampled and ready)), behind=ready and self._state.is_behind(name))
             await asyncio.sleep(_PAUSE_SECONDS)
             await self._wait(session, name, url if ready else "", schedule)
+            if ready and self._settings.scheduling_only and not self._is_small() and self._state.is_behind(name):
+                await asyncio.sleep(_GATHER_SECONDS)
         del self._schedules[name]
         self._state.set_contact(name, None)
 
     async def _wait(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> None:
         """Wait for the next read. A small cluster can afford to ask meanwhile whether the agent at `url` is well."""
-        probed = url and len(self._schedules) <= _MOST_PROBED_NODES
+        probed = url and self._is_small()
         while not await schedule.is_due(_PROBE_SECONDS if probed else math.inf):
             with self._minding_silence(name, schedule):
                 if not await self._client.seems_well(session, url) or schedule.contact.silent:
                     return
+
+    def _is_small(self) -> bool:
+        return len(self._schedules) <= _MOST_PROBED_NODES
 
     @contextlib.contextmanager
     def _minding_silence(self, name: str, schedule: Schedule) -> Iterator[None]:
