@@ -88,6 +88,7 @@ class DirectMoves:
             return
         if (steps := next(self._relocations(victims, {}), None)) is not None:
             self.best = Moves(name, steps)
+            self._search.wind_up()
 
     def _relocations(self, pods: Sequence[ClusterPod], changes: Changes) -> Iterator[tuple[Relocation, ...]]:
         if not pods:

@@ -37,6 +37,7 @@ def largest_pod(search: Search, demand: Demand, targets: Iterable[NodeState]) ->
             if share := next((share for share, smaller in better if search.judge(state, smaller).admitted), None):
                 grown = _grown(search, state, demand, shares, share)
                 best, reached = LargestPod(state.node.name, base_units(grown.requested)), share
+                search.wind_up()
     return best
 
 

@@ -15,6 +15,7 @@ from nodetopo.model.scheduling.plans.neighbours import clash
 
 Changes = Mapping[str, NodeState]  # the nodes that differ from today's, by name
 
+_FEW_NODES, _WIND_UP_SECONDS = 100, 0.15
 _FULL = NodeVerdict(False, "", "other pods' requests leave too little")
 _BY_DRA = NodeVerdict(None, "", "plans do not judge an extended resource that DRA provides")
 
@@ -36,6 +37,11 @@ class Search:
     def tick(self) -> None:
         if self._clock() - self._started > self.deadline:
             raise OutOfTimeError
+
+    def wind_up(self) -> None:
+        """There is an answer. A better one is worth only a moment more where there are too many nodes to try."""
+        if len(self.states) > _FEW_NODES:
+            self.deadline = min(self.deadline, self._clock() - self._started + _WIND_UP_SECONDS)
 
     def doubt(self, subject: str, cause: str) -> None:
         self.doubts.setdefault(cause, subject)
