@@ -22,8 +22,9 @@ from nodetopo.model.scheduling.plans.largest_pod import largest_pod
 from nodetopo.model.scheduling.plans.movers import Moves
 from nodetopo.model.scheduling.plans.search import OutOfTimeError, Search, doubt_notes, roomiest_first
 
-# Seconds from the start, by which the moves are found and then the largest pod.
-_MOVES_BY, _LARGEST_BY = 1.3, 1.6
+# Seconds from the start, by which each node is judged as it is, the moves are found, and then the largest pod.
+_JUDGED_BY, _MOVES_BY, _LARGEST_BY = 15, 1.3, 1.6
+_LEAST_SECONDS = 0.3
 _ELSEWHERE = "The scheduler may choose another destination for a moved pod, or give the room to another waiting pod."
 
 
@@ -44,7 +45,7 @@ def plan_room(search: Search, judge: Judge, among: Iterable[NodeState], budgets:
             return replace(plan, fits=None, message=f"Unknown: a claim's selector fails: {judge.claims.failure}.")
         if state := next((state for state in targets if judge.room_on(state).admitted), None):
             return _found(plan, workload, Moves(state.node.name, ()), fewest=True)
-    search.deadline = _MOVES_BY
+    search.deadline = _JUDGED_BY
     best, settled = _best_moves(search, demand, targets, budgets)
     if best:
         return _found(plan, workload, best, fewest=settled)
@@ -57,7 +58,7 @@ def plan_room(search: Search, judge: Judge, among: Iterable[NodeState], budgets:
         plan = replace(plan, fits=None, message="Unknown: no move that could be judged makes room.")
     else:
         plan = replace(plan, message="No move makes room for the pod.")
-    search.deadline = _LARGEST_BY
+    search.go_on(_LARGEST_BY, _LEAST_SECONDS)
     return replace(plan, notes=notes, largest=largest_pod(search, demand, targets))
 
 
@@ -80,6 +81,7 @@ def _best_moves(
         for state in targets:
             if search.judge(state, demand).admitted:
                 return Moves(state.node.name, ()), True
+        search.go_on(_MOVES_BY, _LEAST_SECONDS)
         direct.look(targets)
         most = len(direct.best.steps) - 1 if direct.best else None
         hopeful = [name for name, fewest in direct.hopeful.items() if most is None or fewest <= most]

@@ -38,6 +38,10 @@ class Search:
         if self._clock() - self._started > self.deadline:
             raise OutOfTimeError
 
+    def go_on(self, until: float, at_least: float) -> None:
+        """Set the next step's deadline, which leaves it some seconds however long the earlier steps took."""
+        self.deadline = max(until, self._clock() - self._started + at_least)
+
     def wind_up(self) -> None:
         """There is an answer. A better one is worth only a moment more where there are too many nodes to try."""
         if len(self.states) > _FEW_NODES:
