@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Lab tests mostly wait, and each worker has a control plane of its own.
-WORKERS ?= 2
+WORKERS ?= 3
 BIN := .venv/bin
 
 .PHONY: test lint demo manifests protos lock
