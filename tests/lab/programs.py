@@ -5,9 +5,11 @@
 
 import asyncio
 import fcntl
+import multiprocessing
 import os
 import shutil
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from tests.lab import isolation
@@ -42,7 +44,9 @@ def fetch(*names: str) -> None:
             if not _is_fetched(prefix):
                 print(f"Fetching {', '.join(_PREFIXES[prefix])} into {prefix}", flush=True)
                 shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(_install(prefix))
+                # rattler's threads can crash an interpreter that is shutting down. A forked child skips that step.
+                with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+                    child.submit(_install_now, prefix).result()
                 (prefix / _RECEIPT).write_text("\n".join(_PREFIXES[prefix]))
 
 
@@ -55,6 +59,10 @@ def _is_fetched(prefix: Path) -> bool:
         return (prefix / _RECEIPT).read_text().splitlines() == _PREFIXES[prefix]
     except FileNotFoundError:
         return False
+
+
+def _install_now(prefix: Path) -> None:
+    asyncio.run(_install(prefix))
 
 
 async def _install(prefix: Path) -> None:
