@@ -56,7 +56,11 @@ def readmit(
         cause = f"the kubelet would not start, as the node has more zones than its option {_ZONE_LIMIT} allows"
         return dict.fromkeys((pod.uid for pod in pods), Verdict(False, "", cause, f"it has {zones}"))
     restarted = replace(inventory, policies=policies)
-    early, late = (_in_turn(restarted, pods, node, plugins_back=back) for back in (True, False))
+    asking = [(pod, Asks(pod.demand)) for pod in pods]
+    early = _in_turn(restarted, asking, node, plugins_back=True)
+    if not any(ask.devices for _, asks in asking for ask in asks.containers):
+        return early
+    late = _in_turn(restarted, asking, node, plugins_back=False)
     return {uid: _agreed(early[uid], late[uid]) for uid in early}
 
 
@@ -68,15 +72,16 @@ def _agreed(one: Verdict, other: Verdict) -> Verdict:
     return Verdict(None, "", _RACE, f"if not, {other.message}" if one.admitted else f"if so, {one.message}")
 
 
-def _in_turn(inventory: Inventory, pods: Sequence[Pod], node: Node | None, *, plugins_back: bool) -> dict[str, Verdict]:
+def _in_turn(
+    inventory: Inventory, asking: Sequence[tuple[Pod, Asks]], node: Node | None, *, plugins_back: bool
+) -> dict[str, Verdict]:
     try:
         pools = pools_of(inventory, facts_of(node))
     except UnknownError as error:
-        return dict.fromkeys((pod.uid for pod in pods), Verdict(None, cause=str(error)))
+        return dict.fromkeys((pod.uid for pod, _ in asking), Verdict(None, cause=str(error)))
     verdicts = {}
-    for pod in pods:
+    for pod, asks in asking:
         try:
-            asks = Asks(pod.demand)
             rules = Rules(inventory, mine := pools.only_for(asks.pod), asks)
             run = _Readmission(rules, mine, inventory, pod, plugins_back=plugins_back)
             verdicts[pod.uid] = run.rejection() if run.rejection else too_slow(rules, mine) or Verdict(True)
