@@ -61,7 +61,7 @@ def measure(lab: Cluster, nodes: int, pods: int) -> list[float]:
     assert get(aggregator, "cluster")["pods"]["bound"] == pods
     aggregator.get("/metrics").raise_for_status()
     pid = aggregator.pid
-    ours = cpu_seconds(pid), cpu_seconds(pid, children=False), peak_mib(pid)
+    ours = cpu_seconds(pid), peak_mib(pid)
     aggregator.stop()
     commands = (
         [sys.executable, "-c", _STOCK, lab.kubeconfig, habit, str(nodes), str(pods)] for habit in ("keep", "drop")
@@ -80,13 +80,12 @@ def main() -> None:
         lab.install_crd()
         fill(lab, args.nodes)
         runs = [measure(lab, args.nodes, pods) for _ in range(args.repeats)]
-    cpu, alone, memory, keeping, dropping = map(statistics.median, zip(*runs, strict=True))
+    cpu, memory, keeping, dropping = map(statistics.median, zip(*runs, strict=True))
     print(f"{pods:,} pods on {args.nodes:,} nodes; medians of {args.repeats} runs")
     print(f"aggregator, from its start to a first /metrics: {cpu:.2f} CPU s, {memory:.0f} MiB at peak (wanted: 120)")
-    print(f"  without the child that reads a kubeconfig, which a pod does not start: {alone:.2f} CPU s")
     for habit, stock in ("keeping", keeping), ("dropping", dropping):
-        ratios = f"{stock / cpu:.1f} times as much, or {stock / alone:.1f} without that child"
-        print(f"stock Watch {version('kubernetes')}, {habit} the objects: {stock:.2f} CPU s, {ratios}")
+        cost = f"{stock:.2f} CPU s, {stock / cpu:.1f} times as much"
+        print(f"stock Watch {version('kubernetes')}, {habit} the objects: {cost}")
     print("wanted: 8 times, toward 15")
 
 

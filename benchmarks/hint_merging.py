@@ -1,10 +1,9 @@
 """What a real kubelet spends on one pod's topology hints, beside the model's estimate."""
 
 import argparse
-import os
 import time
-from pathlib import Path
 
+from benchmarks.fleet.meters import cpu_seconds
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.policies import Policies
 from tests.lab import isolation
@@ -25,11 +24,6 @@ CASES = [
     ("single-numa-node", 18, ()),
     ("none", 18, ()),
 ]
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def measure(lab: Cluster, name: str, setup: Setup, manifest: dict, most: float) -> str:

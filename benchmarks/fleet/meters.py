@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 
-def cpu_seconds(pid: int, *, children: bool = True) -> float:
-    """`children` are those that have ended."""
+def cpu_seconds(pid: int) -> float:
+    """With that of its children that have ended."""
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11 : 15 if children else 13])) / os.sysconf("SC_CLK_TCK")
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_mib(pid: int) -> float:
