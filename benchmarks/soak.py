@@ -16,7 +16,7 @@ from pathlib import Path
 
 import requests
 
-from benchmarks.agent_scale import resident_mib
+from benchmarks.fleet.meters import heap_mib
 from tests.aggregator import process
 from tests.lab.cluster import Cluster
 from tests.lab.hardware import two_sockets
@@ -138,8 +138,8 @@ def main():
             waits.append(soak.settle())
             if minutes >= printed:
                 printed += arguments.minutes / 10
-                agent, aggregator = (resident_mib(each[0].pid) for each in (soak.agents, soak.aggregators))
-                print(f"minute {minutes:4.1f}: agent {agent:.1f} MiB, aggregator {aggregator:.1f} MiB", flush=True)
+                agent, aggregator = (heap_mib(each[0].pid) for each in (soak.agents, soak.aggregators))
+                print(f"minute {minutes:4.1f}, heaps: agent {agent:.1f} MiB, aggregator {aggregator:.1f} MiB", flush=True)
         print(f"{len(waits)} rounds, all exact; {dict(soak.counts)}")
         print(f"from quiet kubelets to exact: median {sorted(waits)[len(waits) // 2]:.1f} s, most {max(waits):.1f} s")
         ours = [child for child in lab.children if child.name.startswith(("agent", "aggregator"))]

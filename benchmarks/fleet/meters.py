@@ -11,4 +11,13 @@ def cpu_seconds(pid: int) -> float:
 
 
 def peak_mib(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+    return _status_mib(pid, "VmHWM")
+
+
+def heap_mib(pid: int) -> float:
+    """Resident memory without the libraries' pages, which the kernel takes back as it likes. A leak shows here."""
+    return _status_mib(pid, "RssAnon")
+
+
+def _status_mib(pid: int, field: str) -> float:
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
