@@ -139,7 +139,7 @@ def main():
             if minutes >= printed:
                 printed += arguments.minutes / 10
                 agent, aggregator = (heap_mib(each[0].pid) for each in (soak.agents, soak.aggregators))
-                print(f"minute {minutes:4.1f}, heaps: agent {agent:.1f} MiB, aggregator {aggregator:.1f} MiB", flush=True)
+                print(f"minute {minutes:4.1f}, heap MiB: agent {agent:.1f}, aggregator {aggregator:.1f}", flush=True)
         print(f"{len(waits)} rounds, all exact; {dict(soak.counts)}")
         print(f"from quiet kubelets to exact: median {sorted(waits)[len(waits) // 2]:.1f} s, most {max(waits):.1f} s")
         ours = [child for child in lab.children if child.name.startswith(("agent", "aggregator"))]
