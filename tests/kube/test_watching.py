@@ -6,7 +6,7 @@ import logging
 import pytest
 
 from nodetopo.kube import watch as watching
-from nodetopo.kube.api import PODS, ApiError
+from nodetopo.kube.api import PODS, RESOURCE_SLICES, TOPOLOGIES, ApiError
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
@@ -37,13 +37,13 @@ class Script:
     """The API server, the clock and the watch's stop event. A step is a list's body, an error, or a watch's list of
     pieces, errors and seconds that pass. The watch stops when no step is left."""
 
-    def __init__(self, monkeypatch, *steps, **options):
+    def __init__(self, monkeypatch, *steps, kind=PODS, **options):
         self.steps, self.now, self.done = list(steps), 1000.0, False
         self.queries, self.waits, self.states, self.contents, self.silences = [], [], [], [], []
         self.store = Store(lambda: self.contents.append(self.store.items))
         monkeypatch.setattr(watching, "time", self)
         on_state = lambda: self.states.append(self.watch.state)  # noqa: E731
-        self.watch = Watch(self, PODS, Thing, lambda each: each.size, self.store, on_state=on_state, **options)
+        self.watch = Watch(self, kind, Thing, lambda each: each.size, self.store, on_state=on_state, **options)
         monkeypatch.setattr(self.watch, "_stopped", self)
         self.watch.run()
         assert not self.steps
@@ -205,9 +205,13 @@ def test_the_state_tells_of_the_first_sync_and_of_an_outage_from_its_start(play)
 
 
 @pytest.mark.parametrize(("often_absent", "warnings"), [(False, 1), (True, 0)])
-def test_a_crd_may_come_late(play, caplog, often_absent, warnings):
-    run = play(*[ApiError(404, "not found")] * 3, page("5", thing("a")), [], often_absent=often_absent)
-    assert "the CRD is not installed" in run.states[0].problem
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [(TOPOLOGIES, "the CRD is not installed"), (RESOURCE_SLICES, "the API server does not serve resource.k8s.io/v1")],
+)
+def test_a_kind_may_come_late(play, caplog, kind, cause, often_absent, warnings):
+    run = play(*[ApiError(404, "not found")] * 3, page("5", thing("a")), [], kind=kind, often_absent=often_absent)
+    assert run.states[0].problem == f"cannot watch {kind.plural}: {cause}"
     assert run.contents == [{"a": 1}]
     assert sum(record.levelno == logging.WARNING for record in caplog.records) == warnings
 

@@ -112,6 +112,11 @@ class Kind:
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         return f"/{root}/{self.api_version}{scope}/{self.plural}" + (f"/{quote(name, safe=':')}" if name else "")
 
+    @property
+    def why_not_served(self) -> str:
+        """What a 404 for a list of this kind means."""
+        return "the CRD is not installed" if self == TOPOLOGIES else f"the API server does not serve {self.api_version}"
+
 
 NODES = Kind("v1", "nodes")
 PODS = Kind("v1", "pods")

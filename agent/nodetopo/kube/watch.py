@@ -138,7 +138,7 @@ class Watch(Generic[Wire, T]):
 
     def note_failure(self, error: ApiError) -> None:
         """Put the error into `state`."""
-        problem = f"cannot watch {self.kind.plural}: {'the CRD is not installed' if error.status == 404 else error}"
+        problem = f"cannot watch {self.kind.plural}: {self.kind.why_not_served if error.status == 404 else error}"
         # A server that accepts each watch and then fails it must not make the data look fresh.
         self._unconfirmed_since = self._unconfirmed_since or time.monotonic()
         self._set_state(WatchState(self.state.synced, problem, error.status, self._unconfirmed_since))

@@ -85,7 +85,7 @@ class Agent:
             try:
                 watch.list()
             except ApiError as error:
-                cause = "the CRD is not installed" if error.status == 404 else error
+                cause = watch.kind.why_not_served if error.status == 404 else error
                 raise UnavailableError(f"cannot list {watch.kind.plural}: {cause}") from None
         if problems := self._view and self._view.problems():
             raise UnavailableError(problems[0])

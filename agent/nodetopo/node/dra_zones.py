@@ -48,7 +48,7 @@ class DraZones:
         held = {name for holding in inventory.holdings for claim in holding.claims for name in claim.devices}
         unknown, state = sorted(held - inventory.dra_zones.keys()), self.watch.state
         if state.status == 403 or (unknown and state.problem):
-            cause = "the API server does not serve resource.k8s.io/v1" if state.status == 404 else state.problem
+            cause = self.watch.kind.why_not_served if state.status == 404 else state.problem
             yield f"the zones of DRA devices are unknown: {cause}"
         elif unknown and len(inventory.hardware.zones) > 1:
             yield f"no ResourceSlice of this node gives a zone or a usable PCI address for {some(unknown, 3)}"
