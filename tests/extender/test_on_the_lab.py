@@ -56,6 +56,7 @@ def test_an_urgent_pod_evicts_the_two_pods_of_one_zone(nodes, lab):
     lab.start_scheduler(**extender_config(start_extender(lab)))
     lab.add(urgent)
     until(lambda: phases(lab)["urgent"] != "Pending", "the urgent pod to start")
+    until(lambda: not any("deletionTimestamp" in each["metadata"] for each in lab.get(PODS)["items"]), "the evictions")
     spared = ({"urgent", f"{zone}-8", f"{zone}-6"} for zone in ("first", "second"))
     assert phases(lab) in [dict.fromkeys(names, "Running") for names in spared]
 
