@@ -12,7 +12,7 @@ metadata:
   name: nodetopo-scheduler
 rules:
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]

@@ -16,6 +16,7 @@ KINDS = {
     "ResourceClaim": kinds.RESOURCE_CLAIMS,
     "ResourceClaimTemplate": kinds.RESOURCE_CLAIM_TEMPLATES,
     "DeviceClass": kinds.DEVICE_CLASSES,
+    "DeviceTaintRule": kinds.DEVICE_TAINT_RULES,
     "Node": kinds.NODES,
     "Pod": kinds.PODS,
     "ResourceQuota": kinds.QUOTAS,

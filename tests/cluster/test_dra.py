@@ -76,6 +76,59 @@ def test_a_nodes_devices_follow_its_slices_and_claims(serve):
     assert state.node_state("b") is untouched
 
 
+def taint_rule(effect="NoSchedule", **selector):
+    spec = {"taint": {"key": "repair", "effect": effect}, **({"deviceSelector": selector} if selector else {})}
+    return {"kind": "DeviceTaintRule", "metadata": {"name": "repair"}, "spec": spec}
+
+
+def two_gpus_on_two_nodes(*more):
+    slices = (resource_slice(name, gpus(0, 1)) for name in "ab")
+    return node("a"), node("b"), device_class(), template(2), claiming(), *slices, *more
+
+
+@pytest.mark.parametrize(
+    ("rule", "on_a", "on_b"),
+    [
+        (taint_rule(), False, False),
+        (taint_rule(driver=DRIVER), False, False),
+        (taint_rule(driver="dra.net"), True, True),
+        (taint_rule(pool="a"), False, True),
+        (taint_rule("NoExecute", pool="b", device="g1"), True, False),
+        (taint_rule(pool="a", device="g7"), True, True),
+        (taint_rule("None"), True, True),
+        (taint_rule(pool="a", deviceClassName="gpu"), None, True),
+        (taint_rule(pool="a", selectors=[{"cel": {"expression": "true"}}]), None, True),
+    ],
+)
+def test_a_taint_rule_keeps_claims_off_the_devices_that_it_picks(rule, on_a, on_b):
+    state = list_once(Objects(*two_gpus_on_two_nodes(rule)), ClusterSettings()).state
+    assert answers(state) == {"a": on_a, "b": on_b}
+
+
+def test_devices_follow_a_taint_rule_as_it_comes_changes_and_goes(serve):
+    api = Objects(*two_gpus_on_two_nodes())
+    state = serve(api).aggregator.routes.state
+    assert answers(state) == {"a": True, "b": True}
+    api.add(taint_rule(pool="a"))
+    until(lambda: answers(state) == {"a": False, "b": True}, "the rule", 10)
+    api.change(taint_rule(pool="b"))
+    until(lambda: answers(state) == {"a": True, "b": False}, "the changed rule", 10)
+    api.remove(taint_rule())
+    until(lambda: answers(state) == {"a": True, "b": True}, "the rule's end", 10)
+
+
+@pytest.mark.parametrize(("without", "answer"), [((), None), (("DeviceTaintRule",), True)])
+def test_the_right_to_read_taint_rules_is_needed_only_where_they_are_served(without, answer):
+    class Refusing(Objects):
+        def request(self, method, path, *rest, **more):
+            if path.endswith("/devicetaintrules"):
+                raise ApiError(403, "refused")
+            return super().request(method, path, *rest, **more)
+
+    state = list_once(Refusing(*two_gpus_on_two_nodes(), without=without), ClusterSettings()).state
+    assert answers(state) == {"a": answer, "b": answer}
+
+
 def test_replicas_and_planned_pods_take_devices():
     api = Objects(node("a"), device_class(), template(2), claiming(), resource_slice("a", gpus(0, 0, 1, 1, 1)))
     state = list_once(api, ClusterSettings()).state

@@ -109,7 +109,7 @@ class Cluster(Api):
         node.start()
         return node
 
-    def start_apiserver(self) -> None:
+    def start_apiserver(self, *flags: str) -> None:
         command = [
             programs.path("kube-apiserver"),
             f"--etcd-servers=http://{self.ip}:2379",
@@ -128,6 +128,7 @@ class Cluster(Api):
             f"--audit-policy-file={self.dir}/audit.json",
             f"--audit-log-path={self.dir}/audit.log",
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *flags,
         ]
         self.apiserver = self.adopt(Server("apiserver", command, self.dir, self.url, self.http))
         self.apiserver.until(
@@ -139,9 +140,9 @@ class Cluster(Api):
     def stop_apiserver(self) -> None:
         self.apiserver.stop()
 
-    def restart_apiserver(self) -> None:
+    def restart_apiserver(self, *flags: str) -> None:
         self.stop_apiserver()
-        self.start_apiserver()
+        self.start_apiserver(*flags)
 
     def start_scheduler(self, *flags: str, program: Path | None = None, **config: object) -> Server:
         """Start kube-scheduler, or `program` in its place. `config` adds fields to its KubeSchedulerConfiguration."""

@@ -1,4 +1,4 @@
-"""DRA's slices and claims, joined into each node's devices when they are asked for."""
+"""DRA's slices, claims and taint rules, joined into each node's devices when they are asked for."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -8,6 +8,7 @@ from nodetopo.cluster.object_table import Table
 from nodetopo.model.dra.claims import Catalog, ClaimTemplate, DeviceClass, ResourceClaim
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices, node_devices
 from nodetopo.model.dra.slices import ResourceSlice, current_devices
+from nodetopo.model.dra.taint_rules import TaintRule, with_taints
 
 T = TypeVar("T")
 _Key = tuple[str, str]  # namespace, name
@@ -22,6 +23,7 @@ class DraIndex:
         self.claims = Table[ResourceClaim](lock, self._claim_changed)
         self.templates = Table[ClaimTemplate](lock, self._catalog_changed)
         self.classes = Table[DeviceClass](lock, self._catalog_changed)
+        self.taint_rules = Table[TaintRule](lock, self._rule_changed)
         self._on_change = on_change
         self._claims: dict[_Key, ResourceClaim] = {}
         # By pool:
@@ -36,7 +38,7 @@ class DraIndex:
 
     def devices(self, node: str) -> NodeDevices:
         if node not in self._devices and node in self._slices:
-            slices = self._slices[node]
+            slices = [with_taints(each, self.taint_rules.items.values()) for each in self._slices[node]]
             pools = {each.pool_id for each in slices}
             claims = {id(claim): claim for pool in pools for claim in self._pool_claims.get(pool, ())}
             self._devices[node] = node_devices(slices, claims.values()).with_zones(self._found.get(node, {}))
@@ -58,7 +60,7 @@ class DraIndex:
         return self._catalog
 
     def set_problem(self, problem: str) -> None:
-        """Say why slices, claims, templates or classes may be missing."""
+        """Say why slices, claims, templates, classes or taint rules may be missing."""
         if problem != self._problem:
             self._problem, self._catalog = problem, None
 
@@ -89,6 +91,12 @@ class DraIndex:
                     change(self._pool_claims, pool, claim)
                     for each in self._pool_slices.get(pool, ()):
                         self._touch(each.node)
+
+    def _rule_changed(self, old: TaintRule | None, new: TaintRule | None) -> None:
+        for rule in filter(None, (old, new)):
+            for node, slices in self._slices.items():
+                if any(map(rule.reaches, slices)):
+                    self._touch(node)
 
     def _catalog_changed(self, *_: object) -> None:
         self._catalog = None

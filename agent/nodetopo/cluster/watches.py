@@ -17,7 +17,7 @@ from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
 from nodetopo.kube.api import Api
 from nodetopo.kube.watch import Watch
-from nodetopo.model.dra import claims, slices
+from nodetopo.model.dra import claims, slices, taint_rules
 from nodetopo.model.objects.disruption_budgets import DisruptionBudgetJson, to_budget
 from nodetopo.model.objects.gaps import Gap, GapReason
 from nodetopo.model.objects.meta import Named, name_of
@@ -132,6 +132,7 @@ def _for_dra(api: Api, state: ClusterState, on_state: Callable[[], None]) -> lis
         watch(kinds.RESOURCE_CLAIMS, claims.ClaimJson, claims.to_claim, dra.claims, namespace=scope),
         watch(kinds.RESOURCE_CLAIM_TEMPLATES, claims.TemplateJson, claims.to_template, dra.templates, namespace=scope),
         watch(kinds.DEVICE_CLASSES, claims.ClassJson, claims.to_class, dra.classes),
+        watch(kinds.DEVICE_TAINT_RULES, taint_rules.TaintRuleJson, taint_rules.to_rule, dra.taint_rules),
     ]
 
 

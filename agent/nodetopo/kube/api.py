@@ -106,6 +106,7 @@ class Api(Protocol):
 class Kind:
     api_version: str
     plural: str
+    older_versions: tuple[str, ...] = ()  # that a server may have in its place
 
     def path(self, name: str = "", namespace: str = "") -> str:
         root = "apis" if "/" in self.api_version else "api"
@@ -115,7 +116,9 @@ class Kind:
     @property
     def why_not_served(self) -> str:
         """What a 404 for a list of this kind means."""
-        return "the CRD is not installed" if self == TOPOLOGIES else f"the API server does not serve {self.api_version}"
+        if self == TOPOLOGIES:
+            return "the CRD is not installed"
+        return f"the API server does not serve {'them' if self.older_versions else self.api_version}"
 
 
 NODES = Kind("v1", "nodes")
@@ -132,6 +135,9 @@ RESOURCE_SLICES = Kind("resource.k8s.io/v1", "resourceslices")
 RESOURCE_CLAIMS = Kind("resource.k8s.io/v1", "resourceclaims")
 RESOURCE_CLAIM_TEMPLATES = Kind("resource.k8s.io/v1", "resourceclaimtemplates")
 DEVICE_CLASSES = Kind("resource.k8s.io/v1", "deviceclasses")
+DEVICE_TAINT_RULES = Kind(
+    "resource.k8s.io/v1", "devicetaintrules", ("resource.k8s.io/v1beta2", "resource.k8s.io/v1alpha3")
+)
 TOPOLOGIES = Kind("topology.node.k8s.io/v1alpha2", "noderesourcetopologies")
 NODE_GROUPS = Kind("atlassian.com/v1", "nodegroups")
 RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "resourceusages")

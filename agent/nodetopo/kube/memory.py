@@ -57,6 +57,8 @@ class MemoryApi:
         content_type: str = JSON,
         timeout: float = 30,
     ) -> bytes:
+        if served := [{"name": kind.plural} for kind in self._objects if path == f"/apis/{kind.api_version}"]:
+            return msgspec.json.encode({"resources": served})
         target = self._parse(path)
         try:
             sent = msgspec.json.decode(body or b"{}", type=Object)

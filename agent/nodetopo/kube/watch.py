@@ -10,6 +10,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from nodetopo.kube.api import Api, ApiError, Kind, Stream
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.decoding import Decoder, Wire
+from nodetopo.kube.versions import as_served
 from nodetopo.model.base.value import Value
 
 T = TypeVar("T")
@@ -71,7 +72,8 @@ class Watch(Generic[Wire, T]):
         self.state = WatchState()
         self.version = ""  # everything up to it has reached the sink
         self.decoder = Decoder(wire, convert, kind.plural)
-        self._api, self._sink, self._path = api, sink, kind.path(namespace=namespace)
+        self._api, self._sink, self._namespace = api, sink, namespace
+        self._path = kind.path(namespace=namespace)
         selectors = {"fieldSelector": field_selector, "labelSelector": label_selector}
         self._selectors = {name: value for name, value in selectors.items() if value}
         self._from_cache, self.often_absent, self._on_state = from_cache, often_absent, on_state
@@ -116,6 +118,8 @@ class Watch(Generic[Wire, T]):
 
     def list(self) -> None:
         """Fill the sink once. Raises ApiError."""
+        if self.kind.older_versions:
+            self._path = as_served(self._api, self.kind).path(namespace=self._namespace)
         query = {**self._selectors, **({"resourceVersion": "0"} if self._from_cache else {"limit": _PAGE})}
         items: dict[str, T] = {}
         while True:

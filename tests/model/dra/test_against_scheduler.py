@@ -5,11 +5,13 @@ from random import Random
 
 import msgspec
 
+from nodetopo.kube.login.loading import connect
 from nodetopo.model.dra.claims import Catalog, ClaimJson, ClaimTemplate, ClassJson, to_claim, to_class
 from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.dra.node_devices import node_devices
 from nodetopo.model.dra.slices import SliceJson, to_slice
 from nodetopo.model.objects.nodes import Node
+from tests.cluster.faults import fits
 from tests.lab import dra
 from tests.lab.hardware import two_sockets
 from tests.lab.waiting import until
@@ -113,6 +115,40 @@ def test_the_model_agrees_with_the_schedulers_allocations(lab):
             promised[name] = replicas == 2 and not promised[name]
     assert min(seen[True], seen[False]) >= NODES
     assert seen["replica"] >= NODES // 4
+
+
+def test_fit_and_the_scheduler_agree_under_taint_rules(fresh_lab, serve):
+    lab, gate, alpha = fresh_lab, "--feature-gates=DRADeviceTaints=true", "resource.k8s.io/v1alpha3"
+    lab.restart_apiserver(gate, f"--runtime-config={alpha}=true")
+    lab.add(dra.device_class())
+    selectors = {
+        "other-driver": {"driver": NIC, "pool": "other-driver"},
+        "spare-device": {"pool": "spare-device", "device": "g0"},
+        "whole-pool": {"driver": dra.DRIVER, "pool": "whole-pool"},
+        "everywhere": None,
+    }
+    for name in selectors:
+        room = {"cpu": "8", "memory": "8Gi", "pods": "20"}
+        status = {"allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
+        lab.add(
+            {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"name": name}}, "status": status}
+        )
+        lab.add(dra.resource_slice([dra.device("g0"), dra.device("g1")], node=name))
+        lab.add(dra.claim(name, dra.request(1)))
+    url, real = serve(connect(str(lab.kubeconfig))).url, {}
+    for name, selector in selectors.items():
+        spec = {"deviceSelector": selector, "taint": {"key": "repair", "effect": "NoSchedule"}}
+        lab.create(f"/apis/{alpha}/devicetaintrules", {"metadata": {"name": name}, "spec": spec})
+        expected, asking = (
+            name in ("other-driver", "spare-device"),
+            dra.pod_with_claims(name, {}, name, nodeSelector={"name": name}),
+        )
+        until(lambda: fits(url, Node("", name, {}, {}), asking) is expected, f"fit's answer on {name}")  # noqa: B023
+        scheduler = lab.start_scheduler(gate)  # a new one, which is sure to have seen the rule
+        lab.add(asking)
+        real[name] = scheduled(lab, name)
+        scheduler.stop()
+    assert real == {"other-driver": True, "spare-device": True, "whole-pool": False, "everywhere": False}
 
 
 def test_a_real_kubelet_runs_the_pod_on_the_devices_that_the_model_counts_as_taken(lab):

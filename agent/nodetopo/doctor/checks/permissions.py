@@ -16,6 +16,7 @@ from nodetopo.kube import reviews
 from nodetopo.kube.api import (
     DEPLOYMENTS,
     DEVICE_CLASSES,
+    DEVICE_TAINT_RULES,
     DISRUPTION_BUDGETS,
     NODES,
     PODS,
@@ -32,7 +33,10 @@ from nodetopo.model.base.units import counted
 
 _AGENT = parse_selector(AGENT_LABELS)
 _AGGREGATOR = parse_selector(AGGREGATOR_LABELS)
-_OPTIONAL = {kind.plural for kind in (RESOURCE_SLICES, RESOURCE_CLAIMS, RESOURCE_CLAIM_TEMPLATES, DEVICE_CLASSES)}
+_OPTIONAL = {
+    kind.plural
+    for kind in (RESOURCE_SLICES, RESOURCE_CLAIMS, RESOURCE_CLAIM_TEMPLATES, DEVICE_CLASSES, DEVICE_TAINT_RULES)
+}
 _APPLY_AGAIN = "Run `helm upgrade`, or apply {} again: it holds the ClusterRole and its binding."
 
 

@@ -75,15 +75,19 @@ class _Capacity(Value, frozen=True):
     value: Quantity
 
 
-class _Taint(Value, frozen=True):
+class DeviceTaint(Value, frozen=True):
     effect: str = ""
+
+    @property
+    def repels(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
 
 
 class _Device(Value, frozen=True):
     name: str
     attributes: dict[str, _Attribute] = {}
     capacity: dict[str, _Capacity] = {}
-    taints: tuple[_Taint, ...] = ()
+    taints: tuple[DeviceTaint, ...] = ()
     consumes_counters: tuple[Any, ...] = ()
     allow_multiple_allocations: bool = False
     binding_conditions: tuple[str, ...] = ()
@@ -154,7 +158,7 @@ def _device(driver: str, pool: str, wire: _Device) -> DraDevice:
         _zone(driver, values),
         _pci_address(driver, values),
         (*attributes, *capacities),
-        any(taint.effect in ("NoSchedule", "NoExecute") for taint in wire.taints),
+        any(taint.repels for taint in wire.taints),
         wire.allow_multiple_allocations,
         "partitions" if wire.consumes_counters else "binding conditions" if wire.binding_conditions else "",
     )
