@@ -1,5 +1,6 @@
 """`fit` never says yes to a pod that a real kubelet then rejects, whatever becomes of the agent."""
 
+import json
 import os
 import signal
 from collections import Counter
@@ -100,3 +101,17 @@ def test_two_pods_that_start_under_a_frozen_agent_leave_no_zone_for_a_third(lab,
     catch_up(served, node)
     assert not fits(served.url, node, cpus("third", 10))
     assert node.run(cpus("third", 10))["reason"] == "TopologyAffinityError"
+
+
+def test_a_topology_policy_that_the_file_does_not_name_gives_no_false_yes(lab, serve):
+    node = lab.add_node("flagged", two_sockets(8))
+    silent = node.dir / "silent.json"
+    silent.write_text(json.dumps({key: value for key, value in node.config.items() if key != "topologyManagerPolicy"}))
+    node.start_agent(f"--kubelet-config-uri=file://{silent}")
+    url = serve(connect(str(lab.kubeconfig)), agent_url=AGENTS).url
+    for name in ("a", "b"):
+        until(lambda: fits(url, node, cpus("asked", 10)), "a yes that holds under every policy")
+        node.run(cpus(name, 10))
+    until(lambda: fits(url, node, cpus("asked", 4)), "a yes for what is left in one zone")
+    assert (fits(url, node, cpus("asked", 8)), fits(url, node, cpus("asked", 14))) == (None, False)
+    assert node.run(cpus("c", 8))["reason"] == "TopologyAffinityError"

@@ -122,6 +122,15 @@ def test_a_file_that_the_kubelet_contradicts_is_not_relied_on(kubelet, serve):
     assert report["zones"][0]["available"]["cpu"] == 7
 
 
+@pytest.mark.parametrize(("policy", "assumed"), [("", True), ("none", False)])
+def test_a_file_that_names_no_topology_policy_earns_a_warning(kubelet, serve, policy, assumed):
+    kubelet.config_file.write_text(json.dumps({**CONFIG, "topologyManagerPolicy": policy}))
+    agent = serve()
+    report = agent.until(lambda: agent.get("/readyz").ok and agent.get("/api/v1/node").json(), "a ready agent")
+    assert report["policies"]["topologyManagerPolicyAssumed"] is assumed
+    assert any("names no topologyManagerPolicy" in each for each in report["warnings"]) is assumed
+
+
 def test_the_last_of_two_equal_keys_wins_with_a_warning(kubelet):
     lines = [f"{key}: {value}" for key, value in CONFIG.items()]
     kubelet.config_file.write_text("\n".join([*lines, "topologyManagerPolicy: restricted", "featureGates: {A: y}"]))

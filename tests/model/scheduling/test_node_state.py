@@ -166,3 +166,12 @@ def test_a_pod_may_have_been_rejected_for_one_that_the_newer_report_no_longer_ha
     seen = history((None, coming), (gone, None)).since(after, before, [kept, coming])
     inventories = NodeState(NODE, [kept, coming], after, history=seen).inventories()
     assert sorted(len(each.free_cpus()) for each in inventories) == [7, 10]
+
+
+def test_a_policy_that_is_only_assumed_gives_a_yes_where_every_policy_would():
+    policies = replace(IDLE.policies, topology_manager_policy="none", topology_manager_policy_assumed=True)
+    state = NodeState(NODE, [], NodeReport(replace(IDLE, policies=policies), [], 0))
+    assert [answer(state, *cpus) for cpus in ([8], [9], [5, 5], [17])] == [True, "model", "model", False]
+    assert "whether a flag sets the topologyManagerPolicy" in state.judge(pod("wide", 9).demand).message
+    assert state.replicas(pod("p", 5).demand, 9) == 2
+    assert state.with_pod(pod("a", 5)).with_pod(pod("b", 5)).judge(pod("c", 5).demand).admitted is None

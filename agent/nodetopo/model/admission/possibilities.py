@@ -22,6 +22,7 @@ from nodetopo.model.topology.policies import Policies
 
 _MOST = 64
 _TOO_MANY = Verdict(None, cause="the pods before it can land in too many ways to try them all")
+_WHICH_POLICY = "whether a flag sets the topologyManagerPolicy that the kubelet's file does not name"
 _ADMITTED = Verdict(True)
 _NO_POOLS = Pools(0, None, None, {})
 
@@ -49,7 +50,8 @@ class _Possibility:
 
     def key(self) -> Hashable:
         if self._key is None:
-            self._key = _likeness(self.inventory)
+            policies = self.inventory.policies
+            self._key = policies.topology_manager_policy, policies.topology_manager_scope, _likeness(self.inventory)
         return self._key
 
 
@@ -67,10 +69,11 @@ class Possibilities:
 
     @classmethod
     def of(cls, inventory: Inventory, node: Node | None = None) -> "Possibilities":
-        only = _Possibility(inventory, facts_of(node))
+        reported = _Possibility(inventory, facts_of(node))
         with suppress(UnknownError):  # each verdict will say it
-            only.pools()  # now, so that no question waits for it
-        return cls([only])
+            reported.pools()  # now, so that no question waits for it
+        others = (replace(inventory, policies=each) for each in inventory.policies.alternatives())
+        return cls([reported, *(_Possibility(each, reported.facts) for each in others)])
 
     @classmethod
     def unknown(cls, cause: str, detail: str = "") -> "Possibilities":
@@ -96,7 +99,7 @@ class Possibilities:
         try:
             for each in self._members:
                 found, most = verdict_and_replicas(*each.meet(asks), most)
-                verdict = _common(verdict, found) if verdict else found
+                verdict = _common(verdict, found, each.inventory.policies) if verdict else found
                 if verdict.admitted is None:
                     return verdict, 0
         except UnknownError as error:
@@ -157,14 +160,15 @@ def _unknown(error: UnknownError) -> Verdict:
     return Verdict(None, cause=str(error))
 
 
-def _common(one: Verdict, other: Verdict) -> Verdict:
+def _common(one: Verdict, other: Verdict, policies: Policies) -> Verdict:
     if other.admitted is None:
         return other
+    question = _WHICH_POLICY if policies.topology_manager_policy_assumed else "where the pods before it land"
     if other.admitted != one.admitted:
-        return doubted("it depends on where the pods before it land", one, other)
+        return doubted(f"it depends on {question}", one, other)
     if not one.exact or (other.exact and (other.reason, other.zones) == (one.reason, one.zones)):
         return one
-    caveat = "the zones may differ, because it is not known where the pods before it land"
+    caveat = f"the zones may differ, because it is not known {question}"
     return replace(one, cause=caveat if one.admitted else one.cause, exact=False)
 
 

@@ -105,8 +105,11 @@ def _policies_in_force(readings: Readings) -> Policies:
     ):
         if configured and not offered and not (saved and saved.policy.lower() == "none"):
             raise UnavailableError(f"the kubelet's {manager} manager is static, but offers nothing yet")
+    has_zoned_devices = any(any(zones.values()) for zones in offer.healthy_devices.values())
+    can_misalign = len(readings.hardware.zones) > 1 and bool(offer.cpus or offer.memory or has_zoned_devices)
     return replace(
         told,
+        topology_manager_policy_assumed=told.topology_manager_policy_assumed and can_misalign,
         cpu_manager_policy="static" if offer.cpus else "none",
         memory_manager_policy="Static" if offer.memory else "None",
         feature_gates=_gates_in_force(told.feature_gates, readings.kubelet_version),
@@ -140,6 +143,11 @@ def _devices(readings: Readings, holdings: tuple[Holding, ...]) -> list[Device]:
 
 
 def _warnings(readings: Readings, inventory: Inventory) -> Iterator[str]:
+    if inventory.policies.topology_manager_policy_assumed:
+        yield (
+            "the kubelet's file names no topologyManagerPolicy, so none is published, though a flag may set another. "
+            "Name it in the file, even if it is none, or read /configz; see --kubelet-config-uri"
+        )
     zones = {zone.id for zone in inventory.hardware.zones}
     if high := [zone for zone in zones if zone >= MAX_ZONES]:
         yield f"zones {format_cpulist(high)} are left out of the object: the scheduler takes ids below {MAX_ZONES} only"

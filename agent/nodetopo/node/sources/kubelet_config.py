@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.value import Value
@@ -59,7 +60,9 @@ class ConfigReader:
         merged: Any = {}
         for path in [main, *sorted(filter(Path.is_file, (self._drop_ins or Path(f"{main}.d")).rglob("*.conf")))]:
             merged = _merge_patch(merged, self._read_file(path))
-        return msgspec.convert(_without_blanks(merged), Policies)
+        stated = _without_blanks(merged)
+        assumed = "topologyManagerPolicy" not in stated
+        return replace(msgspec.convert(stated, Policies), topology_manager_policy_assumed=assumed)
 
     def _read_file(self, path: Path) -> dict[str, Any]:
         from nodetopo.model.base.yaml_documents import Document, read_documents
