@@ -87,3 +87,19 @@ def test_every_placement_that_gets_a_yes_is_admitted_in_every_order():
                     assert state.judge(demands[index]).admitted
                     state = state.with_pod(Pod(str(uid), "ns", str(uid), name, PENDING, demands[index], str(uid)))
     assert set(verdicts) == {True, None, False}
+
+
+def test_a_few_replicas_get_a_yes_wherever_exhaustive_search_finds_a_placement():
+    random, nodes, found = Random(2), [candidate(name) for name in "abc"], []
+
+    def has_room(sizes, owners):
+        return all(sum(itertools.compress(sizes, (each == node for each in owners))) <= 15 for node in range(3))
+
+    for _ in range(40):
+        sizes = [random.randint(3, 9) for _ in range(7)]
+        if sum(sizes) >= 42:  # tight, on nodes of 15 CPUs
+            apps = ({"name": "app", "resources": {"requests": {"cpu": size}}} for size in sizes)
+            answer = together(nodes, *(deployment(f"w{index}", 1, app) for index, app in enumerate(apps)))
+            found.append(any(has_room(sizes, owners) for owners in itertools.product(range(3), repeat=7)))
+            assert answer.fits is found[-1], sizes
+    assert set(found) == {True, False}

@@ -1,7 +1,7 @@
 """Placing all replicas of several workloads at once.
 
 A yes is a placement that holds in whatever order the pods reach each kubelet. The search is greedy, and starts again
-with the workload that was left short, so a no may miss a placement that is very tight.
+with the workload that was left short. Where that fails for a few replicas, it backtracks.
 """
 
 from collections import Counter
@@ -13,13 +13,11 @@ from nodetopo.model.scheduling.fit import Judge
 from nodetopo.model.scheduling.fit_answer import PlacedWorkload, Together, WorkloadFit
 from nodetopo.model.scheduling.node_state import NodeState
 from nodetopo.model.scheduling.pinning import can_be_pinned
+from nodetopo.model.scheduling.together_backtracking import Load, Placement, backtrack
 from nodetopo.model.scheduling.together_rules import Separation
 
 _MOST_ATTEMPTS = 6
 _MOST_TRIALS = 15_000  # admissions in all, when orders of arrival are compared
-
-Load = Counter[int]  # a node's new pods, by the index of their workload
-Placement = list[Load]  # by the index of the node
 
 
 def place_together(
@@ -39,6 +37,7 @@ class _Search:
     ) -> None:
         self._judges, self._alone, self._states, self._check_time = judges, alone, states, check_time
         self._wanted = [each.replicas.wanted for each in alone]
+        self._hopeless = any(each.replicas.fit < each.replicas.wanted for each in alone)
         self._rules = [Separation(judge.workload) for judge in judges]
         self._pinned = [can_be_pinned(judge.workload.demand) or bool(judge.claims) for judge in judges]
         asks = [(judge.workload.demand, judge.claims or None) for judge in judges]
@@ -48,11 +47,14 @@ class _Search:
 
     def answer(self) -> Together:
         order, placement = self._best_attempt()
+        if self._short(placement) and not self._hopeless:
+            placement = self._backtracked(order, careful=False) or placement
         if short := self._short(placement):
             return self._failed(placement, short)
         if fragile := [node for node, load in enumerate(placement) if not self._in_any_order(node, load)]:
-            careful = self._attempt(order, careful=True)
-            if self._short(careful):
+            greedy = self._attempt(order, careful=True)
+            careful = self._backtracked(order, careful=True) if self._short(greedy) else greedy
+            if not careful:
                 name = self._states[fragile[0]].node.name
                 cause = f"whether {name} admits its share may depend on the order in which the pods arrive"
                 return self._told(None, f"There is room for all replicas, but {cause}.", placement)
@@ -71,9 +73,10 @@ class _Search:
             return not self._judges[index].is_daemon, self._alone[index].replicas.fit / max(self._wanted[index], 1)
 
         order = sorted(range(len(self._judges)), key=ease)
-        hopeless = any(each.replicas.fit < each.replicas.wanted for each in self._alone)
         attempts: list[tuple[list[int], Placement]] = []
-        while len(attempts) < (1 if hopeless else _MOST_ATTEMPTS) and all(order != tried for tried, _ in attempts):
+        while len(attempts) < (1 if self._hopeless else _MOST_ATTEMPTS) and all(
+            order != tried for tried, _ in attempts
+        ):
             attempts.append((order, self._attempt(order, careful=False)))
             short = self._short(attempts[-1][1])
             order = [*short, *(index for index in order if index not in short)]
@@ -94,6 +97,25 @@ class _Search:
                 placement[node] += Load({index: count})
                 left -= count
         return placement
+
+    def _backtracked(self, order: list[int], *, careful: bool) -> Placement | None:
+        """None where there is no placement, or too many to try."""
+        usable = [[node for node, item in enumerate(each.items) if item.replicas] for each in self._alone]
+        known: dict[tuple[int, int, tuple[int, ...]], bool] = {}
+
+        def nodes_for(index: int, placement: Placement) -> list[int]:
+            return self._home_of_claims(index, placement) if self._judges[index].claims.shared else usable[index]
+
+        def takes(index: int, node: int, load: Load) -> bool:
+            if (key := (index, node, tuple(load.elements()))) not in known:
+                self._check_time()
+                has_room = load[index] < (self._alone[index].items[node].replicas or 0) and self._room(
+                    index, node, load
+                )
+                known[key] = bool(has_room) and (not careful or self._in_any_order(node, load + Load([index])))
+            return known[key]
+
+        return backtrack([(index, self._wanted[index]) for index in order], len(self._states), nodes_for, takes)
 
     def _nodes_for(self, index: int, later: list[int], placement: Placement) -> list[int]:
         """First the nodes that the later workloads need least, and among those the ones not yet shared."""
