@@ -201,7 +201,11 @@ def test_two_replicas_agree_with_the_scheduler_through_churn_and_an_api_server_r
     replicas[1].send_signal(signal.SIGCONT)
     agree("the restart")
     check_resizes(lab, replicas[0])
-    assert {verb for verb, _ in lab.calls("system:serviceaccount:nodetopo:nodetopo-aggregator")} == {"list", "watch"}
+    calls = set(lab.calls("system:serviceaccount:nodetopo:nodetopo-aggregator"))
+    # It asks which version serves DeviceTaintRules, as every account may.
+    discovery = {("get", f"/apis/resource.k8s.io/{version}") for version in ("v1", "v1beta2", "v1alpha3")}
+    assert discovery <= calls
+    assert {verb for verb, _ in calls - discovery} == {"list", "watch"}
     replicas[0].terminate()
     assert replicas[0].wait(5) == 0
 
