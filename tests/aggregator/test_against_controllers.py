@@ -124,6 +124,10 @@ def check_resizes(lab, aggregator):
     until(lambda: millicores("requested") == {name: case[-1] for name, case in RESIZES.items()}, "the resized pods")
     free = millicores("free")
 
+    # After a restart of the API server, the scheduler's watch of nodes may come back later than that of pods.
+    empty = [lab.add(pod(f"{name}-empty", {}, nodeSelector={"resize": name})) for name in RESIZES]
+    until(lambda: all(lab.get(path_of(each))["spec"].get("nodeName") for each in empty), "the scheduler's nodes", 60)
+
     def scheduled(more):
         probes = [
             lab.add(pod(f"{name}-{more}", {"cpu": f"{free[name] + more}m"}, nodeSelector={"resize": name}))
