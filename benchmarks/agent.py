@@ -71,6 +71,20 @@ def cpu_seconds(pid):
     return time.clock_gettime((~pid << 3) | 2)
 
 
+def api_requests(lab, user):
+    return sum(verb != "watch" for verb, _ in lab.calls(user))
+
+
+def idle_cost(lab, publishers, seconds):
+    """The API requests of all the publishers, and each one's millicores, over the same seconds."""
+    users = {each.user for each in publishers}
+    requests = sum(api_requests(lab, user) for user in users)
+    before = {each.pid: cpu_seconds(each.pid) for each in publishers}
+    time.sleep(seconds)
+    millicores = [(cpu_seconds(pid) - start) / seconds * 1000 for pid, start in before.items()]
+    return sum(api_requests(lab, user) for user in users) - requests, millicores
+
+
 def time_of_allocation(node, name):
     """Binds a pod. The time is that of the kubelet's first write to its CPU checkpoint."""
     with INotify() as inotify:
@@ -116,21 +130,17 @@ def measure(lab, node, name, events, arguments):
     publisher.until(lambda: lab.topology(node.name), "an object", 120)
     time.sleep(5)
 
-    def requests():
-        return sum(verb != "watch" for verb, _ in lab.calls(publisher.user))
-
     print(name)
-    before, cpu = requests(), cpu_seconds(publisher.pid)
-    time.sleep(arguments.idle)
-    print(f"  API requests in {arguments.idle} idle seconds: {requests() - before}")
-    print(f"  idle CPU: {(cpu_seconds(publisher.pid) - cpu) / arguments.idle * 1000:.2f} millicores")
+    requests, (millicores,) = idle_cost(lab, [publisher], arguments.idle)
+    print(f"  API requests in {arguments.idle} idle seconds: {requests}")
+    print(f"  idle CPU: {millicores:.2f} millicores")
     timings, costs = [], []
     for number in range(min(samples, arguments.samples)):
         time.sleep(0.5 + random.uniform(0, period))
-        before = requests()
+        before = api_requests(lab, publisher.user)
         timings.append(time_one_pod(lab, node, *events, force=number % 2))
         time.sleep(0.5)
-        costs.append(requests() - before)
+        costs.append(api_requests(lab, publisher.user) - before)
     if timings:
         print(f"  allocation to visible object: {describe([shown for shown, _ in timings])}")
         print(f"  pod ended to shown free: {describe([freed for _, freed in timings[::2]])}")

@@ -3,7 +3,7 @@
 import argparse
 import time
 
-from benchmarks.agent import PINNED, cpu_seconds, fill
+from benchmarks.agent import PINNED, fill, idle_cost
 from benchmarks.fleet.meters import peak_mib
 from tests.lab import dra
 from tests.lab.cluster import Cluster
@@ -48,15 +48,10 @@ def main():
         agents[1].until(lambda: devices_shown(agents[1]) == CLAIMED, "the devices' zones")
         time.sleep(5)
 
-        def requests():  # the agents share one account
-            return sum(verb != "watch" for verb, _ in lab.calls(agents[0].user))
-
-        calls, before = requests(), [cpu_seconds(agent.pid) for agent in agents]
-        time.sleep(idle)
-        spent = [cpu_seconds(agent.pid) - start for agent, start in zip(agents, before, strict=True)]
-        for node, agent, seconds in zip(nodes, agents, spent, strict=True):
-            print(f"{node.name}: {seconds / idle * 1000:.2f} millicores, peak {peak_mib(agent.pid):.1f} MiB")
-        print(f"API requests of both in {idle} idle seconds: {requests() - calls}")
+        requests, millicores = idle_cost(lab, agents, idle)
+        for node, agent, used in zip(nodes, agents, millicores, strict=True):
+            print(f"{node.name}: {used:.2f} millicores, peak {peak_mib(agent.pid):.1f} MiB")
+        print(f"API requests of both in {idle} idle seconds: {requests}")
 
 
 if __name__ == "__main__":
