@@ -5,7 +5,7 @@ import time
 import msgspec
 import pytest
 
-from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, merge
+from nodetopo.kube.api import NODES, PODS, TOPOLOGIES, apply, merge
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.topology.fingerprint import fingerprint
 from nodetopo.node import agent as agent_module
@@ -32,6 +32,38 @@ def bind(api, name):
     api.request("POST", PODS.path(namespace="ns"), body=msgspec.json.encode(pod))
 
 
+def new_agent(kubelet, api):
+    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
+    return Agent(AgentSettings("n0"), sources, api)
+
+
+@pytest.fixture
+def end_a_pod(kubelet, api, monkeypatch):
+    """Ends the one pod of a settled agent, and gives the attributes of each write that follows."""
+    bind(api, "a")
+    merge(api, PODS.path("a", "ns"), {"status": {"phase": "Running"}})
+    kubelet.pods = [{"name": "a", "namespace": "ns"}]
+    agent, written = new_agent(kubelet, api), []
+
+    def recorded(api, path, manifest, **options):
+        written.append(attributes(manifest))
+        return apply(api, path, manifest, **options)
+
+    def end(*, successor_seconds):
+        monkeypatch.setattr(publisher, "_SUCCESSOR_SECONDS", successor_seconds)
+        monkeypatch.setattr(publisher, "apply", recorded)
+        api.request("DELETE", PODS.path("a", "ns"), body=b'{"gracePeriodSeconds": 0}')
+        kubelet.pods = []
+        until(lambda: not agent.report().fingerprint.pods, "a scan without the pod", 10)
+        return written
+
+    agent.list_once()
+    agent.start()
+    until(lambda: not agent.problems(), "readiness", 10)
+    yield end
+    agent.stop()
+
+
 def test_a_pod_bound_while_scans_fail_never_lets_the_fingerprint_match(kubelet, api):
     def published():
         return msgspec.json.decode(api.request("GET", TOPOLOGIES.path("n0")))
@@ -40,8 +72,7 @@ def test_a_pod_bound_while_scans_fail_never_lets_the_fingerprint_match(kubelet, 
         wanted = fingerprint(("ns", name) for name in names)
         until(lambda: attributes(published())["nodeTopologyPodsFingerprint"] == wanted, f"that of {names}", 5)
 
-    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
-    agent = Agent(AgentSettings("n0"), sources, api)
+    agent = new_agent(kubelet, api)
     agent.start()
     try:
         until(lambda: not agent.problems(), "readiness", 10)
@@ -64,8 +95,7 @@ def test_a_newly_bound_pod_is_signed_before_any_scan_and_beyond_the_write_budget
 
     monkeypatch.setattr(publisher, "_WRITES", {"per_second": 0.001, "burst": 1})  # which the first write uses up
     monkeypatch.setattr(agent_module, "_SCANS", {"per_second": 0.001, "burst": 1})
-    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
-    agent = Agent(AgentSettings("n0"), sources, api)
+    agent = new_agent(kubelet, api)
     agent.list_once()
     agent.start()
     try:
@@ -77,6 +107,26 @@ def test_a_newly_bound_pod_is_signed_before_any_scan_and_beyond_the_write_budget
         assert len(kubelet.calls) == 2
     finally:
         agent.stop()
+
+
+def test_the_pod_that_follows_an_end_is_signed_by_the_first_write(api, end_a_pod):
+    written = end_a_pod(successor_seconds=60)
+    bind(api, "b")
+    until(lambda: written, "a write", 10)
+    assert written[0]["nodeTopologyPodsFingerprint"] == fingerprint([("ns", "b")])
+
+
+def test_an_end_that_no_pod_follows_is_written(end_a_pod):
+    written = end_a_pod(successor_seconds=0.1)
+    until(lambda: written, "a write", 10)
+    assert [each["nodeTopologyPodsFingerprint"] for each in written] == [fingerprint([])]
+
+
+def test_a_kubelets_failure_does_not_wait_for_a_successor(kubelet, end_a_pod):
+    written = end_a_pod(successor_seconds=60)
+    kubelet.server.stop(0).wait()
+    until(lambda: written, "a write", 10)
+    assert written[0]["agentReady"] == "false"
 
 
 def test_repeated_suspicion_does_not_blind_the_watches(api):

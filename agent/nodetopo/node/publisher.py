@@ -25,6 +25,8 @@ _WRITE_SECONDS = 5
 _WRITES = {"per_second": 4, "burst": 4}
 # For newly bound pods. When it runs out, so many are starting that the scheduler's fingerprint differs anyway.
 _SIGNINGS = {"per_second": 4, "burst": 8}
+# A pod's end wakes the scheduler. A write begun at once would be in flight when the next pod has to be signed.
+_SUCCESSOR_SECONDS = 0.025
 _OTHER_PUBLISHERS_ANNOTATIONS = ("k8stopoawareschedwg/", nrt.FINGERPRINT_ANNOTATION)
 
 
@@ -39,6 +41,7 @@ class Publisher:
         self._doubts = doubts
         self._snapshot: Snapshot | None = None
         self._known: frozenset[str] = frozenset()  # UIDs of the pods that the object was last made for
+        self._unfinished: frozenset[str] = frozenset()  # UIDs of the pods that its zones were last made for
         self._ours: TopologyJson | None = None  # as the API server last had it, when it was right
         self._signed_ahead = False  # its fingerprint has pods that its zones lack
         self._written_at = 0.0
@@ -60,6 +63,9 @@ class Publisher:
             if delay := self._next_budget().wait():
                 self._bell.wait(delay)
                 continue
+            deadline = time.monotonic() + _SUCCESSOR_SECONDS
+            while self._expects_successor() and (left := deadline - time.monotonic()) > 0:
+                self._bell.wait(left)
             try:
                 self.publish()
             except ApiError as error:
@@ -90,6 +96,14 @@ class Publisher:
                 current = self._write(wanted)
             self._written_at = time.monotonic()
         self._ours, self._known, self.published = current, frozenset(pod.uid for pod in pods), True
+        self._unfinished = _unfinished(snapshot)
+
+    def _expects_successor(self) -> bool:
+        """Whether a pod has ended, and there is nothing more urgent to tell."""
+        snapshot = self._snapshot
+        if not (snapshot and snapshot.fingerprint and self._unfinished - _unfinished(snapshot)):
+            return False
+        return not (snapshot.lacking or self._signed_ahead or self._has_newcomer() or self._doubts())
 
     def _has_newcomer(self) -> bool:
         return any(pod.uid not in self._known for pod in self._view.pods() or ())
@@ -128,6 +142,10 @@ class Publisher:
                 log.warning("%s changed the topology object; restoring it. Is a second publisher running?", manager)
             self.overwritten = Overwrite(manager, time.time(), self.overwritten.count + 1 if self.overwritten else 1)
             self._ours = None
+
+
+def _unfinished(snapshot: Snapshot) -> frozenset[str]:
+    return frozenset(pod.uid for pod in snapshot.pods if not pod.finished)
 
 
 def _same(current: TopologyJson, wanted: TopologyJson) -> bool:
