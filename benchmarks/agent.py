@@ -179,13 +179,15 @@ def main():
     parser.add_argument("--publishers", nargs="+", choices=PUBLISHERS, default=list(PUBLISHERS))
     parser.add_argument("--samples", type=int, default=30, help="the most pods to time for each (at least 2)")
     parser.add_argument("--idle", type=int, default=65, help="seconds")
+    parser.add_argument("--node-reports", default="1s", help="between the kubelet's reports; its own default is 5m")
     arguments = parser.parse_args()
     isolate()
     random.seed(1)
     with Cluster() as lab:
         lab.install_crd()
         lab.apply("daemonset.yaml")
-        node = lab.add_node("n0", two_sockets(64), cpuManagerReconcilePeriod="2s")
+        periods = {"cpuManagerReconcilePeriod": "2s", "nodeStatusReportFrequency": arguments.node_reports}
+        node = lab.add_node("n0", two_sockets(64), **periods)
         fill(node, 50, PINNED)
         fill(node, 50, {})
         events = Events(lab, TOPOLOGIES), Events(lab, PODS)

@@ -1,6 +1,6 @@
 """How often scheduler-plugins overbooks a zone: 24 jobs on two nodes, finished pods kept, the lab's files on disk.
 
-It needs $PEERS/kube-scheduler. A run takes one to three minutes.
+It needs $PEERS/kube-scheduler. A run takes about a minute on a quiet machine.
 """
 
 import argparse
@@ -55,7 +55,7 @@ def one_run(program):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
-    parser.add_argument("--at-once", type=int, default=2, help="clusters side by side")
+    parser.add_argument("--at-once", type=int, default=1, help="clusters side by side")
     parser.add_argument("--directory", default="/var/tmp", help="for etcd's and the kubelets' files")
     arguments = parser.parse_args()
     program = peers.find("kube-scheduler") or sys.exit("needs $PEERS/kube-scheduler")
