@@ -1,6 +1,6 @@
 """The real topology-aware scheduler, with its reserve cache on, runs every job and has none rejected.
 
-Run it on a quiet machine: load widens the gap between a binding and the agent's write (docs/scheduler.md, "Limits").
+A resync between a binding and its signing can still fail it, more often under load (docs/scheduler.md, "Limits").
 """
 
 import pytest
