@@ -12,14 +12,13 @@ from benchmarks.fleet.meters import peak_mib
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.topology import nrt
 from nodetopo.node.scanner import Scanner
-from nodetopo.node.settings import AgentSettings, NodeSources
-from nodetopo.node.sources.sysfs import read_hardware
+from nodetopo.node.settings import AgentSettings
 from tests.lab import hardware
 from tests.lab.cluster import Cluster
 from tests.lab.isolation import isolate
 from tests.lab.pods import pod
 from tests.lab.waiting import until
-from tests.node.fake_kubelet import GIB, POLICIES, FakeKubelet, device, memory
+from tests.node.fake_kubelet import GIB, FakeKubelet, device, memory
 
 GPU, ZONES = "example.com/gpu", 8
 PARTS = ("scans", "churn", "ids")
@@ -94,8 +93,7 @@ def scan_seconds(root, count):
         resources = sent["spec"]["containers"][0]["resources"]
         resources["requests"] = resources["limits"]
         pods.append(decode_pod(json.dumps(sent | {"status": {"phase": "Running"}}).encode()))
-    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
-    scanner, times = Scanner(AgentSettings("n0"), sources), []
+    scanner, times = Scanner(AgentSettings("n0"), kubelet.sources()), []
     for turn in range(15):
         hold(kubelet, dict(list(slots.items())[:: (-1) ** turn]), zone_of)
         started = time.thread_time()

@@ -10,7 +10,9 @@ import grpc
 import msgspec
 
 from nodetopo.model.topology.policies import Policies
+from nodetopo.node.settings import NodeSources
 from nodetopo.node.sources import podresources_pb2 as pb
+from nodetopo.node.sources.sysfs import read_hardware
 from tests.lab import hardware
 
 GIB = 1 << 30
@@ -67,6 +69,11 @@ class FakeKubelet:
             return reply().SerializeToString()
 
         return grpc.unary_unary_rpc_method_handler(handle)
+
+    def sources(self, **readers):
+        """For an agent in this process. `readers` add to the node's own, or replace them."""
+        own = {"hardware": lambda: read_hardware(self.root / "sys"), "policies": lambda: POLICIES}
+        return NodeSources(self.socket, self.state, **own | readers)
 
     def command(self, *flags):
         where = [f"--sysfs={self.root}/sys", f"--kubelet-state-dir={self.state}", "--node-name=n0"]

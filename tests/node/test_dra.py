@@ -9,11 +9,10 @@ from prometheus_client import generate_latest
 from nodetopo.kube.api import NODES, PODS, RESOURCE_SLICES, TOPOLOGIES
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.node.agent import Agent
-from nodetopo.node.settings import AgentSettings, NodeSources
-from nodetopo.node.sources.sysfs import read_hardware, read_pci_zone
+from nodetopo.node.settings import AgentSettings
+from nodetopo.node.sources.sysfs import read_pci_zone
 from tests.lab import dra
 from tests.lab.waiting import until
-from tests.node.fake_kubelet import POLICIES
 from tests.node.observing import becomes_ready, metric, resources, series
 
 DRIVER, ZONE, ADDRESS = dra.DRIVER, dra.STANDARD_ZONE, "resource.kubernetes.io/pciBusID"
@@ -47,8 +46,7 @@ def running(kubelet, kinds):
         containers.append({"name": name, "cpu_ids": [cpu], "dynamic_resources": [{"claim_resources": [given]}]})
     kubelet.pods = [{"name": "a", "namespace": "ns", "containers": containers}]
     api.request("POST", NODES.path(), body=b'{"metadata": {"name": "n0"}}')
-    readers = partial(read_hardware, sysfs), lambda: POLICIES
-    sources = NodeSources(kubelet.socket, kubelet.state, *readers, pci_zone=partial(read_pci_zone, sysfs))
+    sources = kubelet.sources(pci_zone=partial(read_pci_zone, sysfs))
     agent = Agent(AgentSettings("n0"), sources, api)
     agent.start()
     try:

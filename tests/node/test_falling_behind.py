@@ -12,11 +12,9 @@ from nodetopo.node import agent as agent_module
 from nodetopo.node import publisher
 from nodetopo.node.agent import Agent
 from nodetopo.node.api_view import ApiView
-from nodetopo.node.settings import AgentSettings, NodeSources
-from nodetopo.node.sources.sysfs import read_hardware
+from nodetopo.node.settings import AgentSettings
 from nodetopo.serving.workers import Workers
 from tests.lab.waiting import until
-from tests.node.fake_kubelet import POLICIES
 from tests.node.observing import attributes
 
 
@@ -32,18 +30,13 @@ def bind(api, name):
     api.request("POST", PODS.path(namespace="ns"), body=msgspec.json.encode(pod))
 
 
-def new_agent(kubelet, api):
-    sources = NodeSources(kubelet.socket, kubelet.state, lambda: read_hardware(kubelet.root / "sys"), lambda: POLICIES)
-    return Agent(AgentSettings("n0"), sources, api)
-
-
 @pytest.fixture
 def end_a_pod(kubelet, api, monkeypatch):
     """Ends the one pod of a settled agent, and gives the attributes of each write that follows."""
     bind(api, "a")
     merge(api, PODS.path("a", "ns"), {"status": {"phase": "Running"}})
     kubelet.pods = [{"name": "a", "namespace": "ns"}]
-    agent, written = new_agent(kubelet, api), []
+    agent, written = Agent(AgentSettings("n0"), kubelet.sources(), api), []
 
     def recorded(api, path, manifest, **options):
         written.append(attributes(manifest))
@@ -72,7 +65,7 @@ def test_a_pod_bound_while_scans_fail_never_lets_the_fingerprint_match(kubelet, 
         wanted = fingerprint(("ns", name) for name in names)
         until(lambda: attributes(published())["nodeTopologyPodsFingerprint"] == wanted, f"that of {names}", 5)
 
-    agent = new_agent(kubelet, api)
+    agent = Agent(AgentSettings("n0"), kubelet.sources(), api)
     agent.start()
     try:
         until(lambda: not agent.problems(), "readiness", 10)
@@ -95,7 +88,7 @@ def test_a_newly_bound_pod_is_signed_before_any_scan_and_beyond_the_write_budget
 
     monkeypatch.setattr(publisher, "_WRITES", {"per_second": 0.001, "burst": 1})  # which the first write uses up
     monkeypatch.setattr(agent_module, "_SCANS", {"per_second": 0.001, "burst": 1})
-    agent = new_agent(kubelet, api)
+    agent = Agent(AgentSettings("n0"), kubelet.sources(), api)
     agent.list_once()
     agent.start()
     try:

@@ -6,7 +6,6 @@ import socket
 import ssl
 import subprocess
 import threading
-from functools import partial
 
 import pytest
 import requests
@@ -14,12 +13,10 @@ import requests
 from nodetopo.node.agent import Agent
 from nodetopo.node.http.routes import AgentServer
 from nodetopo.node.http.server import MAX_CONNECTIONS
-from nodetopo.node.settings import AgentSettings, NodeSources
-from nodetopo.node.sources.sysfs import read_hardware
+from nodetopo.node.settings import AgentSettings
 from nodetopo.serving.options import ServerOptions
 from tests.lab.proxy import Proxy
 from tests.lab.waiting import until
-from tests.node.fake_kubelet import POLICIES
 from tests.node.observing import becomes_ready, metric
 
 
@@ -31,8 +28,7 @@ def exchange(port, request):
 
 @contextlib.contextmanager
 def in_process(kubelet, **readers):
-    readers = {"hardware": partial(read_hardware, kubelet.root / "sys"), "policies": lambda: POLICIES} | readers
-    agent = Agent(AgentSettings("n0", publish=False), NodeSources(kubelet.socket, kubelet.state, **readers), None)
+    agent = Agent(AgentSettings("n0", publish=False), kubelet.sources(**readers), None)
     server = AgentServer(agent, ServerOptions(port=0))
     agent.start()
     server.start()
