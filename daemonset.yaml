@@ -80,7 +80,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: agent
-          image: nodetopo:0.2.0
+          image: nodetopo:0.3.0
           args:
             - agent
             - --port=8080

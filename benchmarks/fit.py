@@ -11,12 +11,14 @@ from random import Random
 import msgspec
 
 from nodetopo.aggregator.answers import fit
+from nodetopo.aggregator.answers.fit_question import pods_of
+from nodetopo.api.fit_documents import FitAnswer
 from nodetopo.model.admission import admit, idle_inventory
 from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_json import decode_pod
-from nodetopo.model.scheduling.fit_answer import FitAnswer
-from nodetopo.model.scheduling.node_state import NodeReport, NodeState
+from nodetopo.model.placement.node_state import NodeReport, NodeState
+from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device, Inventory
 from nodetopo.model.topology.policies import Policies
@@ -86,20 +88,20 @@ def node_state(random: Random, index: int) -> NodeState:
     return NodeState(node, pods, NodeReport(decoded, frozenset(pod.uid for pod in pods)))
 
 
-def timed(spec: dict, states: list[NodeState]) -> tuple[float, FitAnswer, int]:
+def timed(spec: dict, states: ClusterSnapshot) -> tuple[float, FitAnswer, int]:
     started = time.process_time()
-    answer = fit.answer(read_manifest(json.dumps({"kind": "Pod", "spec": spec}).encode(), "manifest"), states)
+    answer = fit.answer(pods_of(read_manifest(json.dumps({"kind": "Pod", "spec": spec}).encode(), "manifest"), states))
     size = len(msgspec.json.encode(answer))
     return time.process_time() - started, answer, size
 
 
-def timed_gang(states: list[NodeState]) -> tuple[int, float, str]:
+def timed_gang(states: ClusterSnapshot) -> tuple[int, float, str]:
     """Each workload has a replica for every other node."""
     each = len(states) // 2
     specs = [{"replicas": each, "template": {"spec": QUESTIONS[name]}} for name in GANG]
     manifest = json.dumps([{"kind": "Deployment", "spec": spec} for spec in specs]).encode()
     started = time.process_time()
-    answer = fit.answer(read_manifest(manifest, "manifest"), states, together=True)
+    answer = fit.answer(pods_of(read_manifest(manifest, "manifest"), states), together=True)
     return each * len(GANG), time.process_time() - started, answer.together.message
 
 
@@ -108,7 +110,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=5000)
     args = parser.parse_args()
     random = Random(1)
-    states = [node_state(random, index) for index in range(args.nodes)]
+    states = ClusterSnapshot({each.node.name: each for each in (node_state(random, n) for n in range(args.nodes))})
     print(f"{args.nodes} nodes of 64 to 128 CPUs, 8 GPUs and up to 14 pinned pods, under all four policies")
     print("The first question also pays for reading each node's report, as after a start.")
     print(f"{'pod':24} {'CPU s':>6} {'again':>6} {'nodes fit':>10} {'replicas':>9} {'groups':>7} {'JSON KiB':>9}")

@@ -12,7 +12,7 @@ from tests.lab import isolation
 from tests.lab.cluster import Cluster
 from tests.lab.pods import pod
 from tests.lab.waiting import until
-from tests.model.scheduling.plans.on_kubelets import carry_out
+from tests.model.planning.on_kubelets import carry_out
 
 
 def room(*cpus: int) -> tuple[str, dict, dict | None]:

@@ -9,8 +9,8 @@ import msgspec
 from playwright.sync_api import Page
 
 from nodetopo.aggregator.process import Aggregator
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.api import documents
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.serving.options import ServerOptions
 from tests.aggregator.web import chromium
 from tests.cluster.objects import GI, Objects, node
@@ -120,7 +120,7 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=5000)
     nodes = parser.parse_args().nodes
     api = Objects(*(node(name_of(index)) for index in range(nodes)))
-    aggregator = Aggregator(api, ClusterSettings(usage_source="none"), ServerOptions(port=0))
+    aggregator = Aggregator(api, AggregatorSettings(usage_source="none"), ServerOptions(port=0))
     aggregator.start()
     try:
         until(lambda: not aggregator.routes.unready(), "the first sync")

@@ -31,6 +31,22 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods, resourcequotas]
     verbs: [list, watch]
+  # For `fit` and the plans: volumes, and what admission adds to a pod or refuses.
+  - apiGroups: [""]
+    resources: [limitranges, persistentvolumeclaims, persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, controllerrevisions]
     verbs: [list, watch]
@@ -118,7 +134,7 @@ spec:
       terminationGracePeriodSeconds: 10
       containers:
         - name: aggregator
-          image: nodetopo:0.2.0
+          image: nodetopo:0.3.0
           args:
             - aggregator
             - --port=8080

@@ -1,6 +1,7 @@
 """A large cluster's objects, as bulky as real ones: with managed fields, conditions, volumes and image lists.
 
 A node has 30 pods, each of another workload and namespace. Ten are pinned, and three belong to DaemonSets.
+Two have anti-affinity, one has a spread constraint, and six have a volume that is attached to the node.
 """
 
 import json
@@ -11,6 +12,7 @@ from functools import cache
 import msgspec
 
 from nodetopo.model.admission import admit, idle_inventory
+from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.topology import nrt
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
@@ -19,6 +21,7 @@ from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
 from nodetopo.model.usage.amounts import ContainerUsage, PodUsage, Usage, Used
+from tests.model.placement import objects as rules
 
 PODS_PER_NODE = 30
 NAMESPACES = 200
@@ -29,6 +32,8 @@ DRIVER = "gpu.example.com"
 TIME = "2026-01-01T00:00:00Z"
 
 _PINNED = range(DAEMON_SETS, DAEMON_SETS + 10)
+_APART, _SPREAD = (13, 14), (15,)
+WITH_VOLUME = range(24, 30)
 _CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
 
 
@@ -50,6 +55,7 @@ def node(index: int) -> dict:
     amounts |= {"ephemeral-storage": "450Gi", "hugepages-1Gi": "0", "hugepages-2Mi": "0"}
     labels = {f"feature.example.com/feature-{each}": "true" for each in range(12)}
     labels |= {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "pool": f"pool-{index % 10}"}
+    labels[rules.ZONE] = _zone(index)
     kinds = {"MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False", "Ready": "True"}
     status = {
         "capacity": amounts,
@@ -67,17 +73,48 @@ def pod(index: int, slot: int, generation: int = 0) -> bytes:
     workload = f"app-{slot}" if slot < DAEMON_SETS else f"app-{slot}-{index // REPLICAS}"
     name = f"{workload}-5d8f7c9b6d-{index:05}{generation or ''}"
     size = 0 if slot < DAEMON_SETS else index // REPLICAS
-    namespace = f"team-{(slot + 31 * size) % NAMESPACES}"
     values = {
         b"name": name.encode(),
         b"uid": uid(name).encode(),
-        b"namespace": namespace.encode(),
+        b"namespace": namespace_of(index, slot).encode(),
+        b"claim": claim_name(index, slot).encode(),
         b"workload": workload.encode(),
         b"node": node_name(index).encode(),
         b"memory": b"%dMi" % (256 + size),
         b"hash": b"old" if slot == 0 and index % 10 == 0 else b"new",
     }
     return _pod_template(slot) % values
+
+
+def namespace_of(index: int, slot: int) -> str:
+    return f"team-{(slot + 31 * (0 if slot < DAEMON_SETS else index // REPLICAS)) % NAMESPACES}"
+
+
+def claim_name(index: int, slot: int) -> str:
+    return f"data-app-{slot}-{index:05}"
+
+
+def storage(index: int, slot: int) -> tuple[dict, dict, dict]:
+    """The pod's claim, its zonal volume and its attachment."""
+    claim, namespace = claim_name(index, slot), namespace_of(index, slot)
+    name, reference = f"pvc-{uid(claim)}", {"namespace": namespace, "name": claim, "uid": uid(claim)}
+    made = (
+        rules.claim(claim, "zonal", "50Gi", namespace=namespace, annotations=rules.BOUND, volumeName=name),
+        rules.volume(name, "zonal", "50Gi", on={rules.ZONE: [_zone(index)]}, driver=rules.DRIVER, claimRef=reference),
+        rules.attachment(name, node_name(index)),
+    )
+    statuses = {"phase": "Bound"}, {"phase": "Bound"}, {"attached": True}
+    return tuple(stored(each | {"status": status}) for each, status in zip(made, statuses, strict=True))
+
+
+def stored(manifest: dict) -> dict:
+    """With the metadata that the API server adds."""
+    added = {"uid": uid(manifest["kind"] + manifest["metadata"]["name"]), "creationTimestamp": TIME}
+    return manifest | {"metadata": manifest["metadata"] | added | {"managedFields": [_managed("creator", manifest)]}}
+
+
+def _zone(index: int) -> str:
+    return f"zone-{index % 3}"
 
 
 def daemon_set(slot: int) -> dict:
@@ -138,7 +175,7 @@ def agents_view(index: int, *, dra: bool = False) -> tuple[bytes, bytes]:
     )
     dra_zones = {f"{DRIVER}/{node_name(index)}/gpu-{number}": number // 4 for number in range(8 * dra)}
     inventory = msgspec.structs.replace(inventory, holdings=holdings, dra_zones=dra_zones)
-    snapshot = build_snapshot(node_name(index), inventory, pods, None, Options())
+    snapshot = build_snapshot(node_name(index), inventory, pods, Node("", node_name(index), {}, {}), Options())
     used = Used(0.123456 + index / 1e6, 200_000_000 + index, 50_000_000)
     containers = (ContainerUsage("app", used, used, 1234.5), ContainerUsage("proxy", used, used, 1234.5))
     samples = (PodUsage(each.uid, each.namespace, each.name, used, used, 1234.5, containers) for each in pods)
@@ -182,6 +219,12 @@ def _pod_template(slot: int) -> bytes:
         ],
         "serviceAccountName": "default",
     }
+    if slot in _APART:
+        spec["affinity"] = rules.affinity(apart=[rules.term(app="%(workload)s")])
+    if slot in _SPREAD:
+        spec["topologySpreadConstraints"] = [rules.spread(app="%(workload)s")]
+    if slot in WITH_VOLUME:
+        spec["volumes"] += rules.uses("%(claim)s")
     status = {
         "phase": "Running",
         "startTime": TIME,

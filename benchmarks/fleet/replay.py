@@ -8,6 +8,7 @@ from aiohttp import web
 
 from benchmarks.fleet import objects
 from benchmarks.fleet.objects import PODS_PER_NODE, encode
+from tests.model.placement import objects as rules
 
 _EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
 
@@ -25,6 +26,16 @@ class Replay:
             "daemonsets": [encode(objects.daemon_set(slot)) for slot in range(objects.DAEMON_SETS)],
             "controllerrevisions": [encode(objects.revision(slot)) for slot in range(objects.DAEMON_SETS)],
         }
+        volumes = [objects.storage(index, slot) for index in range(nodes) for slot in objects.WITH_VOLUME]
+        for position, plural in enumerate(("persistentvolumeclaims", "persistentvolumes", "volumeattachments")):
+            self.lists[plural] = [encode(each[position]) for each in volumes]
+        others = {
+            "namespaces": [rules.namespace(f"team-{index}") for index in range(objects.NAMESPACES)],
+            "csinodes": [rules.csi_node(objects.node_name(index), 25, keys=[rules.ZONE]) for index in range(nodes)],
+            "csidrivers": [rules.csi_driver()],
+            "storageclasses": [rules.storage_class("zonal", default=True)],
+        }
+        self.lists |= {plural: [encode(objects.stored(each)) for each in items] for plural, items in others.items()}
         if dra:  # every other device is claimed
             held = [(index, number) for index in range(nodes) for number in range(0, 8, 2)]
             self.lists["resourceslices"] = [encode(objects.resource_slice(index)) for index in range(nodes)]

@@ -18,8 +18,8 @@ def _small_cache(maxsize=128, typed=False):
 functools.lru_cache = _small_cache
 
 if "aggregator" in sys.orig_argv:  # these keep their own bounds, and the agent does not load them
-    from nodetopo.cluster.accounts import pod_failures
-    from nodetopo.model.scheduling import pinning
+    from nodetopo.aggregator.accounts import pod_failures
+    from nodetopo.model.placement import pinning
 
     pinning._MOST_DEMANDS = min(pinning._MOST_DEMANDS, _SIZE)
     pod_failures._MOST_REJECTED = min(pod_failures._MOST_REJECTED, _SIZE)

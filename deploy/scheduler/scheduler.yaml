@@ -120,7 +120,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/nodetopo, readOnly: true}
         - name: extender
-          image: nodetopo:0.2.0
+          image: nodetopo:0.3.0
           args:
             - extender
             - --port=8080 # on loopback, as whoever reaches it can bind pods

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from nodetopo.aggregator.process import Aggregator
-from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.serving.options import ServerOptions
 from tests.lab.waiting import until
 
@@ -47,7 +47,7 @@ class Served:
 def serve():
     def start(api, options=None, *, wait=True, **settings):
         options = options or ServerOptions(port=0)
-        aggregator = Aggregator(api, ClusterSettings(**settings), options)
+        aggregator = Aggregator(api, AggregatorSettings(**settings), options)
         aggregator.start()
         cleanup.callback(aggregator.stop)
         served = Served(aggregator, options)

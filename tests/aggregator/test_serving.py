@@ -15,8 +15,8 @@ import requests
 from nodetopo.aggregator import server
 from nodetopo.aggregator.answers import pods
 from nodetopo.aggregator.questions import SUMMARIES, Route
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import ApiError
 from nodetopo.serving import connections
 from nodetopo.serving.access import TOKEN_HEADER
@@ -144,7 +144,7 @@ def test_wrong_requests_get_their_status_and_cause(serve):
 
 def test_the_server_and_a_single_listing_take_the_same_paths(serve):
     api = Objects(node("a"), pod("p", "a"))
-    served, listed = serve(api), list_once(api, ClusterSettings())
+    served, listed = serve(api), list_once(api, AggregatorSettings())
     for path in (f"/api/v1/{route}{slashes}" for route in DATA for slashes in ("", "/", "//")):
         assert served.ask(path).json().keys() == msgspec.to_builtins(listed.get(path)).keys(), path
     for path in ("/api/v1/", "/api/v1/nodes/a/b", "/api/v1/cluster/a", "/nodes"):

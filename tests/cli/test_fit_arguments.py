@@ -1,4 +1,4 @@
-"""What `nodetopo fit` takes: charts, objects by name, and aggregators of an older release."""
+"""What `nodetopo fit` takes: charts, and objects by name."""
 
 import json
 import re
@@ -7,7 +7,6 @@ import sys
 import pytest
 import yaml
 
-from tests.cli.canned import Canned
 from tests.cli.running import run
 from tests.model.manifests.test_any_kind import POD, SPEC, WEB, custom
 
@@ -64,52 +63,6 @@ def test_on_the_demo(spawn, saved):
     assert "the pod's nodeSelector wants pool=gpu" in waiting.out
     absent = fit("po/finetune")
     assert (absent.status, "knows no pod finetune in the namespace default" in absent.err) == (1, True)
-
-
-def released_answer(count):
-    """As the first release answers for that many Deployments."""
-    items = [
-        {"name": "a", "fits": True, "reason": "", "message": "", "zones": [], "containers": {}, "replicas": 3},
-        {"name": "b", "fits": False, "reason": "OutOfcpu", "message": "it requests 2; it has 1", "replicas": 0},
-    ]
-    groups = [
-        {"fits": True, "reason": "", "message": "", "detail": "", "count": 1, "nodes": ["a"]},
-        {
-            "fits": False,
-            "reason": "OutOfcpu",
-            "message": "it requests 2",
-            "detail": "it has 1",
-            "count": 1,
-            "nodes": [],
-        },
-    ]
-    names = {"kind": "Deployment", "namespace": "default", "name": "x", "qos": "Guaranteed", "requested": {}}
-    one = names | {"fits": True, "replicas": {"wanted": 1, "fit": 3}, "notes": [], "unchecked": []}
-    one |= {"groups": groups, "items": items}
-
-    def answer(query):
-        if query.keys() - {"labelSelector", "namespace", "source"}:
-            return 400, {"message": "no parameter of this route"}
-        return one | {"others": [one] * (count - 1), "age": 0}
-
-    return answer
-
-
-def test_an_older_aggregator_never_leads_to_a_yes_for_what_it_did_not_judge(saved):
-    with Canned() as old:
-        old.answers["fit"] = released_answer(2)
-        answer = old.run("fit", saved(RAY), "-o", "json").json()
-        assert (answer["kind"], answer["role"], answer["others"][0]["role"]) == ("RayCluster", "head", "worker")
-        assert (answer["items"][1]["cause"], answer["items"][1]["detail"]) == ("it requests 2", "it has 1")
-        assert old.run("fit", saved(WEB, WEB)).status == 0
-        assert old.run("fit", saved(WEB, WEB, MACHINE)).status == 1
-        claiming = {"kind": "Pod", "spec": SPEC | {"resourceClaims": [{"name": "a", "resourceClaimName": "a"}]}}
-        result = old.run("fit", saved(claiming, WEB), "-o", "json")
-        assert (result.status, result.json()["fits"], result.json()["replicas"]["fit"]) == (1, None, 0)
-        result = old.run("fit", saved(WEB, RAY))
-        assert (result.status, "answered for 2 of 3 workloads" in result.err) == (1, True)
-        result = old.run("fit", saved(WEB, WEB), "--together")
-        assert (result.status, "has no --together" in result.err) == (1, True)
 
 
 def test_objects_are_read_by_every_name_that_kubectl_takes(lab, tmp_path, monkeypatch):

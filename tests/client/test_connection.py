@@ -5,10 +5,10 @@ import socket
 
 import pytest
 
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api.documents import Failure, Items
 from nodetopo.client import remote
-from nodetopo.cluster.settings import ClusterSettings
 from tests.cli import installing
 from tests.cli.canned import node
 from tests.cli.running import run
@@ -23,7 +23,11 @@ PROXY = {"apiGroups": [""], "resources": ["services/proxy"], "verbs": ["get", "c
 
 def test_no_token_goes_over_plain_http(canned, tmp_path):
     (token := tmp_path / "token").write_text("secret")
-    canned.answers["nodes"] = 401, Failure("a bearer token is required")
+    canned.answers["nodes"] = (
+        401,
+        Failure("a bearer token is required"),
+        ("WWW-Authenticate", 'Bearer realm="nodetopo"'),
+    )
     status, _, err = canned.run("top", "--aggregator-token-file", token)
     assert status == 1 and "none is ever sent over plain HTTP" in err
     assert "secret" not in str(canned.requests) + err
@@ -92,7 +96,7 @@ def test_impersonation_is_refused_where_it_could_not_hold(other):
 def test_an_aggregator_that_sees_one_namespace_is_never_taken_for_the_whole(canned, tmp_path):
     (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("a", {"cpu": "15"})))
     api = objects.Objects(objects.node("n0"), objects.pod("unseen", "n0", {"cpu": "8"}, namespace="other"))
-    routes = list_once(api, ClusterSettings(namespace="default"))
+    routes = list_once(api, AggregatorSettings(namespace="default"))
     canned.answers = {route: routes.get(f"/api/v1/{route}") for route in ("cluster", "pods", "outdated")}
     canned.answers["fit"] = routes.post("/api/v1/fit", manifest.read_bytes())
     for words in (["fit", manifest], ["outdated"], ["top", "pods"]):

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 
+from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Holding, Inventory
 from nodetopo.model.topology.policies import Policies
@@ -14,23 +15,25 @@ from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
 from nodetopo.model.usage.amounts import ContainerUsage, PodUsage, Usage, Used
 
+PINNING = Policies("single-numa-node", cpu_manager_policy="static")
 HARDWARE = Hardware(
     (NumaZone(0, {"memory": 1 << 35}), NumaZone(1, {"memory": 1 << 35})),
     tuple(Core(cpu // 8, cpu // 8, (cpu,)) for cpu in range(16)),
 )
 
 
-def report(node, used=None, *, held=(), age=0, **more):
+def report(node, used=None, *, held=(), age=0, policies=PINNING, **more):
     """`used` is by pod UID. The pod "u" holds the CPUs `held`."""
     holdings = (Holding("default", "u", "u", "c0", cpus=tuple(held)),) if held else ()
-    policies = Policies("single-numa-node", cpu_manager_policy="static")
-    inventory = Inventory(HARDWARE, policies, tuple(range(16)), holdings=holdings)
+    inventory = Inventory(HARDWARE, policies, tuple(range(16 * policies.pins_cpus)), holdings=holdings)
     pods = tuple(
         PodUsage(uid, "default", uid, each, each, 12.5, (ContainerUsage("c0", each),))
         for uid, each in (used or {}).items()
     )
     usage = Usage(time.time() - age, Used(cpu=9), pods)
-    return msgspec.json.encode(build_report(build_snapshot(node, inventory, [], None, Options()), 0, usage, **more))
+    return msgspec.json.encode(
+        build_report(build_snapshot(node, inventory, [], Node(node, node, {}, {}), Options()), 0, usage, **more)
+    )
 
 
 class Agents(ThreadingHTTPServer):

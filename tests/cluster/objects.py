@@ -2,15 +2,15 @@
 
 import msgspec
 
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube import api as kinds
 from nodetopo.kube.memory import MemoryApi
+from nodetopo.model.catalog.catalog import CATALOG_KINDS
 from nodetopo.model.topology.fingerprint import fingerprint
 
 GI = 1 << 30
 KINDS = {
-    "Namespace": kinds.NAMESPACES,
     "PodDisruptionBudget": kinds.DISRUPTION_BUDGETS,
     "ResourceSlice": kinds.RESOURCE_SLICES,
     "ResourceClaim": kinds.RESOURCE_CLAIMS,
@@ -19,12 +19,11 @@ KINDS = {
     "DeviceTaintRule": kinds.DEVICE_TAINT_RULES,
     "Node": kinds.NODES,
     "Pod": kinds.PODS,
-    "ResourceQuota": kinds.QUOTAS,
     "DaemonSet": kinds.DAEMONSETS,
     "ControllerRevision": kinds.REVISIONS,
     "NodeResourceTopology": kinds.TOPOLOGIES,
     "NodeGroup": kinds.NODE_GROUPS,
-}
+} | {each.kind: kinds.Kind(each.api_version, each.plural) for each in CATALOG_KINDS.values()}
 AGENT_LABELS = {"app.kubernetes.io/name": "nodetopo", "app.kubernetes.io/component": "agent"}
 
 
@@ -46,7 +45,7 @@ class Objects(MemoryApi):
 
     def get(self, route, settings=None, **query):
         """What a single list answers, as JSON would give it."""
-        return plain(list_once(self, settings or ClusterSettings()).get(f"/api/v1/{route}", query))
+        return plain(list_once(self, settings or AggregatorSettings()).get(f"/api/v1/{route}", query))
 
 
 def plain(answer):

@@ -3,11 +3,13 @@
 import msgspec
 import pytest
 
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
-from nodetopo.cluster.agents.reports import Contact, decode_report
-from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.agents.reports import AgentStatus, decode_report
 from nodetopo.kube.api import ApiError
 from nodetopo.model.dra.slices import STANDARD_ZONE
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.request import PodRequest
 from tests.cluster.agents import report
 from tests.cluster.objects import Objects, node, pod
 from tests.lab.waiting import until
@@ -40,9 +42,9 @@ def claiming(name="p", *requests):
 
 
 def verdicts(state, name="p"):
-    asking = state.pod_named("default", name)
-    claims = asking.claim_asks(state.catalog())
-    return {name: each.judge(asking.demand, claims=claims) for name, each in state.node_states().items()}
+    snapshot = state.snapshot()
+    judge = Judge(PodRequest(state.pod_named("default", name)), snapshot)
+    return {each.node.name: judge.explained(each) for each in snapshot}
 
 
 def answers(state):
@@ -51,7 +53,7 @@ def answers(state):
 
 def test_a_nodes_devices_follow_its_slices_and_claims(serve):
     api = Objects(node("a"), node("b"), device_class(), template(2), claiming(), claim("early", "a", "g0"))
-    state = serve(api).aggregator.routes.state
+    state = serve(api).aggregator.routes.state.cluster
     assert answers(state) == {"a": False, "b": False}
     untouched = state.node_state("b")
 
@@ -72,7 +74,7 @@ def test_a_nodes_devices_follow_its_slices_and_claims(serve):
     assert answers(state) == {"a": None, "b": False}
     api.add(resource_slice("a", [device("g9", {STANDARD_ZONE: 0})], "rest", generation=2, count=2))
     counts_become({0: {DRIVER: (1, 1)}, 1: {DRIVER: (2, 2)}})
-    assert state.view().devices == {"a": state.node_state("a").devices}
+    assert state.dra.all_devices() == {"a": state.node_state("a").devices}
     assert state.node_state("b") is untouched
 
 
@@ -101,13 +103,13 @@ def two_gpus_on_two_nodes(*more):
     ],
 )
 def test_a_taint_rule_keeps_claims_off_the_devices_that_it_picks(rule, on_a, on_b):
-    state = list_once(Objects(*two_gpus_on_two_nodes(rule)), ClusterSettings()).state
+    state = list_once(Objects(*two_gpus_on_two_nodes(rule)), AggregatorSettings()).state.cluster
     assert answers(state) == {"a": on_a, "b": on_b}
 
 
 def test_devices_follow_a_taint_rule_as_it_comes_changes_and_goes(serve):
     api = Objects(*two_gpus_on_two_nodes())
-    state = serve(api).aggregator.routes.state
+    state = serve(api).aggregator.routes.state.cluster
     assert answers(state) == {"a": True, "b": True}
     api.add(taint_rule(pool="a"))
     until(lambda: answers(state) == {"a": False, "b": True}, "the rule", 10)
@@ -125,46 +127,47 @@ def test_the_right_to_read_taint_rules_is_needed_only_where_they_are_served(with
                 raise ApiError(403, "refused")
             return super().request(method, path, *rest, **more)
 
-    state = list_once(Refusing(*two_gpus_on_two_nodes(), without=without), ClusterSettings()).state
+    state = list_once(Refusing(*two_gpus_on_two_nodes(), without=without), AggregatorSettings()).state.cluster
     assert answers(state) == {"a": answer, "b": answer}
 
 
 def test_replicas_and_planned_pods_take_devices():
     api = Objects(node("a"), device_class(), template(2), claiming(), resource_slice("a", gpus(0, 0, 1, 1, 1)))
-    state = list_once(api, ClusterSettings()).state
-    asking, a = state.pod_named("default", "p"), state.node_state("a")
-    claims = asking.claim_asks(state.catalog())
-    assert a.replicas(asking.demand, 9, claims=claims) == 2
-    assert a.with_pod(asking, claims).replicas(asking.demand, 9, claims=claims) == 1
-    assert a.judge(asking.demand, scheduled=False, claims=claims).admitted is None
+    state = list_once(api, AggregatorSettings()).state.cluster
+    request, snapshot = PodRequest(state.pod_named("default", "p")), state.snapshot()
+    assert Judge(request, snapshot).room(snapshot["a"]) == 2
+    planned = snapshot.with_pod(request, "a")
+    assert Judge(request, planned).room(planned["a"]) == 1
+    gone = planned.without_pod(*planned["a"].pods)
+    assert Judge(request, gone).room(gone["a"]) == 2
 
 
 def test_the_agent_tells_the_zone_that_attributes_do_not_and_a_yes_notes_devices_far_from_the_cpus():
     pinned = claiming()
     pinned["spec"]["containers"][0]["resources"] = {each: {"cpu": 2, "memory": 1} for each in ("requests", "limits")}
     api = Objects(node("a"), device_class(), template(1), pinned, resource_slice("a", [device("g0")]))
-    state = list_once(api, ClusterSettings()).state
+    state = list_once(api, AggregatorSettings()).state.cluster
     body = msgspec.json.encode(msgspec.json.decode(report("a")) | {"draZones": {f"{DRIVER}/a/g0": 1}})
-    state.set_contact("a", Contact(report=decode_report(body, "a", 0, state.tick(), str).report))
+    state.set_agent_status("a", AgentStatus(report=decode_report(body, "a", 0, state.tick(), str)[1]))
     verdict = verdicts(state)["a"]
     assert state.node_state("a").devices.counts() == {1: {DRIVER: (1, 1)}}
-    assert (verdict.admitted, verdict.zones) == (True, {"c0": (0,)})
+    assert (verdict.admitted, verdict.zones) == (True, {"#0": (0,)})
     assert "too few free devices" in verdict.cause
 
 
 def test_an_extended_resource_that_a_class_provides_is_no_certain_shortage():
     asking = pod("p", "", {"example.com/gpu": 1})
     objects = [node("a"), node("b"), asking, resource_slice("a", gpus(0))]
-    plain = verdicts(list_once(Objects(*objects, device_class()), ClusterSettings()).state)
-    assert plain["a"].reason == "OutOfexample.com/gpu"
+    plain = verdicts(list_once(Objects(*objects, device_class()), AggregatorSettings()).state.cluster)
+    assert (plain["a"].admitted, plain["a"].cause[:29]) == (None, "no node lists example.com/gpu")
     provided = Objects(*objects, device_class(extendedResourceName="example.com/gpu"))
-    assert answers(list_once(provided, ClusterSettings()).state) == {"a": None, "b": False}
+    assert answers(list_once(provided, AggregatorSettings()).state.cluster) == {"a": None, "b": False}
 
 
 def test_a_malformed_slice_is_skipped_and_counted():
     bad = resource_slice("b", [device("g0", capacity={"memory": {"value": "lots"}})])
     api = Objects(node("a"), node("b"), resource_slice("a", gpus(0)), bad)
-    assert list(list_once(api, ClusterSettings()).state.view().devices) == ["a"]
+    assert list(list_once(api, AggregatorSettings()).state.view().devices) == ["a"]
     assert api.get("cluster")["skipped"] == 1
 
 
@@ -177,6 +180,6 @@ def test_the_rest_works_without_the_api_or_the_permission(status, missing, answe
             return super().request(method, path, *rest, **more)
 
     api = Refusing(node("a"), device_class(), template(1), claiming(), pod("plain", ""))
-    state = list_once(api, ClusterSettings()).state
+    state = list_once(api, AggregatorSettings()).state.cluster
     assert [gap["resource"] for gap in api.get("cluster")["missing"]] == missing
     assert (answers(state), verdicts(state, "plain")["a"].admitted) == ({"a": answer}, True)

@@ -27,7 +27,7 @@ def random_pod(random, name):
 
 def catch_up(served, node):
     """Wait until the aggregator has heard of all that the API server has been told. Statuses may yet be to come."""
-    state = served.aggregator.routes.state
+    state = served.aggregator.routes.state.cluster
 
     def told():
         pods = node.pods()
@@ -69,7 +69,10 @@ def test_random_pods_come_and_go_while_agents_are_frozen_and_thawed(lab, serve, 
             else:
                 lab.delete(f"/api/v1/namespaces/default/pods/{each['metadata']['name']}", force=random.random() < 0.7)
         for uid in ending:  # of an end that the kubelet has told nobody, nobody can know
-            until(lambda uid=uid: not (seen := served.aggregator.routes.state.pod(uid)) or seen.finished, "the end")
+            until(
+                lambda uid=uid: not (seen := served.aggregator.routes.state.cluster.pod(uid)) or seen.finished,
+                "the end",
+            )
         catch_up(served, node)
         asked = random_pod(random, f"asked-{turn}")
         answer = fits(served.url, node, asked)

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from nodetopo.cluster.settings import ClusterSettings
-from nodetopo.cluster.state import ClusterState
-from nodetopo.cluster.watches import Watches
+from nodetopo.aggregator.settings import AggregatorSettings
+from nodetopo.aggregator.state import AggregatorState
+from nodetopo.aggregator.watches import aggregator_watches
 from nodetopo.kube.times import timestamp
 from tests.cluster.objects import GI, Objects, node, pod, topology
 
@@ -68,7 +68,7 @@ def test_each_publisher_is_held_to_its_own_set_of_pods(attributes, covered, stat
         pod("starting", "a", phase="Pending", status={"startTime": "2026-01-01T00:00:00Z"}),
     )
     assert api.get("nodes/a")["topology"] == state
-    assert api.get("nodes/a", ClusterSettings(namespace="default"))["topology"] == "current"
+    assert api.get("nodes/a", AggregatorSettings(namespace="default"))["topology"] == "current"
 
 
 def test_the_older_forms_of_policy_and_fingerprint():
@@ -91,8 +91,8 @@ def test_a_single_list_gives_an_object_that_was_just_written_its_grace():
 
 
 def test_objects_that_are_listed_before_the_pods_are_not_stale_for_that():
-    state = ClusterState(ClusterSettings(topology_grace=0))
-    sources = Watches(Objects(node("a"), pod("p", "a"), topology("a", {}, pods=["p"])), state)
+    state = AggregatorState(AggregatorSettings(topology_grace=0))
+    sources = aggregator_watches(Objects(node("a"), pod("p", "a"), topology("a", {}, pods=["p"])), state)
     for kind in ("nodes", "noderesourcetopologies", "pods"):
         sources.watches[kind].list()
     assert state.view().topology_state("a") == "current"

@@ -5,13 +5,14 @@ from random import Random
 
 from msgspec.structs import astuple, replace
 
-from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.agents.reports import Contact, KeptReport
+from nodetopo.cluster.agents.reports import AgentStatus, CachedReport
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.state import ClusterState
 from nodetopo.model.admission import Possibilities, outcomes, release
 from nodetopo.model.objects.nodes import Node
 from tests.model.admission import building
+from tests.model.placement.judging import verdict_on
 
 TOTALS = {"cpu": 10**6, "memory": 1 << 50, "pods": 500, building.GPU: 100}  # so that only zones are ever short
 
@@ -23,7 +24,6 @@ class World:
         self.random, self.count = random, 0
         policy = random.choice(["single-numa-node", "single-numa-node", "restricted"])
         self.inventory = building.node(policy, gpus=[[0], [0, 1], [1]])
-        self.released_agent = random.random() < 0.25
         self.pods = {}  # as the API server has them
         self.inbox = []  # bindings and deletions that the kubelet has yet to hear of
         self.running, self.untold = set(), {}  # what the kubelet runs, and the phases that it has yet to write
@@ -98,11 +98,10 @@ class World:
     def scan(self):
         self.known |= {uid for uid in sorted(self.running) if self.random.random() < 0.7}  # the agent's watch lags too
         accounted = (*sorted(self.running & self.known), *(uid for uid, pod in self.pods.items() if pod.finished))
-        told = None if self.released_agent else accounted
-        self.scanned = KeptReport(0, self.state.tick(), self.inventory, told, "", (), (), None, "", "")
+        self.scanned = CachedReport(0, self.state.tick(), self.inventory, accounted, "", (), (), None, "", "")
 
     def deliver(self):
-        self.state.set_contact("n", Contact(report=self.scanned))
+        self.state.set_agent_status("n", AgentStatus(report=self.scanned))
 
     def ask(self):
         """The state's verdict on a new pod, and whether the kubelet then admits it whatever it picks.
@@ -118,7 +117,7 @@ class World:
         self.let_go()
         possible = [Possibilities.of(each).free() for each in state.inventories()]
         assert not possible or Possibilities.of(self.inventory).free() in possible
-        return state.judge(pod.demand), all(outcome.admitted for outcome in outcomes(self.inventory, pod))
+        return verdict_on(state, pod.demand), all(outcome.admitted for outcome in outcomes(self.inventory, pod))
 
     def let_go(self):
         for uid in sorted(self.running & self.pods.keys()):

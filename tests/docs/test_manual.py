@@ -7,13 +7,13 @@ import msgspec
 import pytest
 
 from nodetopo.aggregator.routes import PREFIX
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api import documents
+from nodetopo.api.fit_documents import FitAnswer
+from nodetopo.api.plan_documents import DrainPlan, PolicyPlan, RoomPlan
 from nodetopo.cli.main import COMMANDS, build_parser
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.doctor.findings import Diagnosis
-from nodetopo.model.scheduling.fit_answer import FitAnswer
-from nodetopo.model.scheduling.plans.documents import DrainPlan, PolicyPlan, RoomPlan
 from nodetopo.model.topology.report import Report
 from tests.cluster.objects import Objects
 from tests.docs import manual
@@ -86,7 +86,7 @@ def test_the_json_fields_are_those_of_the_answers():
 def test_the_json_routes_and_their_parameters_are_those_of_the_aggregator():
     served = {
         f"{route.method} {PREFIX}{route.path.format(name='NAME')}": set(route.parameters)
-        for route in list_once(Objects(), ClusterSettings()).table
+        for route in list_once(Objects(), AggregatorSettings()).table
     }
     listed = [row for row in manual.rows(ROUTES["The aggregator's routes"]) if PREFIX in row[0]]
     assert {manual.code(route)[0]: set(manual.code(parameters)) for route, parameters, _ in listed} == served

@@ -58,8 +58,8 @@ def test_an_admission_policy_that_misses_the_agents_real_account(lab, examine):
     lab.apply("deploy/admission-policy.yaml")
     assert "AdmissionPolicyUnbound" not in examine()
     conditions = lab.get(POLICY)["spec"]["matchConditions"]
-    released = 'request.userInfo.username == "system:serviceaccount:nodetopo:nodetopo-agent"'
-    lab.patch(POLICY, {"spec": {"matchConditions": [{"name": "agent", "expression": released}]}})
+    narrow = 'request.userInfo.username == "system:serviceaccount:nodetopo:nodetopo-agent"'
+    lab.patch(POLICY, {"spec": {"matchConditions": [{"name": "agent", "expression": narrow}]}})
     assert "system:serviceaccount:default:nodetopo-agent" in examine()["AdmissionPolicyUnbound"]["message"]
     lab.patch(POLICY, {"spec": {"matchConditions": conditions}})
     lab.patch(POLICY.replace("policies", "policybindings"), {"spec": {"validationActions": ["Warn"]}})
@@ -86,7 +86,7 @@ def test_the_static_cpu_manager_is_not_prescribed_where_a_dra_driver_owns_the_cp
     assert "CPUsNotPinned" not in examine(cpu_manager_policy="none", dra_without_zone={"dra.cpu": DraCount(2, 2)})
     spec = {"driver": "dra.cpu", "nodeName": "n0", "pool": {"name": "n0", "generation": 1, "resourceSliceCount": 1}}
     lab.add({"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": "n0"}, "spec": spec})
-    assert "CPUsNotPinned" not in examine(cpu_manager_policy="none")  # of which a released aggregator does not tell
+    assert "CPUsNotPinned" not in examine(cpu_manager_policy="none")
 
 
 def test_misaligned_containers_and_slow_admission(examine):
@@ -104,7 +104,6 @@ def test_misaligned_containers_and_slow_admission(examine):
     [
         (AgentDocument(True, problems=("not allowed",), forbidden=("not allowed",)), True),
         (AgentDocument(True, problems=("the pod a (403) is stuck",), forbidden=()), False),
-        (AgentDocument(True, problems=("cannot watch pods: no (403)",)), True),  # from a released agent
     ],
 )
 def test_a_missing_permission_is_what_the_agent_calls_one(examine, agent, refused):

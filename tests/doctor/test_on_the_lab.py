@@ -102,7 +102,7 @@ def test_with_an_aggregator(lab):
     rules = lab.get(role)["rules"]
     lab.patch(role, {"rules": rules[1:]})
     doctor.finds("PermissionMissing", "nodetopo/nodetopo-aggregator may not list nodes")
-    lab.patch(role, {"rules": [rules[0], *rules[2:]]})
+    lab.patch(role, {"rules": [rule for rule in rules if "daemonsets" not in rule.get("resources", ())]})
     account = installing.service_account(lab, "nodetopo-aggregator")
     server = installing.start_aggregator(lab, "--topology-grace=200ms", "--usage-interval=1s", kubeconfig=account)
     installing.expose(lab, server)

@@ -11,7 +11,8 @@ from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
 from nodetopo.kube.api import PODS, merge
 from nodetopo.model.admission import admit, release
-from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
 from nodetopo.serving.options import ServerOptions
@@ -57,10 +58,10 @@ class Rig:
         else:
             self.agents.replies[name] = lambda handler: handler.answer(500)
 
-    def start(self, leniency=None, options=None, probe_options=None):
+    def start(self, unknown_policy=None, options=None, probe_options=None):
         settings = ClusterSettings(agent_url=self.agents.template)
         options = options or ServerOptions(port=0)
-        self.extender = Extender(self.api, settings, leniency or Leniency(), options, probe_options)
+        self.extender = Extender(self.api, settings, unknown_policy or UnknownVerdictPolicy(), options, probe_options)
         self.extender.start()
         self._cleanup.callback(self.extender.stop)
         self.url = f"{'https' if options.certificate else 'http'}://127.0.0.1:{self.extender.port}"
@@ -80,7 +81,8 @@ class Rig:
             }
             reported = [name for name, reply in self.agents.replies.items() if isinstance(reply, bytes)]
             return wanted == {(pod.uid, pod.node, pod.terminating) for pod in state.pods.values()} and all(
-                (known := state.node_states()[name].inventory)
+                (node := state.node_state(name))
+                and (known := node.inventory)
                 and {each.uid for each in known.holdings} == {each.uid for each in self.inventories[name].holdings}
                 for name in reported
             )
@@ -148,7 +150,8 @@ class Rig:
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"nodetopo_extender_{series} "))
 
     def _report(self, name):
-        snapshot = build_snapshot(name, self.inventories[name], list(self._running[name].values()), None, Options())
+        pods = list(self._running[name].values())
+        snapshot = build_snapshot(name, self.inventories[name], pods, Node(name, name, {}, {}), Options())
         self.agents.replies[name] = msgspec.json.encode(build_report(snapshot, 0))
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from nodetopo.extender import binding, judging
+from nodetopo.extender import binding, verdict_cache
 from nodetopo.kube.api import ApiError
 from tests.lab.waiting import until
 
@@ -67,7 +67,7 @@ def test_a_node_with_a_long_queue_loses_its_lead(rig, monkeypatch):
         pool.submit(rig.bind, rig.pod("second", 1), "a")
         until(lambda: rig.metric("reservations") == 1, "the second to wait")
         assert scores() == [10, 9]
-        monkeypatch.setattr(judging, "_LONGEST_QUEUE", 0)
+        monkeypatch.setattr(verdict_cache, "_LONGEST_QUEUE", 0)
         assert scores() == [9, 10]
         rig.admit("first")
 

@@ -3,7 +3,7 @@
 import time
 
 from nodetopo.extender.pod_requests import WOKEN_ANNOTATION
-from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from tests.lab.waiting import until
 from tests.model.dra import building as dra
 
@@ -43,7 +43,7 @@ def test_a_node_without_a_report_holds_up_only_pods_that_could_be_pinned(rig):
     assert "no agent's report" in rig.bind(pinned, "a")
     assert rig.filter(plain, "a", "new")["NodeNames"] == ["a", "new"]
     assert (rig.bind(plain, "a"), rig.node_of("plain")) == ("", "a")
-    assert rig.start(Leniency(without_report=True)).filter(pinned)["NodeNames"] == ["a"]
+    assert rig.start(UnknownVerdictPolicy(without_report=True)).filter(pinned)["NodeNames"] == ["a"]
     assert (rig.bind(pinned, "a"), rig.node_of("pinned")) == ("", "a")
 
 
@@ -54,7 +54,7 @@ def test_a_node_that_the_model_cannot_judge_passes_last_unless_a_flag_refuses_it
     assert rig.metric('unjudged_nodes_total{cause="unknown",outcome="passed"}') == 1
     scores = rig.call("prioritize", {"Pod": pod, "NodeNames": ["odd", "plain"]})
     assert scores == [{"Host": "odd", "Score": 0}, {"Host": "plain", "Score": 10}]
-    assert rig.start(Leniency(when_unknown=False)).filter(pod)["NodeNames"] == ["plain"]
+    assert rig.start(UnknownVerdictPolicy(when_unknown=False)).filter(pod)["NodeNames"] == ["plain"]
 
 
 def test_a_freed_zone_wakes_only_as_many_pods_as_fit_the_most_important_first(rig):

@@ -8,9 +8,9 @@ from random import Random
 
 import pytest
 
-from nodetopo.cluster.settings import ClusterSettings
-from nodetopo.cluster.state import ClusterState
-from nodetopo.cluster.watches import Watches
+from nodetopo.aggregator.settings import AggregatorSettings
+from nodetopo.aggregator.state import AggregatorState
+from nodetopo.aggregator.watches import aggregator_watches
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.watch import split_lines
 from tests.cluster import objects
@@ -67,7 +67,7 @@ def damaged(random, whole):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_damaged_events_and_lists(kind, caplog):
     caplog.set_level(logging.ERROR)
-    sources, random = Watches(objects.Objects(), ClusterState(ClusterSettings())), Random(kind)
+    sources, random = aggregator_watches(objects.Objects(), AggregatorState(AggregatorSettings())), Random(kind)
     sources.find_agents()
     decoder, read = sources.watches[kind].decoder, 0
     for _ in range(1200):

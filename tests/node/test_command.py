@@ -9,7 +9,6 @@ import requests
 
 from nodetopo.cli.main import main
 from nodetopo.model.topology.fingerprint import fingerprint
-from nodetopo.model.topology.report import BUNDLES_HEADER
 from tests.lab.processes import free_port
 from tests.node.fake_kubelet import CONFIG, GIB, device, memory
 from tests.node.observing import attributes, becomes_ready, metric, resources, says_why_not_ready
@@ -151,24 +150,15 @@ def test_the_device_plugins_directory_may_be_elsewhere(kubelet):
     assert resources(kubelet.topology("--device-plugins-dir", kubelet.root), "node-0")[GPU] == ("2", "2", "0")
 
 
-def test_very_many_ids_are_counted_except_for_an_aggregator_that_cannot_count(kubelet, serve):
+def test_very_many_ids_are_counted(kubelet, serve):
     kubelet.allocatable["devices"] = [device(GPU, f"g{number}", number // 500) for number in range(1000)]
     kubelet.pods = [listed("a", devices=kubelet.allocatable["devices"][:200])]
     agent = becomes_ready(serve())
-
-    def report(headers):
-        return requests.get(f"{agent.url}/api/v1/node", headers=headers, timeout=30).json()
-
-    counted = report({})
+    counted = requests.get(f"{agent.url}/api/v1/node", timeout=30).json()
     assert [(each["zones"], each["count"]) for each in counted["devices"]] == [([0], 200), ([0], 300), ([1], 500)]
     assert counted["containers"][0]["devices"] == {GPU: [counted["devices"][0]["id"]]}
     assert counted["containers"][0]["zones"] == {"node-0": {GPU: 200}}
     assert [zone["available"][GPU] for zone in counted["zones"]] == [300, 500]
-    assert report({"User-Agent": "nodetopo/9", BUNDLES_HEADER: "1"})["devices"] == counted["devices"]
-    single = report({"User-Agent": "nodetopo/0.1.0"})
-    zones, held = {each["id"]: each["zones"] for each in single["devices"]}, single["containers"][0]["devices"][GPU]
-    assert sorted(zones.values()) == [[0]] * 500 + [[1]] * 500
-    assert [zones[name] for name in set(held)] == [[0]] * 200
 
 
 def test_a_kubelet_whose_managers_have_not_started_is_not_believed(kubelet):

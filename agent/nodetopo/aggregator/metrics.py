@@ -15,8 +15,8 @@ from nodetopo.aggregator.answers.outdated import list_outdated
 from nodetopo.aggregator.exposition import by_resource, label, series, single
 from nodetopo.aggregator.questions import Question
 from nodetopo.aggregator.routes import Routes
+from nodetopo.aggregator.state import AggregatorState
 from nodetopo.api import documents
-from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.topology.currency import TopologyState
@@ -136,13 +136,13 @@ def _namespaces(namespaces: Sequence[documents.Namespace]) -> Iterator[bytes]:
         yield from by_resource(f"namespace_{field}", summary, ((at, getattr(each, field)) for at, each in rows))
 
 
-def _troubled_pods(state: ClusterState) -> Iterator[bytes]:
+def _troubled_pods(state: AggregatorState) -> Iterator[bytes]:
     rejected = Counter(
         f"{label('node', pod.node)},{label('reason', pod.refusal.reason)}" for pod in state.rejected() if pod.refusal
     )
     yield from series("node_rejected_pods", "Pods that the kubelet rejected in the last hour.", rejected.items())
     restarting, waiting = Counter[str](), Counter[str]()
-    for pod in state.pods.values():
+    for pod in state.cluster.pods.values():
         if pod.restarting and not pod.finished:
             restarting[label("namespace", pod.namespace)] += len(pod.restarting)
         if not pod.node and not pod.finished:

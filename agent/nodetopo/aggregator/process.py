@@ -2,8 +2,11 @@
 
 from nodetopo.aggregator.routes import Routes
 from nodetopo.aggregator.server import AggregatorServer
+from nodetopo.aggregator.settings import AggregatorSettings
+from nodetopo.aggregator.state import AggregatorState
+from nodetopo.aggregator.usage.reading import UsageReader
+from nodetopo.aggregator.watches import aggregator_watches
 from nodetopo.cluster.process import ClusterFollower
-from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.kube.api import Api
 from nodetopo.serving.loops import StoppableLoop
 from nodetopo.serving.options import ServerOptions
@@ -11,11 +14,12 @@ from nodetopo.serving.workers import Workers
 
 
 class Aggregator:
-    def __init__(self, api: Api, settings: ClusterSettings, options: ServerOptions) -> None:
+    def __init__(self, api: Api, settings: AggregatorSettings, options: ServerOptions) -> None:
         """Listen on `port` at once, and answer after `start`."""
         self._workers = Workers()
-        self._cluster = ClusterFollower(api, settings, self._workers)
-        self.routes = Routes(self._cluster.state, self._cluster.watches)
+        state = AggregatorState(settings)
+        self.routes = Routes(state, aggregator_watches(api, state))
+        self._cluster = ClusterFollower(state.cluster, self.routes.watches, UsageReader(api, state), self._workers)
         server = AggregatorServer(self.routes, options, api, self._cluster.failures)
         self._serving, self.port = StoppableLoop(server.run), server.port
 

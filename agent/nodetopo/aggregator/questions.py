@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from nodetopo.cluster.state import ClusterState
+from nodetopo.aggregator.state import AggregatorState
 from nodetopo.cluster.watches import Watches
 
 Method = Literal["GET", "POST"]
@@ -18,7 +18,7 @@ SUMMARIES = "summaries"  # the queue of small, quick answers, which go on while 
 class Question:
     """One request, and the synced cluster that it is about."""
 
-    state: ClusterState
+    state: AggregatorState
     watches: Watches
     query: Mapping[str, str] = field(default_factory=dict)
     name: str = ""  # what stands for {name} in the route's path
@@ -32,3 +32,4 @@ class Route:
     answer: Callable[[Question], msgspec.Struct]  # raises InputError, NotFoundError or UnavailableError
     parameters: tuple[str, ...] = ()  # any other is refused
     queue: str = "lists"  # the routes of a queue share one thread
+    places_pods: bool = False  # it needs the whole catalog

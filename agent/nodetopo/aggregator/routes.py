@@ -8,7 +8,7 @@ import msgspec
 
 from nodetopo.aggregator import answers
 from nodetopo.aggregator.questions import Method, Question, Route
-from nodetopo.cluster.state import ClusterState
+from nodetopo.aggregator.state import AggregatorState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import Query
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
@@ -20,7 +20,7 @@ PREFIX = "/api/v1/"
 class Routes:
     """Any thread may ask. A method raises InputError, NotFoundError, or UnavailableError until the first sync."""
 
-    def __init__(self, state: ClusterState, watches: Watches) -> None:
+    def __init__(self, state: AggregatorState, watches: Watches) -> None:
         self.state, self.watches = state, watches
         self.unready = watches.unready
         self._by_path = {(route.method, PREFIX + route.path): route for route in _declared()}
@@ -48,7 +48,7 @@ class Routes:
             return self.answer(route, query, "", body)
         raise NotFoundError(f"there is no route {quoted(path)}")
 
-    def _synced(self) -> ClusterState:
+    def _synced(self) -> AggregatorState:
         if reason := self.unready():
             raise UnavailableError(reason)
         return self.state

@@ -126,7 +126,7 @@ class AgentDocument(Value, frozen=True, omit_defaults=True):
     problems: tuple[str, ...] = ()  # why it does not answer, or is not ready
     warnings: tuple[str, ...] = ()
     overwritten: Overwrite | None = None
-    forbidden: tuple[str, ...] | None = None  # the problems and warnings that a 403 caused; None if it does not say
+    forbidden: tuple[str, ...] = ()  # the problems and warnings that a 403 caused
 
 
 class NodeDocument(Value, frozen=True, kw_only=True, omit_defaults=True):

@@ -1,10 +1,12 @@
 """Where a command gets its answers: from an aggregator, or else from one listing of the API server."""
 
 import argparse
+import contextlib
 import logging
 import re
 from collections.abc import Collection, Iterator
 from functools import cached_property, partial
+from http import HTTPStatus
 from typing import TYPE_CHECKING, TypeVar, cast
 
 import msgspec
@@ -12,9 +14,11 @@ import msgspec
 from nodetopo.api.documents import Cluster, Items, NodeDocument, PodDocument, PodPage
 from nodetopo.client import api_server, remote, services
 from nodetopo.client.services import Absence, Obstacle, Service
-from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES, Query
+from nodetopo.kube.api import NODES, RESOURCE_CLAIMS, RESOURCE_SLICES, ApiError, Query
 from nodetopo.kube.client import KUBECTL_RETRIES, Client
-from nodetopo.kube.credentials import NoCredentialsError, read_token
+from nodetopo.kube.credentials import NoCredentialsError, in_pod, pod_namespace, read_token
+from nodetopo.kube.login import entries
+from nodetopo.kube.login.choice import LoginChoice
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.units import duration
 from nodetopo.model.objects.gaps import Gap
@@ -61,6 +65,28 @@ class Connection:
     def api(self) -> Client:
         """The API server. Raises NoCredentialsError, an InputError, where there is no kubeconfig."""
         return api_server.connect(self._args, retries=KUBECTL_RETRIES)
+
+    @property
+    def namespace(self) -> str:
+        """The namespace in which kubectl would create an object that names none."""
+        if not self.by_url:
+            return self.api.namespace
+        # With a URL there may be no usable kubeconfig, and its credentials are not worth loading for this.
+        with contextlib.suppress(ValueError):
+            files, context = entries.chosen_context(LoginChoice.from_flags(self._args).files(), self._args.context)
+            if context:
+                return str(entries.required_entry(files, "context", context).fields.get("namespace", "default"))
+        return pod_namespace() if in_pod() else "default"
+
+    def api_with_node(self, node: str) -> Client | None:
+        """The API server, unless there is none, or it lacks the aggregator's node and so is another cluster's."""
+        try:
+            self.api.request("GET", NODES.path(node), timeout=10)
+        except InputError:
+            return None
+        except ApiError as error:
+            return self.api if error.status == HTTPStatus.FORBIDDEN else None
+        return self.api
 
     @cached_property
     def cluster(self) -> Cluster:
@@ -128,10 +154,10 @@ class Connection:
     @cached_property
     def _listing(self) -> "Routes":
         # Imported late: a command that finds an aggregator starts sooner without them.
+        from nodetopo.aggregator.settings import AggregatorSettings
         from nodetopo.aggregator.single_listing import list_once
-        from nodetopo.cluster.settings import ClusterSettings
 
-        return list_once(self.api, ClusterSettings(namespace=self._only_namespace))
+        return list_once(self.api, AggregatorSettings(namespace=self._only_namespace))
 
     def _find_aggregator(self) -> remote.Remote | Absence:
         named = self._args.aggregator

@@ -18,7 +18,6 @@ _ANSWER_SECONDS = 30
 _MOST_CA_BYTES = 1 << 20
 # Any web server may answer 401, and only an aggregator's challenge makes us hand over a token.
 _REALM = 'realm="nodetopo"'
-_RELEASED_CHALLENGE = "a bearer token is required"  # 0.1 names no realm, so its body has to serve
 _UNKNOWN_AUTHORITY = (2, 18, 19, 20, 21)  # OpenSSL's codes for an issuer that is unknown or self-signed
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 _WHEN_BUSY = "Try again, ask for less with -l or -n, or give it more CPU"
@@ -104,7 +103,7 @@ def route(collection: str, name: str) -> str:
 
 
 def _asks_for_a_token(error: RefusedError) -> bool:
-    return error.status == HTTPStatus.UNAUTHORIZED and (_REALM in error.challenge or error.said == _RELEASED_CHALLENGE)
+    return error.status == HTTPStatus.UNAUTHORIZED and _REALM in error.challenge
 
 
 def _hint(error: BaseException) -> str:

@@ -1,1 +1,1 @@
-"""What is known of the whole cluster: accounts, topology, reports, usage and rollouts. It serves no HTTP."""
+"""What both the aggregator and the extender know of the cluster: its watches, its agents' reports and the snapshot."""

@@ -6,38 +6,57 @@ import logging
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import aiohttp
 from msgspec.structs import replace
 
-from nodetopo.cluster.agents.fetching import AgentClient, read_summary
+from nodetopo.cluster.agents.fetching import AgentClient
 from nodetopo.cluster.agents.lanes import Lanes
-from nodetopo.cluster.agents.reports import Contact, KeptReport, decode_report
+from nodetopo.cluster.agents.reports import AgentStatus, CachedReport, decode_report
 from nodetopo.cluster.agents.schedule import Schedule
 from nodetopo.cluster.state import ClusterState
-from nodetopo.cluster.usage.samples import take_sample
-from nodetopo.kube.api import Api, ApiError
 from nodetopo.model.base.errors import InputError, UnavailableError, printable
-from nodetopo.model.objects.gaps import Gap
+from nodetopo.model.topology.report import Report
 
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.25  # between two reads of a node, however often its object changes
-# In a large cluster the extender lets a node's news gather: replaying a pod costs it less than reading a report.
-_GATHER_SECONDS = 1
 _PROBE_SECONDS = 0.8
 _MOST_PROBED_NODES = 100
 # An agent is silent after 1.6 s. They are counted in steps, so that a stall of this process is not held against it.
 _SILENT_STEPS, _STEP_SECONDS = 8, 0.2
 
 
+@dataclass
+class ReportConsumer:
+    """What a program does with reports beyond judging pods. This class itself does nothing."""
+
+    # In a large cluster, how long a node's changes may gather before its agent is read again.
+    gather_seconds: float = 0
+    has_fallback: bool = False  # whether `fall_back` can read a node without its agent
+
+    def consume(self, report: Report, sent_at: float) -> bool:
+        """Whether the report has all that is wanted. `sent_at` is Unix time on the node. Raises InputError."""
+        return True
+
+    async def fall_back(self, name: str, next_turn: float) -> None:
+        """Read from elsewhere what the agent did not give. The node's next regular read is in `next_turn` seconds."""
+
+    def is_failing(self, name: str) -> bool:
+        """Whether the node's last `fall_back` failed."""
+        return False
+
+    def forget(self, name: str) -> None:
+        """The node is no longer read."""
+
+
 class Collector:
-    def __init__(self, api: Api, state: ClusterState) -> None:
-        self._api, self._state, self._settings = api, state, state.settings
+    def __init__(self, state: ClusterState, consumer: ReportConsumer) -> None:
+        self._state, self._settings, self._consumer = state, state.settings, consumer
         self._client = AgentClient(state.settings)
         self._lanes = Lanes()
         self._schedules: dict[str, Schedule] = {}
-        self._usage_source = "none" if state.settings.scheduling_only else state.settings.usage_source
 
     async def run(self) -> None:
         """Read agents until cancelled. Start it after the first sync: a report is believed only for known pods."""
@@ -49,7 +68,7 @@ class Collector:
                 loop.call_soon_threadsafe(news.put_nowait, name)
 
         self._state.on_news = tell
-        for name in self._state.view().nodes:
+        for name in self._state.node_names():
             news.put_nowait(name)
         async with self._client.session() as session, asyncio.TaskGroup() as tasks:
             while True:
@@ -62,40 +81,41 @@ class Collector:
     async def _follow(self, session: aiohttp.ClientSession, name: str, schedule: Schedule) -> None:
         """Read the node for as long as it has something to read."""
         while True:
-            before = schedule.contact
-            async with self._lanes.turn(troubled=bool(before.failure or before.kubelet_failure)):
+            before = schedule.status
+            async with self._lanes.turn(troubled=bool(before.failure) or self._consumer.is_failing(name)):
                 schedule.news.clear()
                 url = self._state.agent_url(name)
-                if url is None or not (url or self._usage_source == "kubelet"):
+                if url is None or not (url or self._consumer.has_fallback):
                     break
-                sampled = await self._read(session, name, url, schedule)
-            _log_change(name, before, schedule.contact)
+                complete = await self._read(session, name, url, schedule)
+            _log_change(name, before, schedule.status)
             if node_state := self._state.node_state(name):
                 node_state.prepare()
-            report = schedule.contact.report
-            ready = bool(report and not report.problems and not schedule.contact.failure)
+            report = schedule.status.report
+            ready = bool(report and not report.problems and not schedule.status.failure)
             # An agent that has just started soon has more to tell.
-            schedule.plan(retry=bool(url and not (sampled and ready)), behind=ready and self._state.is_behind(name))
+            schedule.plan(retry=bool(url and not (complete and ready)), behind=ready and self._state.is_behind(name))
             await asyncio.sleep(_PAUSE_SECONDS)
             await self._wait(session, name, url if ready else "", schedule)
-            if ready and self._settings.scheduling_only and not self._is_small() and self._state.is_behind(name):
-                await asyncio.sleep(_GATHER_SECONDS)
+            if ready and self._consumer.gather_seconds and not self._is_small() and self._state.is_behind(name):
+                await asyncio.sleep(self._consumer.gather_seconds)
         del self._schedules[name]
-        self._state.set_contact(name, None)
+        self._consumer.forget(name)
+        self._state.set_agent_status(name, None)
 
     async def _wait(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> None:
         """Wait for the next read. A small cluster can afford to ask meanwhile whether the agent at `url` is well."""
         probed = url and self._is_small()
         while not await schedule.is_due(_PROBE_SECONDS if probed else math.inf):
-            with self._minding_silence(name, schedule):
-                if not await self._client.seems_well(session, url) or schedule.contact.silent:
+            with self._watching_for_silence(name, schedule):
+                if not await self._client.seems_well(session, url) or schedule.status.silent:
                     return
 
     def _is_small(self) -> bool:
         return len(self._schedules) <= _MOST_PROBED_NODES
 
     @contextlib.contextmanager
-    def _minding_silence(self, name: str, schedule: Schedule) -> Iterator[None]:
+    def _watching_for_silence(self, name: str, schedule: Schedule) -> Iterator[None]:
         """Stop trusting the node's report as soon as the request inside is overdue, long before it times out."""
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
@@ -104,8 +124,8 @@ class Collector:
             nonlocal timer
             if left:
                 timer = loop.call_later(_STEP_SECONDS, step, left - 1)
-            elif schedule.contact.report:
-                self._keep(name, schedule, replace(schedule.contact, silent=True))
+            elif schedule.status.report:
+                self._set_status(name, schedule, replace(schedule.status, silent=True))
 
         timer = loop.call_later(_STEP_SECONDS, step, _SILENT_STEPS - 1)
         try:
@@ -114,61 +134,40 @@ class Collector:
             timer.cancel()
 
     async def _read(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> bool:
-        """Whether the agent gave all the usage that is wanted of it."""
-        report, failure, sampled = None, "", False
+        """Whether the agent's report had all that the consumer wants."""
+        report, failure, complete = None, "", False
         if url:
             try:
-                report, sampled = await self._read_agent(session, name, url, schedule)
+                report, complete = await self._read_agent(session, name, url, schedule)
             except (UnavailableError, InputError) as error:
                 failure = printable(f"cannot read {url}: {error}")
-                report = self._unexpired(schedule.contact.report)
-        gap = None if sampled else schedule.contact.kubelet_failure
-        self._keep(name, schedule, Contact(bool(url), failure, report, gap))
-        if not sampled and self._usage_source == "kubelet" and time.monotonic() >= schedule.kubelet_due:
-            schedule.kubelet_due = time.monotonic() + schedule.next_turn() - _PAUSE_SECONDS
-            gap = await self._read_kubelet(name, schedule)
-            self._keep(name, schedule, Contact(bool(url), failure, report, gap))
-        return sampled
+                report = self._unexpired(schedule.status.report)
+        self._set_status(name, schedule, AgentStatus(bool(url), failure, report))
+        if not complete and self._consumer.has_fallback:
+            await self._consumer.fall_back(name, schedule.next_turn() - _PAUSE_SECONDS)
+        return complete
 
     async def _read_agent(
         self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule
-    ) -> tuple[KeptReport, bool]:
+    ) -> tuple[CachedReport, bool]:
         asked = self._state.tick()
-        with self._minding_silence(name, schedule):
+        with self._watching_for_silence(name, schedule):
             reply = await self._client.read(session, url)
-        now = time.monotonic()
-        report, usage, zones = decode_report(reply.body, name, now, asked, self._state.known_uid)
-        if (before := schedule.contact.report) and before.inventory == report.inventory:
-            report = replace(report, inventory=before.inventory)  # which the node's state still holds
-        if self._usage_source == "none":
-            return report, True
-        if usage:
-            taken_at = now - max(reply.sent_at - usage.sampled_at, 0)
-            self._state.set_sample(name, take_sample(usage, zones, self._state.pods_on(name), taken_at))
-        return report, usage is not None
+        report, cached = decode_report(reply.body, name, time.monotonic(), asked, self._state.known_uid)
+        if (before := schedule.status.report) and before.inventory == cached.inventory:
+            cached = replace(cached, inventory=before.inventory)  # which the node's state still holds
+        return cached, self._consumer.consume(report, reply.sent_at)
 
-    async def _read_kubelet(self, name: str, schedule: Schedule) -> Gap | None:
-        try:
-            usage = schedule.summaries.read(await read_summary(self._api, name), time.time())
-            self._state.set_sample(name, take_sample(usage, {}, self._state.pods_on(name), time.monotonic()))
-        except (ApiError, InputError) as error:
-            forbidden = isinstance(error, ApiError) and error.status == 403
-            message = printable(f"cannot read the usage of {name} from its kubelet: {error}")
-            return Gap("nodes/proxy", "Forbidden" if forbidden else "Unavailable", message)
-        return None
+    def _set_status(self, name: str, schedule: Schedule, status: AgentStatus) -> None:
+        schedule.status = status
+        self._state.set_agent_status(name, status)
 
-    def _keep(self, name: str, schedule: Schedule, contact: Contact) -> None:
-        schedule.contact = contact
-        self._state.set_contact(name, contact)
-
-    def _unexpired(self, report: KeptReport | None) -> KeptReport | None:
+    def _unexpired(self, report: CachedReport | None) -> CachedReport | None:
         return report if report and time.monotonic() - report.read_at < self._settings.usage_expiry else None
 
 
-def _log_change(name: str, before: Contact, now: Contact) -> None:
+def _log_change(name: str, before: AgentStatus, now: AgentStatus) -> None:
     if now.failure and not before.failure:
         log.warning("the agent of %s does not answer: %s", name, now.failure)
     elif before.failure and now.found and not now.failure:
         log.info("the agent of %s answers again", name)
-    if now.kubelet_failure and not before.kubelet_failure:
-        log.warning("%s", now.kubelet_failure.message)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from nodetopo.cluster.object_table import Table
-from nodetopo.model.dra.claims import Catalog, ClaimTemplate, DeviceClass, ResourceClaim
+from nodetopo.model.dra.claims import ClaimTemplate, DeviceClass, DraCatalog, ResourceClaim
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices, node_devices
 from nodetopo.model.dra.slices import ResourceSlice, current_devices
 from nodetopo.model.dra.taint_rules import TaintRule, with_taints
@@ -34,7 +34,7 @@ class DraIndex:
         self._found: dict[str, Mapping[str, int]] = {}
         self._devices: dict[str, NodeDevices] = {}
         self._problem = ""
-        self._catalog: Catalog | None = None
+        self._catalog: DraCatalog | None = None
 
     def devices(self, node: str) -> NodeDevices:
         if node not in self._devices and node in self._slices:
@@ -48,9 +48,9 @@ class DraIndex:
         """The devices of each node that has a slice."""
         return {node: self.devices(node) for node in self._slices if node != _ROAMING}
 
-    def catalog(self) -> Catalog:
+    def catalog(self) -> DraCatalog:
         if self._catalog is None:
-            self._catalog = Catalog(
+            self._catalog = DraCatalog(
                 {each.name: each for each in self.classes.items.values()},
                 self._claims.copy(),
                 {(each.namespace, each.name): each for each in self.templates.items.values()},

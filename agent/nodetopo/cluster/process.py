@@ -4,11 +4,9 @@ import logging
 import threading
 import time
 
-from nodetopo.cluster.collector import Collector
-from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.collector import Collector, ReportConsumer
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
-from nodetopo.kube.api import Api
 from nodetopo.serving.loops import StoppableLoop
 from nodetopo.serving.workers import Workers
 
@@ -19,13 +17,12 @@ _STUCK_SECONDS = 120
 
 
 class ClusterFollower:
-    def __init__(self, api: Api, settings: ClusterSettings, workers: Workers) -> None:
+    def __init__(self, state: ClusterState, watches: Watches, consumer: ReportConsumer, workers: Workers) -> None:
         """Raises InputError for a file of the settings that is unusable."""
-        self.state = ClusterState(settings)
-        self.watches = Watches(api, self.state)
-        if not settings.agent_url:
+        self.state, self.watches = state, watches
+        if not state.settings.agent_url:
             self.watches.find_agents()
-        self.collector = Collector(api, self.state)
+        self.collector = Collector(state, consumer)
         self._collecting = StoppableLoop(self.collector.run)
         self._workers = workers
         self._stopped = threading.Event()

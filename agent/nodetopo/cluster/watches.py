@@ -3,29 +3,27 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from http import HTTPStatus
 from typing import Any
 
 from nodetopo.api.names import AGENT_LABELS
-from nodetopo.cluster.accounts import quotas
-from nodetopo.cluster.accounts.pod_records import PodRecordJson, to_record
 from nodetopo.cluster.agents import discovery
-from nodetopo.cluster.rollouts import node_groups, revisions
+from nodetopo.cluster.pod_records import PodRecordJson, to_record
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.topology import to_topology
 from nodetopo.kube import api as kinds
-from nodetopo.kube.api import Api
-from nodetopo.kube.watch import Watch
+from nodetopo.kube.api import Api, Kind
+from nodetopo.kube.watch import Sink, Watch
+from nodetopo.model.catalog.catalog import CATALOG_KINDS
 from nodetopo.model.dra import claims, slices, taint_rules
 from nodetopo.model.objects.disruption_budgets import DisruptionBudgetJson, to_budget
 from nodetopo.model.objects.gaps import Gap, GapReason
-from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import NodeJson, to_node
 from nodetopo.model.topology.nrt import TopologyJson
 
 _WAIT_SECONDS = 30  # for an optional kind that fails for another cause than its absence or a permission
-_RARE: dict[str, Any] = {"longest_delay": 30, "often_absent": True}  # for a kind that a server may well lack
 _REASONS: dict[int, GapReason] = {403: "Forbidden", 404: "NotInstalled"}
 _ONE_NAMESPACE = (
     "only the namespace {} is watched: other pods are left out, also of nodes' requests, and no topology is found stale"
@@ -37,25 +35,66 @@ class Watches:
         settings = state.settings
         scope = settings.namespace
         self._api, self._state = api, state
-        record = partial(to_record, settings.restart_threshold)
-        self.required: dict[str, Watch[Any, Any]] = {
-            "nodes": Watch(api, kinds.NODES, NodeJson, to_node, state.nodes, on_state=self._tell_unseen),
-            "pods": Watch(
-                api, kinds.PODS, PodRecordJson, record, state.pods, namespace=scope, on_state=self._tell_unseen
+        self.watches: dict[str, Watch[Any, Any]] = {}  # by the kind's plural
+        tell, record = self._tell_problems, partial(to_record, settings.restart_threshold)
+        self.add(kinds.NODES, NodeJson, to_node, state.nodes, on_state=tell)
+        self.add(kinds.PODS, PodRecordJson, record, state.pods, namespaced=True, on_state=tell)
+        self.required = dict(self.watches)
+        self.add(kinds.TOPOLOGIES, TopologyJson, to_topology, state.topologies)
+        optional = partial(self.add, often_absent=True)
+        optional(kinds.DISRUPTION_BUDGETS, DisruptionBudgetJson, to_budget, state.budgets, namespaced=True)
+        dra, for_dra = state.dra, partial(optional, on_state=tell)
+        self._dra = [
+            for_dra(kinds.RESOURCE_SLICES, slices.SliceJson, slices.to_slice, dra.slices),
+            for_dra(kinds.RESOURCE_CLAIMS, claims.ClaimJson, claims.to_claim, dra.claims, namespaced=True),
+            for_dra(
+                kinds.RESOURCE_CLAIM_TEMPLATES, claims.TemplateJson, claims.to_template, dra.templates, namespaced=True
             ),
-        }
-        self._dra = _for_dra(api, state, self._tell_unseen)
-        optional = (
-            _for_scheduling(api, state) + self._dra + ([] if settings.scheduling_only else _for_accounting(api, state))
-        )
-        self.watches = self.required | {watch.kind.plural: watch for watch in optional}
+            for_dra(kinds.DEVICE_CLASSES, claims.ClassJson, claims.to_class, dra.classes),
+            for_dra(kinds.DEVICE_TAINT_RULES, taint_rules.TaintRuleJson, taint_rules.to_rule, dra.taint_rules),
+        ]
         self._notes = [Gap("pods", "Restricted", _ONE_NAMESPACE.format(scope))] if scope else []
         self._synced, self._waiting_until = False, math.inf
         self._telling = threading.Lock()
-        self._tell_unseen()
+        self._tell_problems()
+
+    def add(
+        self,
+        kind: Kind,
+        wire: type[Any],
+        convert: Callable[[Any], Any],
+        sink: Sink[Any],
+        *,
+        namespaced: bool = False,
+        often_absent: bool = False,
+        on_state: Callable[[], None] = lambda: None,
+    ) -> Watch[Any, Any]:
+        """Add a watch, before any is started. One that is `namespaced` keeps to the namespace of the settings."""
+        self.watches[kind.plural] = watch = Watch(
+            self._api,
+            kind,
+            wire,
+            convert,
+            sink,
+            namespace=self._state.settings.namespace if namespaced else "",
+            longest_delay=30 if often_absent else 4,
+            often_absent=often_absent,
+            on_state=on_state,
+        )
+        return watch
+
+    def add_catalog(self, fields: Iterable[str]) -> None:
+        """Add the watches of these fields of `Catalog`."""
+        for field in fields:
+            kind, table = CATALOG_KINDS[field], self._state.catalog_tables.tables[field]
+            tell = partial(self._tell_catalog_problem, field)
+            served = Kind(kind.api_version, kind.plural)
+            self.add(
+                served, kind.wire, kind.convert, table, namespaced=kind.namespaced, often_absent=True, on_state=tell
+            )
 
     def find_agents(self) -> None:
-        """Add the watch of the agents' pods, before any is started."""
+        """Add the watch of the agents' pods."""
         self.watches["agents"] = Watch(
             self._api,
             kinds.PODS,
@@ -108,44 +147,14 @@ class Watches:
     def skipped(self) -> int:
         return sum(watch.decoder.skipped for watch in self.watches.values())
 
-    def _tell_unseen(self) -> None:
+    def _tell_catalog_problem(self, field: str) -> None:
+        """A kind that the API server does not serve has no objects, which is no problem."""
+        state = self.watches[CATALOG_KINDS[field].plural].state
+        self._state.set_catalog_problem(field, "" if state.status == HTTPStatus.NOT_FOUND else state.problem)
+
+    def _tell_problems(self) -> None:
         scope = self._state.settings.namespace
         with self._telling:  # several watches call it, and the later word must stand
             narrow = f"only the namespace {scope} is watched" if scope else ""
             failing = (each.state.problem for each in self._dra if each.state.problem and each.state.status != 404)
-            self._state.set_unseen(self.broken() or narrow, next(failing, narrow))
-
-
-def _for_scheduling(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
-    scope = state.settings.namespace
-    return [
-        Watch(api, kinds.TOPOLOGIES, TopologyJson, to_topology, state.topologies),
-        Watch(api, kinds.DISRUPTION_BUDGETS, DisruptionBudgetJson, to_budget, state.budgets, namespace=scope, **_RARE),
-    ]
-
-
-def _for_dra(api: Api, state: ClusterState, on_state: Callable[[], None]) -> list[Watch[Any, Any]]:
-    dra, scope = state.dra, state.settings.namespace
-    watch: Callable[..., Watch[Any, Any]] = partial(Watch, api, on_state=on_state, **_RARE)
-    return [
-        watch(kinds.RESOURCE_SLICES, slices.SliceJson, slices.to_slice, dra.slices),
-        watch(kinds.RESOURCE_CLAIMS, claims.ClaimJson, claims.to_claim, dra.claims, namespace=scope),
-        watch(kinds.RESOURCE_CLAIM_TEMPLATES, claims.TemplateJson, claims.to_template, dra.templates, namespace=scope),
-        watch(kinds.DEVICE_CLASSES, claims.ClassJson, claims.to_class, dra.classes),
-        watch(kinds.DEVICE_TAINT_RULES, taint_rules.TaintRuleJson, taint_rules.to_rule, dra.taint_rules),
-    ]
-
-
-def _for_accounting(api: Api, state: ClusterState) -> list[Watch[Any, Any]]:
-    scope = state.settings.namespace
-    watches: list[Watch[Any, Any]] = [
-        Watch(api, kinds.QUOTAS, quotas.QuotaJson, quotas.to_quota, state.quotas, namespace=scope),
-        Watch(
-            api, kinds.DAEMONSETS, revisions.DaemonSetJson, revisions.to_daemon_set, state.daemon_sets, namespace=scope
-        ),
-        Watch(api, kinds.REVISIONS, revisions.RevisionJson, revisions.to_revision, state.revisions, namespace=scope),
-        Watch(api, kinds.NODE_GROUPS, node_groups.NodeGroupJson, node_groups.to_group, state.groups, **_RARE),
-    ]
-    if not scope:  # only to tell an empty namespace from one that does not exist
-        watches.append(Watch(api, kinds.NAMESPACES, Named, name_of, state.namespaces, **_RARE))
-    return watches
+            self._state.set_watch_problems(self.broken() or narrow, next(failing, narrow))

@@ -14,7 +14,7 @@ from nodetopo.api.documents import AgentDocument, Cluster, NodeDocument
 from nodetopo.api.names import AGENT_LABELS
 from nodetopo.client.connection import Connection
 from nodetopo.client.services import Obstacle
-from nodetopo.cluster.accounts.pod_records import PodRecordJson
+from nodetopo.cluster.pod_records import PodRecordJson
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.doctor.objects import Controller, PodObject
 from nodetopo.doctor.probing import Probe, probe_agents
@@ -124,7 +124,7 @@ class Evidence:
         for node in self.nodes:
             for driver in (*node.dra_without_zone, *(driver for zone in node.zones for driver in zone.dra)):
                 drivers[node.name].add(driver)
-        # A released aggregator, or one without the permission, knows none.
+        # An aggregator without the permission knows none.
         for each in () if drivers else self.optional(lambda: self.listed(RESOURCE_SLICES, _Slice)) or ():
             drivers[each.spec.node_name].add(each.spec.driver)
         return dict(drivers)

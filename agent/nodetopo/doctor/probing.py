@@ -22,7 +22,7 @@ class Probe(Value, frozen=True):
 
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] | None = None
+    forbidden: tuple[str, ...] = ()
     overwritten: Overwrite | None = None
 
 

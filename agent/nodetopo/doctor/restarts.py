@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Sequence
 
+from nodetopo.api.plan_documents import PolicyPlan
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.units import some
-from nodetopo.model.scheduling.plans.documents import PolicyPlan
 
 _MOST_PLANNED = 100  # nodes, whose names must fit in one URL
 
@@ -14,7 +14,7 @@ _MOST_PLANNED = 100  # nodes, whose names must fit in one URL
 def before_restart(evidence: Evidence, nodes: Sequence[str], policy: str) -> str:
     """Sentences that name the pods which these nodes' kubelets would reject under this topology manager policy."""
     planned, rejected, unknown = nodes[:_MOST_PLANNED], [], {*nodes}
-    with contextlib.suppress(InputError, UnavailableError):  # as from a released aggregator
+    with contextlib.suppress(InputError, UnavailableError):
         query = {"node": ",".join(planned), "topologyManagerPolicy": policy}
         plan = evidence.connection.get("/api/v1/plan/policy", PolicyPlan, **query)
         rejected = [f"{pod.namespace}/{pod.name}" for pod in plan.items if pod.fits is False]

@@ -11,17 +11,20 @@ from http import HTTPStatus
 
 from nodetopo.cluster.state import ClusterState
 from nodetopo.extender.changes import NodeChanges
-from nodetopo.extender.judging import NodeJudge, is_admitting
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.protocol import BindRequest, VersionedPod
+from nodetopo.extender.reservations import Owner, Reservations
 from nodetopo.extender.takeover import Takeover
+from nodetopo.extender.verdict_cache import VerdictCache, is_admitting, verdict_on
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import UnavailableError
-from nodetopo.model.scheduling.cluster_pod import ClusterPod
-from nodetopo.model.scheduling.node_state import NodeVerdict
-from nodetopo.model.scheduling.pinning import can_be_pinned
+from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.pinning import can_be_pinned
+from nodetopo.model.placement.request import PodRequest
+from nodetopo.model.placement.verdict import NodeVerdict
 
 log = logging.getLogger(__name__)
 
@@ -42,27 +45,24 @@ class Binder:
     def __init__(
         self,
         cluster: ClusterState,
-        judge: NodeJudge,
+        verdicts: VerdictCache,
+        reservations: Reservations,
         changes: NodeChanges,
         requests: PodRequests,
         metrics: ExtenderMetrics,
     ) -> None:
-        self._cluster, self._judge, self._changes = cluster, judge, changes
+        self._cluster, self._verdicts, self._reservations, self._changes = cluster, verdicts, reservations, changes
         self._requests, self._metrics = requests, metrics
         self._filtered: OrderedDict[str, VersionedPod] = OrderedDict()  # by UID, as bind is not told the pod
-        self._queued: set[str] = set()
         self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
         self._takeover = Takeover(cluster, requests)
-        metrics.reservations.set_function(lambda: len(self._queued) + len(self._writes))
+        metrics.reservations.set_function(reservations.under_way)
 
     def expect(self, offered: VersionedPod) -> None:
         """The pod has passed the filter."""
         self._filtered[offered.pod.uid] = offered
         if len(self._filtered) > _MOST_REMEMBERED:
             self._filtered.popitem(last=False)
-
-    def is_under_way(self, uid: str) -> bool:
-        return uid in self._queued or uid in self._writes
 
     async def bind(self, request: BindRequest) -> str:
         """Why the pod is not bound, or is not known to be; empty if it is."""
@@ -104,7 +104,7 @@ class Binder:
             if not can_be_pinned(pod.demand):
                 await self._requests.bind(pod, request.node)
                 return
-            await self._reserve(pod, request.node)
+            await self._reserve(PodRequest(pod), request.node)
             write = self._writes[pod.uid] = asyncio.create_task(self._write(pod, version, request.node))
             write.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting
             if await asyncio.shield(write):
@@ -112,26 +112,26 @@ class Binder:
             offered = None
         raise UnavailableError("the pod keeps changing")
 
-    async def _reserve(self, pod: ClusterPod, node: str) -> None:
-        if self.is_under_way(pod.uid):
+    async def _reserve(self, request: PodRequest, node: str) -> None:
+        """Wait in the node's queue, and leave it with the pod's room held for its binding."""
+        pod, reservations = request.pod, self._reservations
+        if reservations.is_under_way(pod.uid):
             raise UnavailableError(UNDER_WAY)
-        if len(self._queued) >= _MOST_QUEUED:
+        if reservations.queue_lengths.total() >= _MOST_QUEUED:
             raise NoRoomError(f"{_MOST_QUEUED} pods are already waiting to be bound")
-        self._refuse_if_hopeless(self._judge.verdict(self._judge.planned(node), pod))
-        if not (self._queued or self._writes):
+        self._judged(request, reservations.planned(node))
+        if not reservations.under_way():
             self._takeover.resume()
-        self._queued.add(pod.uid)
-        self._judge.enqueue(node, pod)
+        reservations.hold(pod, node, Owner.QUEUE, WAIT_SECONDS)
         try:
-            while not await self._try_to_reserve(pod, node):
+            while not await self._try_to_reserve(request, node):
                 await self._changes.next_of(node, 0.5 if self._cluster.pod(pod.uid) else 0.05)
         finally:
-            self._queued.remove(pod.uid)
-            self._judge.dequeue(node, pod)
-            self._changes.note(node)
+            reservations.release(pod.uid, Owner.QUEUE)
 
-    async def _try_to_reserve(self, pod: ClusterPod, node: str) -> bool:
-        if self._judge.queues[node][0] is not pod or not self._is_ready_for(pod, node):
+    async def _try_to_reserve(self, request: PodRequest, node: str) -> bool:
+        pod = request.pod
+        if not self._reservations.is_next(pod.uid, node) or not self._is_ready_for(request, node):
             return False
         if not self._cluster.pod(pod.uid):
             await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
@@ -140,18 +140,19 @@ class Binder:
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         if (seen := self._cluster.pod(pod.uid)) and seen.node:
             raise UnavailableError(f"the pod is bound to {seen.node}")
-        return self._is_ready_for(pod, node) and self._cluster.reserve(pod, node)
+        return self._is_ready_for(request, node) and self._reservations.hold_for_binding(pod, node)
 
-    def _is_ready_for(self, pod: ClusterPod, node: str) -> bool:
+    def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)
-        verdict = self._judge.verdict(state, pod)
-        self._refuse_if_hopeless(verdict)
-        return verdict.doubt != "history" and not is_admitting(state)
+        return self._judged(request, state).doubt != "history" and not is_admitting(state)
 
-    def _refuse_if_hopeless(self, verdict: NodeVerdict) -> None:
-        if not (self._judge.leniency.passes(verdict) or verdict.doubt == "history"):
+    def _judged(self, request: PodRequest, state: NodeState | None) -> NodeVerdict:
+        """Raises NoRoomError unless the node passes, or will have a verdict once its pods have started or ended."""
+        verdict = verdict_on(self._verdicts.judge(request), state)
+        if not (self._verdicts.unknown_policy.passes(verdict) or verdict.doubt == "history"):
             outcome = "may not admit" if verdict.admitted is None else "would reject"
-            raise NoRoomError(f"the kubelet {outcome} the pod: {verdict.message}")
+            raise NoRoomError(f"the kubelet {outcome} the pod: {request.with_names(verdict.message)}")
+        return verdict
 
     async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
         """False if the pod had changed. The reservation stays for as long as the binding may have taken effect."""
@@ -161,9 +162,11 @@ class Binder:
             except UnavailableError as error:
                 status = error.status if isinstance(error, ApiError) else HTTPStatus.TOO_MANY_REQUESTS
                 conflict, unanswered = status == HTTPStatus.CONFLICT, not 400 <= status < 500
-                if (conflict or unanswered) and await self._settle(pod, version if unanswered else None) == node:
+                if (conflict or unanswered) and await self._resolve_uncertain_binding(
+                    pod, version if unanswered else None
+                ) == node:
                     return True
-                self._cluster.unreserve(pod.uid)
+                self._reservations.cancel_binding(pod.uid)
                 if conflict:
                     return False
                 raise
@@ -171,8 +174,9 @@ class Binder:
             return True
         finally:
             del self._writes[pod.uid]
+            self._reservations.release(pod.uid, Owner.BINDING)
 
-    async def _settle(self, pod: ClusterPod, fence: str | None) -> str:
+    async def _resolve_uncertain_binding(self, pod: ClusterPod, fence: str | None) -> str:
         """The pod's node, if any, once that is final. A binding of the version `fence` may still be on its way."""
         backoff = Backoff(first=0.02)
         while (seen := self._cluster.pod(pod.uid)) and not seen.node:

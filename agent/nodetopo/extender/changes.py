@@ -2,27 +2,38 @@
 
 import asyncio
 import contextlib
+from collections.abc import Callable
+
+from nodetopo.cluster.pod_records import PodRecord
+from nodetopo.cluster.subscribers import Subscriber
 
 
-class NodeChanges:
+class NodeChanges(Subscriber):
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._on_settled: Callable[[str], None] = lambda _: None
         self._changed: set[str] = set()
         self._any = asyncio.Event()
         self._awaited: dict[str, asyncio.Event] = {}
 
-    def attach(self) -> None:
-        """Deliver to the running loop from now on."""
-        self._loop = asyncio.get_running_loop()
+    def attach(self, on_settled: Callable[[str], None]) -> None:
+        """Deliver to the running loop from now on. `on_settled` gets the UID of each pod that stops waiting."""
+        self._loop, self._on_settled = asyncio.get_running_loop(), on_settled
 
-    def tell(self, node: str) -> None:
-        """Any thread may call it."""
+    def node_state_changed(self, name: str) -> None:
+        self._call_soon(self.note, name)
+
+    def pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
+        if old and not old.node and (not new or new.node):
+            self._call_soon(self._on_settled, old.uid)
+
+    def _call_soon(self, callback: Callable[[str], None], argument: str) -> None:
         if self._loop:
             with contextlib.suppress(RuntimeError):  # the loop has just ended
-                self._loop.call_soon_threadsafe(self.note, node)
+                self._loop.call_soon_threadsafe(callback, argument)
 
     def note(self, node: str) -> None:
-        """`tell`, for the loop's own thread."""
+        """The node has changed. For the loop's own thread."""
         self._changed.add(node)
         self._any.set()
         if event := self._awaited.pop(node, None):

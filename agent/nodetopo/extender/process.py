@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 
+from nodetopo.cluster.collector import ReportConsumer
 from nodetopo.cluster.process import ClusterFollower
 from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.watches import Watches
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.server import probe_server, verb_server
 from nodetopo.extender.verbs import Verbs
 from nodetopo.kube.api import Api
-from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.serving.application import Program
 from nodetopo.serving.loops import StoppableLoop
 from nodetopo.serving.options import ServerOptions
 from nodetopo.serving.workers import Workers
 
+_GATHER_SECONDS = 1  # replaying a few pods costs less than reading a report after each
 _MOST_BODY_BYTES = 32 << 20  # without nodeCacheCapable, a request has whole nodes
 _MOST_CONNECTIONS = 2048  # each bind that waits holds one
 
@@ -23,19 +27,20 @@ class Extender:
         self,
         api: Api,
         settings: ClusterSettings,
-        leniency: Leniency,
+        unknown_policy: UnknownVerdictPolicy,
         options: ServerOptions,
         probe_options: ServerOptions | None = None,
     ) -> None:
         """Listen on `port` and `probe_port` at once, and answer after `start`."""
         self._workers, metrics = Workers(), ExtenderMetrics()
-        self.cluster = cluster = ClusterFollower(api, replace(settings, scheduling_only=True), self._workers)
+        state, consumer = ClusterState(settings), ReportConsumer(gather_seconds=_GATHER_SECONDS)
+        self.cluster = cluster = ClusterFollower(state, Watches(api, state), consumer, self._workers)
 
         def unready() -> str:
             return cluster.unready() or cluster.watches.broken()
 
         metrics.ready.set_function(lambda: not unready())
-        verbs = Verbs(api, cluster.state, cluster.unready, leniency, metrics)
+        verbs = Verbs(api, cluster.state, cluster.unready, unknown_policy, metrics)
         program = Program(name="extender", failures=cluster.failures, unready=unready, most_body_bytes=_MOST_BODY_BYTES)
         for_scheduler = replace(program, most_connections=_MOST_CONNECTIONS, keep_alive=True)
         servers = [verb_server(for_scheduler, options, metrics, verbs)]

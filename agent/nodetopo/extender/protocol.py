@@ -4,10 +4,10 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
-from nodetopo.cluster.accounts.pod_records import PodRecordJson, to_record
+from nodetopo.cluster.pod_records import PodRecordJson, to_record
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.objects.meta import Named
-from nodetopo.model.scheduling.cluster_pod import ClusterPod
+from nodetopo.model.placement.cluster_pod import ClusterPod
 
 T = TypeVar("T")
 

@@ -11,19 +11,20 @@ from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import protocol
 from nodetopo.extender.binding import UNDER_WAY, Binder
 from nodetopo.extender.changes import NodeChanges
-from nodetopo.extender.judging import NodeJudge
 from nodetopo.extender.metrics import ExtenderMetrics
-from nodetopo.extender.nominations import nominated_ahead
 from nodetopo.extender.pod_requests import PodRequests
-from nodetopo.extender.preemption import Proposal, choose_victims
 from nodetopo.extender.protocol import MetaPod, MetaVictims
+from nodetopo.extender.reservations import Reservations
+from nodetopo.extender.verdict_cache import VerdictCache
 from nodetopo.extender.waking import Waker
 from nodetopo.kube.api import Api
-from nodetopo.model.scheduling.budgets import Budgets
-from nodetopo.model.scheduling.cluster_pod import ClusterPod
-from nodetopo.model.scheduling.pinning import can_be_pinned
-from nodetopo.model.scheduling.scoring import Leniency
-from nodetopo.model.scheduling.victims import Effort
+from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.pinning import can_be_pinned
+from nodetopo.model.placement.request import PodRequest
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
+from nodetopo.model.planning.budgets import Budgets
+from nodetopo.model.planning.preemption import Proposal, choose_victims
+from nodetopo.model.planning.victims import Effort
 from nodetopo.serving.queues import BoundedQueue
 
 _CHOICE_SECONDS = 0.01
@@ -36,36 +37,31 @@ class Verbs:
     """The verbs, for the event loop's thread only. Each raises InputError for a body that it cannot read."""
 
     def __init__(
-        self, api: Api, cluster: ClusterState, unready: Callable[[], str], leniency: Leniency, metrics: ExtenderMetrics
+        self,
+        api: Api,
+        cluster: ClusterState,
+        unready: Callable[[], str],
+        unknown_policy: UnknownVerdictPolicy,
+        metrics: ExtenderMetrics,
     ) -> None:
         self._cluster, self._unready, self._metrics = cluster, unready, metrics
         self._changes, self._requests = NodeChanges(), PodRequests(api)
-        self._judge = NodeJudge(cluster, leniency, metrics)
-        self._binder = Binder(cluster, self._judge, self._changes, self._requests, metrics)
-        self._waker = Waker(cluster, self._judge, self._changes, self._requests, metrics)
+        self._reservations = reservations = Reservations(cluster, self._changes)
+        self._verdicts = verdicts = VerdictCache(cluster, reservations, unknown_policy, metrics)
+        self._binder = Binder(cluster, verdicts, reservations, self._changes, self._requests, metrics)
+        self._waker = Waker(cluster, verdicts, reservations, self._changes, self._requests, metrics)
         self._preempting = BoundedQueue("preemption")
         self._synced_at = math.inf
         self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
 
     async def run(self) -> None:
         """Follow the cluster's changes, until it is cancelled."""
-        loop = asyncio.get_running_loop()
-
-        def pod_changed(old: ClusterPod | None, new: ClusterPod | None) -> None:
-            if old and not old.node:
-                if not new or new.node:
-                    with contextlib.suppress(RuntimeError):  # the loop has just ended
-                        loop.call_soon_threadsafe(self._waker.forget, old.uid)
-                if old.nominated_node:
-                    self._changes.tell(old.nominated_node)
-
         try:
             while self._unready():
                 await asyncio.sleep(0.02)
             self._synced_at = time.monotonic()
-            self._changes.attach()
-            self._cluster.subscribe(self._changes.tell)
-            self._cluster.subscribe_pods(pod_changed)
+            self._changes.attach(self._waker.forget)
+            self._cluster.subscribe(self._changes)
             await self._waker.run()
         finally:
             self._requests.close()
@@ -79,10 +75,10 @@ class Verbs:
             return offer.reply(offer.names, {}, {})
         if reason := self._unready():
             return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
-        if self._binder.is_under_way(pod.uid):
+        if self._reservations.is_under_way(pod.uid):
             return protocol.FilterReply(error=UNDER_WAY)
         await self._await_choice(pod)
-        found = self._judge.filter(pod, offer.names)
+        found = self._verdicts.filter(PodRequest(pod), offer.names)
         if found.passed:
             self._binder.expect(offer.pod)
             self._waker.forget(pod.uid)
@@ -94,7 +90,7 @@ class Verbs:
     async def prioritize(self, body: bytes) -> list[protocol.HostPriority]:
         (pod, _), names, _ = protocol.read_offer(body)
         judged = can_be_pinned(pod.demand) and not self._unready()
-        scores = self._judge.prioritize(pod, names) if judged else [0] * len(names)
+        scores = self._verdicts.prioritize(PodRequest(pod), names) if judged else [0] * len(names)
         return list(map(protocol.HostPriority, names, scores))
 
     async def bind(self, body: bytes) -> protocol.BindReply:
@@ -122,16 +118,16 @@ class Verbs:
         return protocol.PreemptReply(chosen)
 
     def _proposals(self, pod: ClusterPod, proposed: dict[str, MetaVictims]) -> dict[str, Proposal]:
-        nominations = self._cluster.nominations()
+        snapshot, request = self._cluster.snapshot(), PodRequest(pod)
         return {
             name: Proposal(
                 state,
                 {each.uid for each in victims.pods or ()},
-                nominated_ahead(nominations.get(name, ()), pod),
-                {each.uid for each in state.pods if self._binder.is_under_way(each.uid)},
+                snapshot.nominated_ahead(name, request),
+                {each.uid for each in state.pods if self._reservations.is_under_way(each.uid)},
             )
             for name, victims in proposed.items()
-            if not self._unready() and (state := self._judge.planned(name))
+            if not self._unready() and (state := self._reservations.planned(name))
         }
 
     def _may_soon_know_more(self, proposals: dict[str, Proposal]) -> bool:
@@ -144,7 +140,7 @@ class Verbs:
         for name, proposal in proposals.items():
             effort = Effort(_PREEMPTION_STEPS // len(proposals))
             # Without a victim the scheduler's cache is behind, and the pod is tried again when it catches up.
-            if victims := choose_victims(pod, proposal, budgets, self._judge.leniency, effort):
+            if victims := choose_victims(PodRequest(pod), proposal, budgets, self._verdicts.unknown_policy, effort):
                 ordered = sorted(victims, key=lambda each: -each.priority)  # it takes the first for the highest
                 chosen[name] = MetaVictims([MetaPod(each.uid) for each in ordered], budgets.violations(victims))
         return chosen

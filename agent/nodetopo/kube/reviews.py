@@ -9,6 +9,7 @@ from nodetopo.model.base.value import Value
 
 _TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
 _ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")
+_SELF_REVIEWS = Kind("authorization.k8s.io/v1", "selfsubjectaccessreviews")
 
 
 class User(Value, frozen=True):
@@ -43,6 +44,17 @@ def may(api: Api, user: User, verb: str, kind: Kind, subresource: str = "") -> b
     group = kind.api_version.rpartition("/")[0]
     action = {"verb": verb, "group": group, "resource": kind.plural, "subresource": subresource}
     return _allowed(api, user, resourceAttributes=action)
+
+
+def may_caller(api: Api, verb: str, kind: Kind, namespace: str) -> bool:
+    """Whether the user whose credentials `api` has may do this in the namespace."""
+    action = {
+        "verb": verb,
+        "group": kind.api_version.rpartition("/")[0],
+        "resource": kind.plural,
+        "namespace": namespace,
+    }
+    return _review(api, _SELF_REVIEWS, "SelfSubjectAccessReview", {"resourceAttributes": action}).allowed
 
 
 def _allowed(api: Api, user: User, **action: object) -> bool:

@@ -11,8 +11,8 @@ from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pods import FAILED, RUNNING, SUCCEEDED, Pod
-from nodetopo.model.scheduling.node_state import NodeReport, NodeState
 from nodetopo.model.topology.inventory import Inventory
+from nodetopo.simulate.admission import admit_pod
 from nodetopo.simulate.objects import DURATION, SeenNode, SeenPod
 
 log = logging.getLogger(__name__)
@@ -86,10 +86,7 @@ def _admit(
         spec = msgspec.json.decode(seen.raw, type=_PodWithSpec).spec
     except ValueError as error:  # a newer API server's
         return Life(FAILED, now, reason=_UNKNOWN, message=f"its spec is not understood: {error}"), inventory
-    in_use = [port for each in neighbours for port in each.host_ports]
-    taken = next((port.host_port for port in seen.host_ports if any(map(port.collides, in_use))), 0)
-    state = NodeState(node.node, (each.pod for each in neighbours), NodeReport(inventory))
-    verdict = state.play(seen.pod, spec, taken)
+    verdict = admit_pod(inventory, node.node, neighbours, seen, spec)
     if not verdict.admitted:
         return Life(FAILED, now, reason=verdict.reason or _UNKNOWN, message=verdict.message), verdict.inventory
     try:

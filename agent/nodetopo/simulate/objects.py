@@ -8,6 +8,7 @@ from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.nodes import Node, NodeJson, to_node
 from nodetopo.model.objects.pod_json import decode_pod
+from nodetopo.model.objects.pod_spec import ContainerJson, Port, host_ports
 from nodetopo.model.objects.pods import Pod
 
 DURATION = "nodetopo.io/duration"  # an annotation: the pod succeeds after this long
@@ -43,17 +44,6 @@ class SeenNode(Value, frozen=True):
     raw: bytes
 
 
-class Port(Value, frozen=True):
-    host_port: int = 0
-    host_ip: str = msgspec.field(default="0.0.0.0", name="hostIP")
-    protocol: str = "TCP"
-
-    def collides(self, other: "Port") -> bool:
-        addresses = {self.host_ip, other.host_ip}
-        same_port = (self.host_port, self.protocol) == (other.host_port, other.protocol)
-        return same_port and (len(addresses) == 1 or "0.0.0.0" in addresses)
-
-
 class SeenPod(Value, frozen=True):
     pod: Pod
     raw: bytes
@@ -85,14 +75,9 @@ class _PodStatus(Value, frozen=True):
     conditions: tuple[_Condition, ...] = ()
 
 
-class _Container(Value, frozen=True):
-    restart_policy: str = ""
-    ports: tuple[Port, ...] = ()
-
-
 class _PodSpec(Value, frozen=True):
-    init_containers: tuple[_Container, ...] = ()
-    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[ContainerJson, ...] = ()
+    containers: tuple[ContainerJson, ...] = ()
 
 
 class _Pod(Value, frozen=True):
@@ -109,10 +94,6 @@ def see_node(wire: Undecoded) -> SeenNode:
 def see_pod(wire: Undecoded) -> SeenPod:
     raw = wire.encode()
     pod, fields = decode_pod(raw), msgspec.json.decode(raw, type=_Pod)
-    lasting = (
-        *(each for each in fields.spec.init_containers if each.restart_policy == "Always"),
-        *fields.spec.containers,
-    )
     return SeenPod(
         pod,
         raw,
@@ -122,5 +103,5 @@ def see_pod(wire: Undecoded) -> SeenPod:
         has_finalizers=bool(fields.metadata.finalizers),
         ready=_Condition("Ready", "True") in fields.status.conditions,
         duration=fields.metadata.annotations.get(DURATION, ""),
-        host_ports=tuple(port for each in lasting for port in each.ports if port.host_port),
+        host_ports=host_ports(fields.spec.containers, fields.spec.init_containers),
     )

@@ -90,7 +90,13 @@ def test_a_manifest_is_answered_as_the_command_answers_it_node_by_node(page, ser
     box = page.locator("#fit-answer")
     expect(box.get_by_role("button", name="Show 10 more nodes")).to_be_visible()
     words = compare(box, served, file, "--together")
-    for covered in ("at least", "c4 in node-0, c6 in node-1", "TopologyAffinityError", "Unknown"):
+    for covered in (
+        "at least",
+        "3 in node-0, 4 in node-1",
+        "c4 in node-0, c6 in node-1",
+        "TopologyAffinityError",
+        "Unknown",
+    ):
         assert covered in words
     assert box.locator(".together h3").text_content() in words
     expect(box.locator(".together li").first).to_contain_text("default/small: 3 of 3 replicas")

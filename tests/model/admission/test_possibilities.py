@@ -12,7 +12,7 @@ from tests.model.admission.randomized import CHOOSERS, GPU, NIC
 
 
 def count(possible, *containers, **more):
-    verdict, replicas = possible.count(Asks(pod(*containers, **more).demand), 100)
+    verdict, replicas, _ = possible.count(Asks(pod(*containers, **more).demand), 100)
     return verdict.admitted, replicas
 
 

@@ -96,13 +96,27 @@ def what_is_free(inventory):
     return repr((sorted(inventory.free_cpus()), inventory.memory, devices))
 
 
+def landed(inventory, pod, count):
+    """The zones of each replica."""
+    zones = []
+    for number in range(count):
+        outcome = next(outcomes(inventory, replace(pod, uid=f"r{number}", kubelet_uid=f"r{number}")))
+        inventory = outcome.inventory
+        zones.append(tuple(sorted({zone for each in outcome.zones.values() for zone in each})))
+    return zones
+
+
 def replica_counts(cases, most):
     counts = []
     for inventory, pod in cases:
         if (expected := fewest_replicas(inventory, pod, most)) is not None:
-            verdict, count = Possibilities.of(inventory).count(Asks(pod.demand), most)
+            verdict, count, landings = Possibilities.of(inventory).count(Asks(pod.demand), most)
             assert count == expected or "may stall" in verdict.cause, (inventory, pod.demand)
             assert not count or verdict.zones == next(outcomes(inventory, pod)).zones
+            if landings and not inventory.devices:  # among which the kubelet picks freely
+                assert [zones for zones, times in landings for _ in range(times)][:count] == landed(
+                    inventory, pod, count
+                )
             counts.append(expected)
     return counts
 

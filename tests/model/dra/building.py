@@ -36,7 +36,7 @@ def claim(name, *requests, holds=None, node="n", admin=False, pods=(), **more):
 
 def catalog(*known, extended="", **more):
     """Each claim serves as a template of the same name too."""
-    return claims.Catalog(
+    return claims.DraCatalog(
         {"gpu": claims.DeviceClass("gpu", (f'device.driver == "{DRIVER}"',), extended)},
         {("ns", each.name): each for each in known},
         {("ns", each.name): claims.ClaimTemplate("ns", each.name, each.spec) for each in known},

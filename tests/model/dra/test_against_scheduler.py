@@ -6,7 +6,7 @@ from random import Random
 import msgspec
 
 from nodetopo.kube.login.loading import connect
-from nodetopo.model.dra.claims import Catalog, ClaimJson, ClaimTemplate, ClassJson, to_claim, to_class
+from nodetopo.model.dra.claims import ClaimJson, ClaimTemplate, ClassJson, DraCatalog, to_claim, to_class
 from nodetopo.model.dra.judging import ClaimAsks
 from nodetopo.model.dra.node_devices import node_devices
 from nodetopo.model.dra.slices import SliceJson, to_slice
@@ -68,7 +68,7 @@ def picture(lab):
     """The catalog, and a function from a node's name to its devices."""
     slices, claims = read(lab, "resourceslices", SliceJson, to_slice), read(lab, "resourceclaims", ClaimJson, to_claim)
     classes = {each.name: each for each in read(lab, "deviceclasses", ClassJson, to_class)}
-    catalog = Catalog(classes, {(each.namespace, each.name): each for each in claims})
+    catalog = DraCatalog(classes, {(each.namespace, each.name): each for each in claims})
     return catalog, lambda node: node_devices([each for each in slices if each.node == node], claims)
 
 
@@ -105,7 +105,7 @@ def test_the_model_agrees_with_the_schedulers_allocations(lab):
             lab.add(dra.pod_with_claims(f"{name}-{turn}", {}, f"{name}-{turn}", **placed))
         for name in names:
             claim = catalog.claims["default", f"{name}-{turn}"]
-            template = Catalog(catalog.classes, templates={("default", "t"): ClaimTemplate("", "t", claim.spec)})
+            template = DraCatalog(catalog.classes, templates={("default", "t"): ClaimTemplate("", "t", claim.spec)})
             asks = ClaimAsks("default", [{"name": "c", "resourceClaimTemplateName": "t"}], {}, template)
             verdict, replicas = asks.count(Node("", name, {}, {}), devices_on(name), 2)
             real = scheduled(lab, claim.name)

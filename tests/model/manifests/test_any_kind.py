@@ -5,8 +5,9 @@ import json
 import pytest
 import yaml
 
+from nodetopo.api.question import decode_question, encode_question
 from nodetopo.model.base.errors import InputError
-from nodetopo.model.manifests.stand_ins import stand_ins
+from nodetopo.model.manifests.resources import demand_of
 from nodetopo.model.manifests.workloads import FILE_LIMITS, read_manifest
 
 ASKS = {"limits": {"cpu": 2, "memory": "1Gi"}}
@@ -62,7 +63,7 @@ def job(name, replicas, **spec):
 def test_each_template_is_found_with_its_role_and_replicas(spec, roles):
     manifest = read(custom(spec))
     assert [(each.origin.role, each.replicas) for each in manifest.workloads] == list(roles.items())
-    assert {(each.kind, each.name, each.demand.requested["cpu"]) for each in manifest.workloads} == {
+    assert {(each.kind, each.name, demand_of(each.spec).requested["cpu"]) for each in manifest.workloads} == {
         ("Thing", "x", 2000)
     }
     assert manifest.passed_over == []
@@ -111,7 +112,7 @@ def test_what_only_looks_like_a_workload_is_left_alone():
         custom({"resources": {"gpu": {"quota": 4}}, "capability": {"cpu": 4}}, "Queue"),
         custom({"resources": {"requests": {"storage": "1Gi"}}}, "Volume"),
         custom({}) | {"status": {"last": POD}},
-        {"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": [{"default": {"cpu": 1}}]}},
+        {"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": [{"type": "Container", "default": {"cpu": 1}}]}},
     ]
     manifest = read(*others, WEB)
     assert ([each.name for each in manifest.workloads], manifest.passed_over) == (["web"], [])
@@ -123,13 +124,14 @@ def test_only_what_decides_is_sent_and_it_reads_back_the_same():
     spec = {
         "containers": [container | {"resources": ASKS, "ports": [{"hostPort": 80, "name": "private"}]}],
         "volumes": [
-            {"name": "private", "ephemeral": {"a": "private"}},
+            {"name": "private", "secret": {"secretName": "private"}},
+            {"name": "data", "persistentVolumeClaim": {"claimName": "data"}},
             {"csi": {"volumeAttributes": {"a": "private"}}},
         ],
         "tolerations": [{"operator": "Exists"}],
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}},
     }
-    metadata = {"name": "p", "annotations": {"a": "private"}, "labels": {"a": "private"}}
+    metadata = {"name": "p", "annotations": {"a": "private"}, "labels": {"a": "b"}}
     objects = [
         {"apiVersion": "v1", "kind": "Secret", "stringData": {"a": "private" * 200_000}},
         {"kind": "Pod", "metadata": metadata, "spec": spec | {"nodeName": "n"}, "status": {"phase": "Running"}},
@@ -137,11 +139,6 @@ def test_only_what_decides_is_sent_and_it_reads_back_the_same():
         custom(RAY | {"token": "private"}),
     ]
     manifest = read_manifest(json.dumps(objects).encode(), "f", "shop", FILE_LIMITS)
-    sent = stand_ins(manifest)
+    sent = encode_question(manifest)
     assert b"private" not in sent
-
-    def judged(workload):
-        where = workload.spec.tolerations, workload.spec.affinity, workload.spec.host_ports, workload.bound_to
-        return workload.title, workload.replicas, workload.demand, workload.claims_volumes, where
-
-    assert list(map(judged, read_manifest(sent, "sent").workloads)) == list(map(judged, manifest.workloads))
+    assert decode_question(sent).workloads == manifest.workloads

@@ -6,11 +6,15 @@ import textwrap
 import pytest
 import yaml
 
+from nodetopo.aggregator.answers import fit
+from nodetopo.aggregator.answers.fit_question import pods_of
+from nodetopo.api.question import decode_question, encode_question
 from nodetopo.model.base.errors import InputError
+from nodetopo.model.manifests.resources import demand_of
 from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.scheduling.fit import Judge
-from nodetopo.model.scheduling.node_state import NodeReport, NodeState
+from nodetopo.model.placement.node_state import NodeReport, NodeState
+from nodetopo.model.placement.snapshot import ClusterSnapshot
 from tests.model.admission.building import node
 
 GI = 1 << 30
@@ -49,8 +53,8 @@ def with_resources(resources):
 def test_each_kind_of_workload(kind, spec, replicas):
     [workload] = read(yaml.dump({"kind": kind, "metadata": {"name": "web", "namespace": "shop"}, "spec": spec}))
     assert (workload.kind, workload.namespace, workload.name, workload.replicas) == (kind, "shop", "web", replicas)
-    assert workload.demand.requested == {"cpu": 2000, "memory": GI, "example.com/gpu": 1}
-    assert workload.demand.qos == "Guaranteed"
+    assert demand_of(workload.spec).requested == {"cpu": 2000, "memory": GI, "example.com/gpu": 1}
+    assert demand_of(workload.spec).qos == "Guaranteed"
 
 
 @pytest.mark.parametrize(
@@ -73,17 +77,20 @@ def test_each_kind_of_workload(kind, spec, replicas):
 )
 def test_every_way_of_writing_it_gives_the_same_pod(text):
     [workload], [plain] = read(text), read(yaml.dump(POD))
-    assert (workload.name, workload.demand) == ("web", plain.demand)
+    assert (workload.name, demand_of(workload.spec)) == ("web", demand_of(plain.spec))
 
 
 def test_a_request_beats_the_limit_and_a_limit_fills_in_for_a_missing_request():
     [workload] = read(with_resources("limits: {cpu: 2, memory: 1Gi}\nrequests: {cpu: 0.5}"))
-    assert (workload.demand.requested, workload.demand.qos) == ({"cpu": 500, "memory": GI}, "Burstable")
+    assert (demand_of(workload.spec).requested, demand_of(workload.spec).qos) == (
+        {"cpu": 500, "memory": GI},
+        "Burstable",
+    )
 
 
 def test_a_pod_level_limit_fills_in_only_where_no_container_requests():
     spec = "resources: {limits: {cpu: 4, memory: 1Gi}}\ncontainers: [{name: a, resources: {requests: {cpu: 1}}}]"
-    assert read(pod_with(spec))[0].demand.requested == {"cpu": 1000, "memory": GI}
+    assert demand_of(read(pod_with(spec))[0].spec).requested == {"cpu": 1000, "memory": GI}
 
 
 def test_unquoted_label_values_are_text():
@@ -162,13 +169,23 @@ def test_anything_else_gets_the_file_the_line_and_the_cause(text, line, cause):
 
 
 def test_a_value_of_any_type_in_any_place_is_read_or_refused_with_its_line():
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "b"}}, "matchLabelKeys": ["c"]}
+    companions = [
+        {"kind": "PersistentVolumeClaim", "metadata": {"name": "a"}, "spec": claim},
+        {"kind": "LimitRange", "spec": {"limits": [{"type": "Container", "default": {"cpu": 1}}]}},
+        {"kind": "ResourceQuota", "spec": {"hard": {"pods": 1}, "scopes": ["NotBestEffort"]}},
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "a"}, "value": 1},
+    ]
     spec = yaml.safe_load(AFFINITY.replace("In}", "In, values: [b]}")) | {
         "containers": [SPEC["containers"][0] | {"ports": [{"hostPort": 1}]}],
         "initContainers": [{"name": "i", "restartPolicy": "Always", "resources": {"requests": {"cpu": 1}}}],
         "resources": {"limits": {"cpu": 4}},
         "overhead": {"cpu": 1},
         "tolerations": [{"key": "a", "value": "b"}],
-        "volumes": [{"ephemeral": {}}],
+        "volumes": [{"name": "a", "ephemeral": {"volumeClaimTemplate": {"spec": claim}}}, {"iscsi": {"iqn": "a"}}],
+        "topologySpreadConstraints": [term | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}],
+        "priorityClassName": "a",
     }
     job = {
         "kind": "CronJob",
@@ -185,10 +202,10 @@ def test_a_value_of_any_type_in_any_place_is_read_or_refused_with_its_line():
                 yield changed
 
     errors = []
-    for manifest in damaged({"kind": "List", "items": [job]}):
+    for manifest in damaged({"kind": "List", "items": [job, *companions]}):
         try:
-            judge = Judge(read(json.dumps(manifest))[0])
-            judge.summary([STATE], [judge.on(STATE)])
+            written = read_manifest(json.dumps(manifest).encode(), "f.yaml")
+            fit.answer(pods_of(decode_question(encode_question(written)), ClusterSnapshot({STATE.node.name: STATE})))
         except InputError as error:
             errors.append(str(error))
     assert len(errors) > 300

@@ -3,18 +3,18 @@
 import msgspec
 
 from nodetopo import __version__
+from nodetopo.aggregator.accounts.sums import added, sums
 from nodetopo.aggregator.answers import dra
 from nodetopo.aggregator.questions import SUMMARIES, Question, Route
+from nodetopo.aggregator.usage.samples import used_units
 from nodetopo.api import documents
-from nodetopo.cluster.accounts.sums import added, sums
-from nodetopo.cluster.usage.samples import used_units
 from nodetopo.model.objects.gaps import Gap
 
 
 def get_cluster(asked: Question) -> documents.Cluster:
     summary, watches = asked.state.summary(), asked.watches
     totals, usage = summary.totals, summary.usage
-    view = asked.state.view() if asked.state.dra.slices.items else None  # dearer than the summary
+    view = asked.state.view() if asked.state.cluster.dra.slices.items else None  # dearer than the summary
     return documents.Cluster(
         age=watches.age(),
         nodes=documents.NodeCounts(summary.nodes, totals.ready, totals.cordoned),

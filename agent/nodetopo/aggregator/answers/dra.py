@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from nodetopo.aggregator.questions import Question
+from nodetopo.aggregator.view import View
 from nodetopo.api.documents import DraCount, DraDeviceDocument
 from nodetopo.cluster.topology import Topology
-from nodetopo.cluster.view import View
 from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES
 from nodetopo.model.base.units import some
 from nodetopo.model.dra.node_devices import NodeDevices

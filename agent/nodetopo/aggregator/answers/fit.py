@@ -1,24 +1,23 @@
 """POST /api/v1/fit."""
 
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-import msgspec
 from msgspec.structs import asdict, replace
 
-from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, asked_manifest
+from nodetopo.aggregator.answers.fit_nodes import EarlierAnswers, NodeAnswers, earlier_answers
+from nodetopo.aggregator.answers.fit_notes import notes, unchecked
+from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
+from nodetopo.aggregator.answers.fit_together import Judged, together_document
 from nodetopo.aggregator.questions import Question, Route
+from nodetopo.api.fit_documents import AnswerGroup, FitAnswer, NodeFit, Replicas, WorkloadFit
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.model.base.selectors import parse_selector
-from nodetopo.model.dra.claims import Catalog
-from nodetopo.model.manifests.workloads import Manifest
-from nodetopo.model.scheduling.fit import NO_CATALOG, Judge
-from nodetopo.model.scheduling.fit_answer import FitAnswer, NodeFit
-from nodetopo.model.scheduling.node_state import NodeState
-from nodetopo.model.scheduling.together import place_together
+from nodetopo.model.base.quantity import base_units
+from nodetopo.model.base.selectors import Selector, parse_selector
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.planning.fit import count_replicas
+from nodetopo.model.planning.workload_pods import WorkloadPods
 
 # So that one question can neither fill the memory nor keep the others waiting for long.
 _MOST_ITEMS = 50_000
@@ -26,19 +25,10 @@ _MOST_BYTES = 32 << 20
 _MOST_CPU_SECONDS = 15
 _ADVICE = "ask about fewer workloads, or pick nodes by label"
 
-
-class _Answered(NamedTuple):
-    generation: int  # of the node's state
-    item: NodeFit
-    size: int
-
-
-@dataclass
-class _EarlierAnswers:
-    """The last answers for a manifest, so that it is judged again only on the nodes that have changed."""
-
-    catalog: Catalog | None = None  # that they rest on, if on any
-    items: dict[int, dict[str, _Answered]] = field(default_factory=dict)  # by workload and node
+_EVERY_NODE = Selector()
+_NAMED_NODES = 5
+_ORDER = {True: 0, None: 1, False: 2}
+_NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintToleration")  # seldom what one wonders about
 
 
 class _Allowance:
@@ -46,16 +36,20 @@ class _Allowance:
 
     def __init__(self) -> None:
         self._deadline = time.thread_time() + _MOST_CPU_SECONDS
-        self._bytes = _MOST_BYTES
+        self._bytes, self._items = _MOST_BYTES, 0
 
     def check_time(self) -> None:
         if time.thread_time() > self._deadline:
             raise InputError(f"the answer takes more than the limit of {_MOST_CPU_SECONDS} CPU seconds; {_ADVICE}")
 
     def spend(self, size: int) -> None:
+        """Count one node's entry."""
         self._bytes -= size
         if self._bytes < 0:
             raise InputError(f"the answer is larger than the limit of {_MOST_BYTES >> 20} MiB; {_ADVICE}")
+        if not self._items % 16:  # reading the clock takes longer than a cached entry
+            self.check_time()
+        self._items += 1
 
 
 def fit(asked: Question) -> FitAnswer:
@@ -63,54 +57,82 @@ def fit(asked: Question) -> FitAnswer:
     if (together := asked.query.get("together", "false")) not in ("true", "false"):
         raise InputError(f"together is true or false, not {quoted(together)}")
     selector = parse_selector(asked.query.get("labelSelector", ""))
-    manifest = asked_manifest(asked)
-    states = (state for state in asked.state.node_states().values() if selector.matches(state.node.labels))
-    answered = answer(manifest, states, asked.state.catalog(), together=together == "true")
-    return replace(answered, age=asked.watches.age())
+    return replace(answer(asked_pods(asked), selector, together=together == "true"), age=asked.watches.age())
 
 
-def answer(
-    manifest: Manifest, nodes: Iterable[NodeState], catalog: Catalog = NO_CATALOG, *, together: bool = False
-) -> FitAnswer:
-    allowance = _Allowance()
-    states = sorted(nodes, key=lambda state: state.node.name)
-    if len(manifest.workloads) * len(states) > _MOST_ITEMS:
-        size = f"{len(manifest.workloads)} workloads on {len(states):,} nodes"
+def answer(asked: AskedPods, selector: Selector = _EVERY_NODE, *, together: bool = False) -> FitAnswer:
+    allowance, snapshot = _Allowance(), asked.snapshot
+    selected = (
+        (state for state in snapshot if selector.matches(state.node.labels)) if selector.requirements else snapshot
+    )
+    states = sorted(selected, key=lambda state: state.node.name)
+    if len(asked.workloads) * len(states) > _MOST_ITEMS:
+        size = f"{len(asked.workloads)} workloads on {len(states):,} nodes"
         raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
-    applied = manifest.dra.over(catalog)
-    judges = [Judge(workload, applied) for workload in manifest.workloads]
-    earlier = _earlier_answers(msgspec.json.encode(manifest))
-    if earlier.catalog is not (basis := catalog if any(judge.claims for judge in judges) else None):
-        earlier.catalog, earlier.items = basis, {}
-    alone = [
-        judge.summary(states, list(_items(judge, states, earlier.items.setdefault(index, {}), allowance)))
-        for index, judge in enumerate(judges)
+    earlier = earlier_answers(asked.identity)
+    judged = [
+        _judged(asked, pods, states, earlier.setdefault(index, EarlierAnswers()), allowance)
+        for index, pods in enumerate(asked.workloads)
     ]
-    if any(judge.claims.failure for judge in judges):  # which only judging its node brings to light
-        earlier.items = {}
     return FitAnswer(
-        **asdict(alone[0]),
-        others=alone[1:],
-        together=place_together(judges, alone, states, allowance.check_time) if together else None,
-    ).with_passed_over(manifest.passed_over)
+        **asdict(judged[0].document),
+        others=[each.document for each in judged[1:]],
+        together=together_document(judged, snapshot, states, allowance.check_time) if together else None,
+    ).with_passed_over(asked.passed_over)
 
 
-def _items(
-    judge: Judge, states: list[NodeState], earlier: dict[str, _Answered], allowance: _Allowance
-) -> Iterator[NodeFit]:
-    for state in states:
-        answered = earlier.get(state.node.name)
-        if not answered or answered.generation != state.generation:
-            allowance.check_time()
-            item = judge.on(state)
-            answered = earlier[item.name] = _Answered(state.generation, item, len(msgspec.json.encode(item)))
-        allowance.spend(answered.size)
-        yield answered.item
+def _judged(
+    asked: AskedPods, pods: WorkloadPods, states: Sequence[NodeState], earlier: EarlierAnswers, allowance: _Allowance
+) -> Judged:
+    workload, judge = pods.workload, Judge(pods.next, asked.snapshot)
+    answers, items, rooms = NodeAnswers(judge, asked.cluster.catalog, earlier), [], {}
+    for each in answers.on(states):
+        allowance.spend(each.size)
+        items.append(each.item)
+        rooms[each.item.name] = each.room
+    count = count_replicas(pods, judge, states, rooms, allowance.check_time)
+    for index, item in enumerate(items if count.shares else ()):
+        if item.fits and (share := min(count.shares.get(item.name, 0), count.new)) > (item.replicas or 0):
+            items[index] = answers.with_replicas(item, states[index], share)
+    running = sum(pod.node in rooms for pod in pods.running) if pods.request.is_daemon else len(pods.running)
+    replicas = Replicas(pods.wanted(states), running + count.new, running, count.at_least)
+    fits = True if 0 < replicas.wanted <= running else _fits_anywhere(items)
+    if failure := judge.request.claims(asked.snapshot.catalog.dra).failure:
+        # The scheduler then gives the pod up for every node. Only judging that device's node brings it to light.
+        fits, earlier.by_node = False if fits is False else None, {}
+    document = WorkloadFit(
+        kind=workload.kind,
+        namespace=workload.namespace,
+        name=workload.name,
+        role=workload.origin.role,
+        qos=judge.request.demand.qos,
+        requested=base_units(judge.request.demand.requested),
+        fits=fits,
+        replicas=replicas,
+        notes=notes(pods, judge, replicas, fits=fits, selector_failure=failure),
+        unchecked=unchecked(pods, asked.snapshot.catalog),
+        groups=_grouped(items),
+        items=items,
+    )
+    return Judged(pods, judge, rooms, document)
 
 
-@lru_cache(maxsize=2)
-def _earlier_answers(manifest: bytes) -> _EarlierAnswers:
-    return _EarlierAnswers()
+def _fits_anywhere(items: Iterable[NodeFit]) -> bool | None:
+    verdicts = {item.fits for item in items}
+    return True if True in verdicts else None if None in verdicts else False
 
 
-ROUTES = (Route("POST", "fit", fit, ("labelSelector", "together", *WORKLOAD_PARAMETERS), queue="fit"),)
+def _grouped(items: Iterable[NodeFit]) -> list[AnswerGroup]:
+    members: dict[tuple[bool | None, str, str], list[NodeFit]] = {}
+    for item in items:
+        members.setdefault(item.group_key, []).append(item)
+    groups = [
+        AnswerGroup(*key, alike[0].detail, len(alike), tuple(item.name for item in alike[:_NAMED_NODES]))
+        for key, alike in members.items()
+    ]
+    return sorted(groups, key=lambda group: (_ORDER[group.fits], group.reason in _NOT_MEANT_FOR, -group.count))
+
+
+ROUTES = (
+    Route("POST", "fit", fit, ("labelSelector", "together", *WORKLOAD_PARAMETERS), queue="fit", places_pods=True),
+)

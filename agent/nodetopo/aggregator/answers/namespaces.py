@@ -4,22 +4,23 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from nodetopo.aggregator.accounts.ledger import EMPTY_NAMESPACE
+from nodetopo.aggregator.accounts.quotas import allowance
+from nodetopo.aggregator.accounts.sums import added, sums
 from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.usage.samples import NO_USE, used_units
+from nodetopo.aggregator.view import View
 from nodetopo.api import documents
-from nodetopo.cluster.accounts.ledger import EMPTY_NAMESPACE
-from nodetopo.cluster.accounts.quotas import Quota, allowance, limited_resource
-from nodetopo.cluster.accounts.sums import added, sums
-from nodetopo.cluster.usage.samples import NO_USE, used_units
-from nodetopo.cluster.view import View
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_unit, base_units
+from nodetopo.model.catalog.quotas import Quota, limited_resource
 from nodetopo.serving.errors import NotFoundError
 
 
 def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
     """Each namespace that has an unfinished pod or a quota."""
     view, limited = asked.state.view(), defaultdict(list)
-    for quota in asked.state.quotas.values():
+    for quota in asked.state.cluster.catalog().quotas:
         limited[quota.namespace].append(quota)
     items = [_namespace(view, name, limited[name]) for name in sorted({*view.namespaces, *limited})]
     return documents.Items(items, age=asked.watches.age())
@@ -27,8 +28,9 @@ def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
 
 def get_namespace(asked: Question) -> documents.Namespace:
     state, name, view = asked.state, asked.name, asked.state.view()
-    quotas = [quota for quota in state.quotas.values() if quota.namespace == name]
-    if not (quotas or name in view.namespaces or name == state.settings.namespace or name in state.namespaces.values()):
+    catalog = state.cluster.catalog()
+    quotas = list(catalog.quotas.in_namespace(name))
+    if not (quotas or name in view.namespaces or name == state.settings.namespace or catalog.namespaces.get(name)):
         raise NotFoundError(f"no namespace {quoted(name)} is known")
     return replace(_namespace(view, name, quotas), age=asked.watches.age())
 

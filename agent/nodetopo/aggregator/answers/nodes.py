@@ -2,19 +2,19 @@
 
 import msgspec
 
+from nodetopo.aggregator import freshness
+from nodetopo.aggregator.accounts.ledger import EMPTY_NODE
+from nodetopo.aggregator.accounts.sums import added, room, sums
 from nodetopo.aggregator.answers import containers, dra
 from nodetopo.aggregator.answers.advice import node_advice
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
 from nodetopo.aggregator.questions import SUMMARIES, Question, Route
+from nodetopo.aggregator.state import AggregatorState
+from nodetopo.aggregator.usage.samples import used_units
+from nodetopo.aggregator.view import View
 from nodetopo.api import documents
-from nodetopo.cluster import freshness
-from nodetopo.cluster.accounts.ledger import EMPTY_NODE
-from nodetopo.cluster.accounts.sums import added, room, sums
-from nodetopo.cluster.agents.reports import Contact
-from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.agents.reports import AgentStatus
 from nodetopo.cluster.topology import blocks
-from nodetopo.cluster.usage.samples import used_units
-from nodetopo.cluster.view import View
 from nodetopo.model.admission import slow_merge
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_units
@@ -48,10 +48,10 @@ ROUTES = (
 )
 
 
-def _node(state: ClusterState, view: View, name: str, devices: NodeDevices) -> documents.NodeDocument:
+def _node(state: AggregatorState, view: View, name: str, devices: NodeDevices) -> documents.NodeDocument:
     node, account = view.nodes[name], view.accounts.get(name, EMPTY_NODE)
-    topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
-    inventory = contact.report.inventory if contact and contact.report else None
+    topology, agent, sample = view.topologies.get(name), view.agents.get(name), view.samples.get(name)
+    inventory = agent.report.inventory if agent and agent.report else None
     policies = inventory.policies if inventory else None
     pod_sums, since = account.sums, view.stale_since.get(name)
     left = room(node.allocatable, pod_sums)
@@ -84,15 +84,15 @@ def _node(state: ClusterState, view: View, name: str, devices: NodeDevices) -> d
         cpu_manager_policy=policies.cpu_manager_policy if policies else "",
         memory_manager_policy=policies.memory_manager_policy if policies else "",
         publishers=topology.publishers if topology else (),
-        agent=_agent(view, contact) if contact and contact.found else None,
+        agent=_agent_document(view, agent) if agent and agent.found else None,
         dra_without_zone=counts.get(None, {}),
         slow_admission=slow_merge(inventory, node) if inventory else "",
         misaligned=containers.misaligned(state, view, name, inventory) if inventory else (),
     )
 
 
-def _detail(state: ClusterState, view: View, name: str, devices: NodeDevices, age: float) -> documents.NodeDetail:
-    topology, contact, sample = view.topologies.get(name), view.contacts.get(name), view.samples.get(name)
+def _detail(state: AggregatorState, view: View, name: str, devices: NodeDevices, age: float) -> documents.NodeDetail:
+    topology, agent, sample = view.topologies.get(name), view.agents.get(name), view.samples.get(name)
     node = _node(state, view, name, devices)
     detail = documents.NodeDetail(
         **msgspec.structs.asdict(node),
@@ -103,10 +103,10 @@ def _detail(state: ClusterState, view: View, name: str, devices: NodeDevices, ag
         fingerprint=topology.fingerprint if topology else "",
         machine_used=used_units(sample.machine) if sample else {},
     )
-    if not (contact and contact.report):
+    if not (agent and agent.report):
         return detail
-    inventory = contact.report.inventory
-    bundles, holdings = bundle(inventory.devices, inventory.holdings)  # an older agent names every id
+    inventory = agent.report.inventory
+    bundles, holdings = bundle(inventory.devices, inventory.holdings)  # a simulated node names every id
     inventory = msgspec.structs.replace(inventory, devices=bundles, holdings=holdings)
     return msgspec.structs.replace(
         detail,
@@ -119,8 +119,8 @@ def _detail(state: ClusterState, view: View, name: str, devices: NodeDevices, ag
     )
 
 
-def _agent(view: View, contact: Contact) -> documents.AgentDocument:
-    report, failure = contact.report, contact.failure or ("its answer is overdue" if contact.silent else "")
+def _agent_document(view: View, agent: AgentStatus) -> documents.AgentDocument:
+    report, failure = agent.report, agent.failure or ("its answer is overdue" if agent.silent else "")
     if not report:
         return documents.AgentDocument(False, problems=(failure,))
     problems = (failure,) if failure else report.problems
@@ -129,12 +129,12 @@ def _agent(view: View, contact: Contact) -> documents.AgentDocument:
     )
 
 
-def _differing(state: ClusterState, view: View, name: str) -> Difference | None:
-    topology, match, contact = view.topologies[name], view.matches.get(name), view.contacts.get(name)
+def _differing(state: AggregatorState, view: View, name: str) -> Difference | None:
+    topology, match, agent = view.topologies[name], view.matches.get(name), view.agents.get(name)
     if match and match.fingerprint == topology.fingerprint:
         published = [f"{pod.namespace}/{pod.name}" for pod in match.pods]
-    elif contact and contact.report and contact.report.fingerprint == topology.fingerprint:
-        published = contact.report.fingerprint_pods.splitlines()
+    elif agent and agent.report and agent.report.fingerprint == topology.fingerprint:
+        published = agent.report.fingerprint_pods.splitlines()
     else:
         return None
-    return freshness.difference(topology, state.pods_on(name), published)
+    return freshness.difference(topology, state.cluster.pods_on(name), published)

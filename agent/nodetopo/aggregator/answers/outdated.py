@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.rollouts.revisions import LaggingPod, not_current
 from nodetopo.api.documents import DaemonPod, Outdated, OutdatedNode
-from nodetopo.cluster.rollouts.revisions import LaggingPod, not_current
 from nodetopo.kube.api import DAEMONSETS, REVISIONS
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
@@ -24,7 +24,7 @@ def list_outdated(asked: Question) -> Outdated:
         raise InputError(f"there is no node group {quoted(group)}; known groups: {known}")
     names = view.selected(query.get("labelSelector", ""))
     outdated, unknown = defaultdict[str, list[DaemonPod]](list), defaultdict[str, list[DaemonPod]](list)
-    for lagging in not_current(state.pods.values(), state.daemon_sets.values(), state.revisions.values()):
+    for lagging in not_current(state.cluster.pods.values(), state.daemon_sets.values(), state.revisions.values()):
         if query.get("namespace", "") in ("", lagging.pod.namespace):
             (outdated if lagging.outdated else unknown)[lagging.pod.node].append(_daemon_pod(lagging))
 

@@ -7,20 +7,24 @@ from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
-from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, asked_manifest
+from nodetopo.aggregator.answers.fit_notes import unchecked
+from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
+from nodetopo.aggregator.answers.plan_wording import drain_document, policy_document, room_document
 from nodetopo.aggregator.questions import Question, Route
+from nodetopo.api.plan_documents import DrainPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.kube.api import DISRUPTION_BUDGETS
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import some
-from nodetopo.model.scheduling.budgets import Budgets
-from nodetopo.model.scheduling.fit import Judge
-from nodetopo.model.scheduling.node_state import NodeState
-from nodetopo.model.scheduling.plans.documents import DrainPlan, Plan, PolicyPlan, RoomPlan
-from nodetopo.model.scheduling.plans.drain import plan_drain
-from nodetopo.model.scheduling.plans.policy import plan_policy
-from nodetopo.model.scheduling.plans.room import plan_room
-from nodetopo.model.scheduling.plans.search import Search
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.snapshot import ClusterSnapshot
+from nodetopo.model.planning.budgets import Budgets
+from nodetopo.model.planning.drain import plan_drain
+from nodetopo.model.planning.policy import plan_policy
+from nodetopo.model.planning.room import plan_room
+from nodetopo.model.planning.search import Search
+from nodetopo.model.planning.workload_pods import WorkloadPods
 from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
@@ -32,22 +36,22 @@ _OTHERS_FIT = "The manifest's other pods fit now, each alone; `fit --together` t
 
 def room(asked: Question) -> RoomPlan:
     """The question is that of fit. `labelSelector` picks the nodes that its pod may go to."""
-    manifest, states = asked_manifest(asked), asked.state.node_states()
-    among = _selected(states, asked.query.get("labelSelector", "")).values()
-    search, catalog = _search(asked, states), manifest.dra.over(asked.state.catalog())
-    judges = [Judge(workload, catalog) for workload in manifest.workloads]
-    plan = plan_room(search, _needing_room(judges, among), among, Budgets(asked.state.budgets.values()))
-    if judges[1:]:
+    question, budgets = asked_pods(asked), Budgets(asked.state.cluster.budgets.values())
+    snapshot = question.snapshot
+    among = _selected(snapshot, asked.query.get("labelSelector", "")).values()
+    search, pods = Search(snapshot, _clock), _needing_room(question, among)
+    found = plan_room(search, Judge(pods.next, snapshot), among, budgets)
+    plan = room_document(pods, found, budgets, unchecked(pods, snapshot.catalog))
+    if question.workloads[1:]:
         plan = replace(plan, notes=(_OTHERS_FIT, *plan.notes))
     return _dated(asked, _with_budget_gaps(asked, plan) if plan.moves else plan)
 
 
 def drain(asked: Question) -> DrainPlan:
     """`nodes` are names with commas between. `labelSelector` may stand in their place."""
-    states = asked.state.node_states()
-    drained = _named_or_selected(asked, states, "nodes")
-    staying = {name: state for name, state in states.items() if name not in drained}
-    plan = plan_drain(_search(asked, staying), list(drained.values()), Budgets(asked.state.budgets.values()))
+    snapshot, budgets = asked.state.cluster.snapshot(), Budgets(asked.state.cluster.budgets.values())
+    drained = _named_or_selected(asked, snapshot, "nodes")
+    plan = drain_document(plan_drain(snapshot, drained, _clock), drained.values(), budgets)
     return _dated(asked, _with_budget_gaps(asked, plan))
 
 
@@ -57,42 +61,46 @@ def policy(asked: Question) -> PolicyPlan:
     new_scope: TopologyScope | None = _choice(asked, _SCOPE, get_args(TopologyScope))
     if not (new_policy or new_scope):
         raise InputError(f"give {_POLICY}, {_SCOPE} or both")
-    restarted = _named_or_selected(asked, asked.state.node_states(), "node")
-    return _dated(asked, plan_policy(_search(asked, restarted), new_policy, new_scope))
+    snapshot = asked.state.cluster.snapshot()
+    restarted = _named_or_selected(asked, snapshot, "node")
+    readmissions = plan_policy(Search(snapshot, _clock), restarted, new_policy, new_scope)
+    return _dated(asked, policy_document(readmissions, restarted.values()))
 
 
-def _search(asked: Question, states: Mapping[str, NodeState]) -> Search:
-    """A search that is bound by CPU time, so that a busy machine gives the same answer, only later."""
-    return Search(states, time.thread_time, asked.state.catalog())
+def _clock() -> float:
+    """Searches are bound by CPU time, so that a busy machine gives the same answer, only later."""
+    return time.thread_time()
 
 
-def _needing_room(judges: list[Judge], among: Collection[NodeState]) -> Judge:
+def _needing_room(question: AskedPods, among: Collection[NodeState]) -> WorkloadPods:
     """Of several pod templates, the one that fits nowhere."""
-    if not judges[1:]:
-        return judges[0]
-    waiting = list(islice((judge for judge in judges if not any(judge.on(state).fits for state in among)), 2))
+
+    def fits_nowhere(pods: WorkloadPods) -> bool:
+        judge = Judge(pods.next, question.snapshot)
+        return not any(judge.verdict(state).admitted for state in among)
+
+    waiting = list(islice(filter(fits_nowhere, question.workloads), 2)) if question.workloads[1:] else []
     if waiting[1:]:
-        first, second = (judge.workload.title for judge in waiting)
+        first, second = (pods.workload.title for pods in waiting)
         raise InputError(f"a plan makes room for one pod, but neither {first} nor {second} fits; ask about one")
-    return (waiting or judges)[0]
+    return (waiting or question.workloads)[0]
 
 
-def _named_or_selected(asked: Question, states: Mapping[str, NodeState], parameter: str) -> Mapping[str, NodeState]:
+def _named_or_selected(asked: Question, snapshot: ClusterSnapshot, parameter: str) -> Mapping[str, NodeState]:
     names, selector = asked.query.get(parameter, ""), asked.query.get("labelSelector", "")
     if bool(names) == bool(selector):
         raise InputError(f"give either {parameter} or labelSelector")
     if selector:
-        return _selected(states, selector)
-    if unknown := [quoted(name) for name in names.split(",") if name not in states]:
+        return _selected(snapshot, selector)
+    if unknown := [quoted(name) for name in names.split(",") if name not in snapshot]:
         raise InputError(f"there is no node {some(unknown)}")
-    return {name: states[name] for name in names.split(",")}
+    return {name: snapshot[name] for name in names.split(",")}
 
 
-def _selected(states: Mapping[str, NodeState], label_selector: str) -> Mapping[str, NodeState]:
-    if not label_selector:
-        return states
+def _selected(snapshot: ClusterSnapshot, label_selector: str) -> Mapping[str, NodeState]:
     selector = parse_selector(label_selector)
-    if not (selected := {name: state for name, state in states.items() if selector.matches(state.node.labels)}):
+    selected = {state.node.name: state for state in snapshot if selector.matches(state.node.labels)}
+    if label_selector and not selected:
         raise InputError(f"no node matches {quoted(label_selector)}")
     return selected
 
@@ -115,7 +123,7 @@ def _dated(asked: Question, plan: AnyPlan) -> AnyPlan:
 
 
 ROUTES = (
-    Route("POST", "plan/room", room, ("labelSelector", *WORKLOAD_PARAMETERS), queue="plan"),
-    Route("GET", "plan/drain", drain, ("nodes", "labelSelector"), queue="plan"),
+    Route("POST", "plan/room", room, ("labelSelector", *WORKLOAD_PARAMETERS), queue="plan", places_pods=True),
+    Route("GET", "plan/drain", drain, ("nodes", "labelSelector"), queue="plan", places_pods=True),
     Route("GET", "plan/policy", policy, ("node", "labelSelector", _POLICY, _SCOPE), queue="plan"),
 )

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import msgspec
 
-from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.usage.samples import NO_SAMPLE, PodSample
-from nodetopo.cluster.view import View
+from nodetopo.aggregator.usage.samples import NO_SAMPLE, PodSample
+from nodetopo.aggregator.view import View
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.usage.amounts import MEASURED
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from nodetopo.aggregator.accounts.sums import sums
 from nodetopo.aggregator.answers.dra import held_by_pod
 from nodetopo.aggregator.answers.pod_order import Place, place_in, placer, sample_of, token_for
 from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.state import AggregatorState
+from nodetopo.aggregator.usage.samples import NO_SAMPLE, used_units
+from nodetopo.aggregator.view import View
 from nodetopo.api import documents
-from nodetopo.cluster.accounts.pod_records import PodRecord
-from nodetopo.cluster.accounts.sums import sums
-from nodetopo.cluster.state import ClusterState
-from nodetopo.cluster.usage.samples import NO_SAMPLE, used_units
-from nodetopo.cluster.view import View
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 
@@ -39,7 +39,7 @@ class _Listing(NamedTuple):
     pods: list[PodRecord]
 
 
-_listings = WeakKeyDictionary[ClusterState, _Listing]()
+_listings = WeakKeyDictionary[AggregatorState, _Listing]()
 
 
 def list_pods(asked: Question) -> documents.PodPage:
@@ -70,14 +70,14 @@ def list_pods(asked: Question) -> documents.PodPage:
 ROUTES = (Route("GET", "pods", list_pods, PARAMETERS),)
 
 
-def _chosen(cluster: ClusterState, query: Mapping[str, str]) -> list[PodRecord]:
+def _chosen(known: AggregatorState, query: Mapping[str, str]) -> list[PodRecord]:
     state, selector = query.get("state"), parse_selector(query.get("labelSelector", ""))
     if state and state not in _STATES:
         raise InputError(f"state is {quoted(state)}, not one of {', '.join(_STATES)}")
     if state == "rejected":
-        pods = cluster.rejected()
+        pods = known.rejected()
     else:
-        pods = cluster.pods_on(query["node"]) if query.get("node") else cluster.pods.values()
+        pods = known.cluster.pods_on(query["node"]) if query.get("node") else known.cluster.pods.values()
     if namespace := query.get("namespace"):
         pods = [pod for pod in pods if pod.namespace == namespace]
     if node := query.get("node"):

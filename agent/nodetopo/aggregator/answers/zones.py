@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from nodetopo.aggregator.answers.dra import ByDriver
+from nodetopo.aggregator.usage.samples import Sample, ZoneSample
 from nodetopo.api.documents import ZoneDocument
 from nodetopo.cluster.topology import Topology
-from nodetopo.cluster.usage.samples import Sample, ZoneSample
 from nodetopo.model.base.quantity import CPU, Amounts, base_unit
 from nodetopo.model.topology.report import BaseUnits, SupplyReport
 from nodetopo.model.topology.snapshot import Supply

@@ -9,11 +9,11 @@ from typing import get_args
 
 from nodetopo import __version__
 from nodetopo.aggregator.process import Aggregator
+from nodetopo.aggregator.rollouts.node_groups import read_groups
+from nodetopo.aggregator.settings import AggregatorSettings, UsageSource
 from nodetopo.cli import daemon, flags
 from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
 from nodetopo.client.api_server import connect
-from nodetopo.cluster.rollouts.node_groups import read_groups
-from nodetopo.cluster.settings import ClusterSettings, UsageSource
 from nodetopo.files import read_file
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
@@ -22,7 +22,7 @@ from nodetopo.model.base.yaml_documents import MAX_BYTES
 log = logging.getLogger(__name__)
 
 
-_DEFAULT = ClusterSettings()
+_DEFAULT = AggregatorSettings()
 _SHORTEST_INTERVAL = 0.1
 
 
@@ -90,7 +90,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _settings(args: argparse.Namespace) -> ClusterSettings:
+def _settings(args: argparse.Namespace) -> AggregatorSettings:
     interval = args.usage_interval
     expiry = max(4 * interval, _DEFAULT.usage_expiry) if args.usage_expiry is None else args.usage_expiry
     if interval < _SHORTEST_INTERVAL:
@@ -98,7 +98,7 @@ def _settings(args: argparse.Namespace) -> ClusterSettings:
     if expiry <= interval:
         raise InputError("--usage-expiry must be longer than --usage-interval")
     groups = args.node_groups
-    return ClusterSettings(
+    return AggregatorSettings(
         node_selector=args.node_selector,
         namespace=args.namespace,
         node_groups=read_groups(read_file(groups, MAX_BYTES), str(groups)) if groups else (),

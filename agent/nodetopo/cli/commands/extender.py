@@ -17,7 +17,7 @@ from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
 from nodetopo.kube.credentials import in_pod
 from nodetopo.model.base.errors import InputError
-from nodetopo.model.scheduling.scoring import Leniency
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.serving.options import ServerOptions
 
 log = logging.getLogger(__name__)
@@ -69,8 +69,8 @@ def run(args: argparse.Namespace) -> int:
     if args.probe_port is not None:
         address = "" if in_pod() else options.address
         probe_options = replace(options, address=address, port=args.probe_port, client_authority=None)
-    leniency = Leniency(args.without_report == "pass", args.when_unknown == "pass")
-    extender = Extender(connect(args), settings, leniency, options, probe_options)
+    unknown_policy = UnknownVerdictPolicy(args.without_report == "pass", args.when_unknown == "pass")
+    extender = Extender(connect(args), settings, unknown_policy, options, probe_options)
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # the scheduler waits for each filter, so a busy watch must not hold one up
     extender.start()

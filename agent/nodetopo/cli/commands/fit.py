@@ -2,14 +2,12 @@
 
 import argparse
 
+from nodetopo.api.fit_documents import FitAnswer
 from nodetopo.cli import asking
 from nodetopo.cli.render.fit import print_fit
 from nodetopo.cli.render.output import note, print_document
 from nodetopo.cli.workload_argument import WorkloadArgument
 from nodetopo.client.connection import Connection
-from nodetopo.model.base.errors import InputError, UnavailableError
-from nodetopo.model.scheduling.fit_answer import FitAnswer
-from nodetopo.model.scheduling.fit_released import brought_up_to_date, is_older
 
 _ROUTE = "/api/v1/fit"
 
@@ -30,11 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    argument = WorkloadArgument(args)
+    argument = WorkloadArgument(args.file, args)
     connection = Connection(args)
-    answer = _ask(argument, connection, args)
+    together = "true" if args.together else ""
+    answer = argument.ask(connection, _ROUTE, FitAnswer, labelSelector=args.selector, together=together)
     if manifest := argument.manifest:
-        answer = brought_up_to_date(answer, manifest) if is_older(answer) else answer
         answer = answer.with_passed_over(manifest.passed_over)  # these were never sent
     if args.output in ("json", "yaml"):
         print_document(answer, args.output)
@@ -49,15 +47,3 @@ def run(args: argparse.Namespace) -> int:
     )
     fits = answer.together and answer.together.fits if args.together else all(each.fits for each in workloads)
     return 0 if fits and not answer.passed_over else 1
-
-
-def _ask(argument: WorkloadArgument, connection: Connection, args: argparse.Namespace) -> FitAnswer:
-    together = "true" if args.together else ""
-    try:
-        return argument.ask(connection, _ROUTE, FitAnswer, labelSelector=args.selector, together=together)
-    except InputError:
-        if together and is_older(argument.ask(connection, _ROUTE, FitAnswer, labelSelector=args.selector)):
-            raise UnavailableError(
-                "the aggregator is older than this command, and has no --together; upgrade it"
-            ) from None
-        raise

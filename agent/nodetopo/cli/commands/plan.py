@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Callable
 from typing import TypeVar, get_args
 
+from nodetopo.api.plan_documents import DrainPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.cli import asking
 from nodetopo.cli.render import plans
 from nodetopo.cli.render.output import Screen, note, print_document
 from nodetopo.cli.workload_argument import WorkloadArgument
 from nodetopo.client.connection import Connection
 from nodetopo.model.base.errors import InputError
-from nodetopo.model.scheduling.plans.documents import DrainPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 def _room(args: argparse.Namespace) -> int:
     if len(args.subjects) != 1:
         raise InputError("`plan room` takes one FILE, - or KIND/NAME")
-    argument = WorkloadArgument(argparse.Namespace(file=args.subjects[0], namespace=args.namespace))
+    argument = WorkloadArgument(args.subjects[0], args)
     connection = Connection(args)
     plan = argument.ask(connection, "/api/v1/plan/room", RoomPlan, labelSelector=args.selector)
     status = _show(args, connection, plan, plans.print_room)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from nodetopo.api.fit_documents import AnswerGroup, FitAnswer, NodeFit, PlacedWorkload, Together, WorkloadFit
 from nodetopo.cli.render.output import Screen, Style, Styled, Text
 from nodetopo.model.admission import listed
 from nodetopo.model.base.units import amount, counted
 from nodetopo.model.manifests.workloads import title
-from nodetopo.model.scheduling.fit_answer import AnswerGroup, FitAnswer, NodeFit, PlacedWorkload, Together, WorkloadFit
 
 _FEW_NODES = 16  # up to which every node gets its line
 _MOST_GROUPS = 12
@@ -21,7 +21,7 @@ def print_fit(answer: FitAnswer, *, wide: bool) -> None:
         if number:
             screen.line()
         _print_workload(screen, workload, wide=wide)
-    for each in answer.passed_over or ():
+    for each in answer.passed_over:
         screen.line()
         screen.paragraph(Styled(each.message, Style.YELLOW))
     if answer.together:
@@ -55,11 +55,13 @@ def _print_workload(screen: Screen, workload: WorkloadFit, *, wide: bool) -> Non
     for group in groups:
         screen.line()
         _print_group(screen, group, list(islice(_members(workload, group), None if every else _LINES_A_GROUP)))
-    screen.line()
     if rest := workload.groups[len(groups) :]:
         nodes = counted(sum(group.count for group in rest), "more node")
+        screen.line()
         screen.paragraph(f"{nodes} with {counted(len(rest), 'other answer')}; -o wide shows every node.")
-    screen.paragraph(Styled(f"Not checked: {listed(workload.unchecked)}.", Style.DIM))
+    if workload.unchecked:
+        screen.line()
+        screen.paragraph(Styled(f"Not checked, for want of a dry run: {listed(workload.unchecked)}.", Style.YELLOW))
 
 
 def _headline(workload: WorkloadFit) -> str:
@@ -68,13 +70,16 @@ def _headline(workload: WorkloadFit) -> str:
     nodes, replicas = counted(len(workload.items), "node"), workload.replicas
     fitting, unknown = (sum(item.fits is verdict for item in workload.items) for verdict in (True, None))
     unsure = f"; unknown on {unknown:,}" if unknown else ""
+    running = f"{replicas.running:,} of the {counted(replicas.wanted, 'replica')} that it wants"
     if not fitting:
-        return f"{'Not known to fit on any' if unknown else 'Fits on none'} of {nodes}{unsure}."
-    room = f"{'at least ' if unknown else 'only ' if replicas.fit < replicas.wanted else ''}"
+        none = f"{'not known to fit on any' if unknown else 'fits on none'} of {nodes}{unsure}."
+        return f"It runs {running}. One more {none}" if replicas.running else none[0].upper() + none[1:]
+    bound = "at least " if unknown or replicas.at_least else "only " if replicas.fit < replicas.wanted else ""
+    fits = f"Fits on {fitting:,} of {nodes}{unsure}."
+    if replicas.running:
+        return f"{fits} It runs {running}, and there is room for {bound}{replicas.fit - replicas.running:,} more."
     wanted = "" if workload.kind == "Pod" else f"; it wants {replicas.wanted:,}"
-    return (
-        f"Fits on {fitting:,} of {nodes}{unsure}. There is room for {room}{counted(replicas.fit, 'replica')}{wanted}."
-    )
+    return f"{fits} There is room for {bound}{counted(replicas.fit, 'replica')}{wanted}."
 
 
 def _members(workload: WorkloadFit, group: AnswerGroup) -> Iterator[NodeFit]:
@@ -104,6 +109,15 @@ def _print_group(screen: Screen, group: AnswerGroup, shown: list[NodeFit]) -> No
 
 
 def _zones(item: NodeFit) -> str:
-    if len(set(item.containers.values())) > 1:
-        return ", ".join(f"{name} in {'+'.join(zones)}" for name, zones in item.containers.items())
-    return f"in {'+'.join(item.zones)}" if item.zones else "not tied to a zone"
+    """Where the replicas go, and where the first one's containers go if that is not one place."""
+    first = f"in {'+'.join(item.zones)}"
+    if apart := len(set(item.containers.values())) > 1:
+        first = ", ".join(f"{name} in {'+'.join(zones)}" for name, zones in item.containers.items())
+    if not item.zones:
+        return "not tied to a zone"
+    if item.replicas == 1 or (len(item.zone_replicas) == 1 and not apart):
+        return first
+    counts = ", ".join(f"{count:,} in {zones}" for zones, count in item.zone_replicas.items())
+    if not counts:
+        return f"the first {'with ' * apart}{first}; no policy chooses their zones"
+    return f"{counts}; the first with {first}" if apart else counts

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from nodetopo.api.plan_documents import DrainPlan, Move, Plan, PolicyPlan, RoomPlan
 from nodetopo.cli.render.output import Screen, Style, Styled, Text
 from nodetopo.model.base.units import amount
-from nodetopo.model.scheduling.plans.documents import DrainPlan, Move, Plan, PolicyPlan, RoomPlan
 from nodetopo.model.topology.report import BaseUnits
 
 _STYLES = {True: Style.GREEN, None: Style.YELLOW, False: Style.RED}

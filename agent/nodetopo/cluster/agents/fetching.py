@@ -1,12 +1,8 @@
-"""Reading one node: its agent over HTTP, or its kubelet through the API server. Each answer is bounded."""
+"""Reads one node's agent over HTTP. Each answer is bounded in size and time."""
 
-import asyncio
-import contextlib
 import os
 import ssl
-import threading
 import time
-from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -18,16 +14,14 @@ from nodetopo import __version__
 from nodetopo.api.names import AGENT_NAME
 from nodetopo.cluster.agents.discovery import probe_url
 from nodetopo.cluster.settings import ClusterSettings
-from nodetopo.kube.api import NODES, Api, ApiError
 from nodetopo.kube.credentials import client_context, read_token
 from nodetopo.model.base.errors import InputError, UnavailableError
-from nodetopo.model.topology.report import BUNDLES_HEADER
 from nodetopo.serving.reloading import Reloaded
 
 NODE_SECONDS = 15
 MAX_REPLY_BYTES = 4 << 20  # a node of 1,000 pods takes a quarter of it
-_TOO_LARGE = f"its answer is larger than {MAX_REPLY_BYTES >> 20} MiB"
-_TOO_SLOW = f"no answer within {NODE_SECONDS} s"
+TOO_LARGE = f"its answer is larger than {MAX_REPLY_BYTES >> 20} MiB"
+TOO_SLOW = f"no answer within {NODE_SECONDS} s"
 
 
 class Reply(NamedTuple):
@@ -48,7 +42,7 @@ class AgentClient:
             connector=aiohttp.TCPConnector(limit=0, force_close=True),  # thousands of idle connections cost more
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            headers={"User-Agent": f"nodetopo/{__version__}", "Accept-Encoding": "identity", BUNDLES_HEADER: "1"},
+            headers={"User-Agent": f"nodetopo/{__version__}", "Accept-Encoding": "identity"},
             timeout=aiohttp.ClientTimeout(total=NODE_SECONDS, ceil_threshold=2 * NODE_SECONDS),
         )
 
@@ -61,7 +55,7 @@ class AgentClient:
                     raise UnavailableError(f"it answered {response.status}" + (f": {told}" if told else ""))
                 return Reply(await _body(response), _clock(response.headers.get("Date", "")))
         except TimeoutError:
-            raise UnavailableError(_TOO_SLOW) from None
+            raise UnavailableError(TOO_SLOW) from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise UnavailableError(_cause(error)) from None
 
@@ -84,41 +78,13 @@ class AgentClient:
         )
 
 
-async def read_summary(api: Api, node: str) -> bytes:
-    """A kubelet's usage, or ApiError. `Api` blocks, so each read has its own thread for a hanging kubelet to keep."""
-    outcome: Future[bytes] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def read() -> None:
-        try:
-            outcome.set_result(_summary(api, node))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=read, name="kubelet", daemon=True).start()
-    try:
-        return await asyncio.wait_for(asyncio.wrap_future(outcome), NODE_SECONDS)
-    except TimeoutError:
-        raise ApiError(0, _TOO_SLOW) from None
-
-
-def _summary(api: Api, node: str) -> bytes:
-    deadline, body = time.monotonic() + NODE_SECONDS, bytearray()
-    with contextlib.closing(api.stream(f"{NODES.path(node)}/proxy/stats/summary", {}, silence=NODE_SECONDS)) as stream:
-        for piece in stream:
-            body += piece
-            if len(body) > MAX_REPLY_BYTES or time.monotonic() > deadline:
-                raise ApiError(0, _TOO_LARGE if len(body) > MAX_REPLY_BYTES else _TOO_SLOW)
-    return bytes(body)
-
-
 async def _body(response: aiohttp.ClientResponse) -> bytes:
     pieces, size = [], 0
     async for piece in response.content.iter_any():
         pieces.append(piece)
         size += len(piece)
         if size > MAX_REPLY_BYTES:
-            raise UnavailableError(_TOO_LARGE)
+            raise UnavailableError(TOO_LARGE)
     return b"".join(pieces)
 
 

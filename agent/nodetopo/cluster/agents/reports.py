@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from nodetopo.cluster.usage.samples import ZoneSample, zone_sample
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.value import Value
-from nodetopo.model.objects.gaps import Gap
-from nodetopo.model.scheduling.history import NodeReport
+from nodetopo.model.placement.history import NodeReport
 from nodetopo.model.topology.inventory import Inventory
 from nodetopo.model.topology.report import Overwrite, Report
-from nodetopo.model.usage.amounts import Usage
 
 T = TypeVar("T")
 
@@ -22,7 +19,7 @@ _MOST_REMARKS, _LONGEST_REMARK = 10, 500
 _MOST_ZONES = 1024  # as in Linux
 
 
-class KeptReport(Value, frozen=True):
+class CachedReport(Value, frozen=True):
     read_at: float  # on the monotonic clock
     asked: int  # the pod watch's tick
     inventory: Inventory
@@ -33,16 +30,15 @@ class KeptReport(Value, frozen=True):
     overwritten: Overwrite | None
     fingerprint: str
     fingerprint_pods: str  # one a line, which takes a third of the memory
-    forbidden: tuple[str, ...] | None = None  # the remarks that come from a missing permission, if the agent tells
+    forbidden: tuple[str, ...] = ()  # the remarks that come from a missing permission
 
 
-class Contact(Value, frozen=True):
+class AgentStatus(Value, frozen=True):
     """How reading one node's agent goes."""
 
     found: bool = True  # there is an address to try
     failure: str = ""  # of the last attempt
-    report: KeptReport | None = None  # the last good one, until it expires
-    kubelet_failure: Gap | None = None  # of the last attempt to read usage through the node proxy instead
+    report: CachedReport | None = None  # the last good one, until it expires
     silent: bool = False  # a request to it is overdue
 
     def current(self) -> tuple[NodeReport | None, str]:
@@ -54,20 +50,18 @@ class Contact(Value, frozen=True):
             return None, "the node's agent is not ready"
         if report.namespace:
             return None, f"the node's agent covers only the namespace {report.namespace}"
+        if report.accounted is None:
+            return None, "the node's agent does not say which pods its report accounts for"
         return NodeReport(report.inventory, report.accounted, report.asked), ""
-
-
-class Decoded(NamedTuple):
-    report: KeptReport
-    usage: Usage | None
-    zones: dict[str, ZoneSample]
 
 
 _decode = msgspec.json.Decoder(Report).decode
 
 
-def decode_report(body: bytes, node: str, now: float, asked: int, known_uid: Callable[[str], str]) -> Decoded:
-    """`known_uid` gives the copy of a UID that is in memory already. Raises InputError."""
+def decode_report(
+    body: bytes, node: str, now: float, asked: int, known_uid: Callable[[str], str]
+) -> tuple[Report, CachedReport]:
+    """The report, and the part that is kept. `known_uid` gives the copy of a UID in memory. Raises InputError."""
     try:
         report = _decode(body)
     except (ValueError, RecursionError) as error:
@@ -80,7 +74,7 @@ def decode_report(body: bytes, node: str, now: float, asked: int, known_uid: Cal
     if not (named <= zone_ids and all(0 <= zone < _MOST_ZONES for zone in zone_ids)):
         raise InputError("its report does not agree with itself about the node's zones")
     policies, cpus = _shared(report.policies), _shared(report.allocatable_cpus)
-    kept = KeptReport(
+    cached = CachedReport(
         read_at=now,
         asked=asked,
         inventory=replace(report.inventory(), hardware=hardware, policies=policies, allocatable_cpus=cpus),
@@ -88,13 +82,12 @@ def decode_report(body: bytes, node: str, now: float, asked: int, known_uid: Cal
         namespace=report.namespace[:_LONGEST_REMARK],
         problems=_remarks(report.problems),
         warnings=_remarks(report.warnings),
-        forbidden=None if report.forbidden is None else _remarks(report.forbidden),
+        forbidden=_remarks(report.forbidden),
         overwritten=report.overwritten,
         fingerprint=report.fingerprint.value if report.fingerprint else "",
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",
     )
-    zones = {zone.name: zone_sample(zone.used, zone.idle_cpus) for zone in report.zones if zone.used is not None}
-    return Decoded(kept, report.usage, zones)
+    return report, cached
 
 
 def _shared(value: T) -> T:

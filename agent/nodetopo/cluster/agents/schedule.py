@@ -5,18 +5,14 @@ import contextlib
 import time
 import zlib
 
-from nodetopo.cluster.agents.reports import Contact
+from nodetopo.cluster.agents.reports import AgentStatus
 from nodetopo.kube.backoff import Backoff
-from nodetopo.model.usage.amounts import PEAK_SECONDS
-from nodetopo.model.usage.stats_summary import SummaryReader
 
 
 class Schedule:
     def __init__(self, name: str, interval: float) -> None:
         self.news = asyncio.Event()
-        self.contact = Contact(found=False)
-        self.summaries = SummaryReader(PEAK_SECONDS)
-        self.kubelet_due = 0.0
+        self.status = AgentStatus(found=False)
         self._interval, self._offset = interval, interval * zlib.crc32(name.encode()) / 2**32
         self._retries = Backoff(first=1, cap=2 * interval)
         self._polls = Backoff(first=0.5, cap=2 * interval)

@@ -14,7 +14,7 @@ from nodetopo.model.objects.meta import Meta
 
 _POLICIES = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicies")
 _BINDINGS = Kind("admissionregistration.k8s.io/v1", "validatingadmissionpolicybindings")
-_NAME = "agent-own-node"  # within any prefix and suffix; the policy of 0.1 has no labels
+_NAME = "agent-own-node"  # within any prefix and suffix
 
 
 class _Condition(Value, frozen=True):

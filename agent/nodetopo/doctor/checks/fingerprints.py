@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from nodetopo.aggregator.freshness import describes
 from nodetopo.api.agent_advice import stale_fingerprint
 from nodetopo.api.documents import NodeDocument
-from nodetopo.cluster.freshness import describes
 from nodetopo.cluster.topology import Topology, to_topology
 from nodetopo.doctor.evidence import MOST_NODES, Evidence, TopologyObject
 from nodetopo.doctor.findings import Finding

@@ -4,13 +4,11 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from nodetopo.api.documents import AgentDocument
 from nodetopo.api.names import AGENT_LABELS, AGGREGATOR_LABELS
 from nodetopo.doctor.checks.confinement import confinement
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import Controller
-from nodetopo.doctor.probing import Probe
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube import reviews
 from nodetopo.kube.api import (
@@ -111,17 +109,10 @@ def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
 
 def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
     told = [(node.name, agent) for node in evidence.nodes if (agent := evidence.agent(node))]
-    if refusals := [(name, each) for name, agent in told for each in _forbidden(agent)]:
+    if refusals := [(name, each) for name, agent in told for each in agent.forbidden]:
         message = f"The agent is refused a permission on {counted(len(dict(refusals)), 'node')}."
         remedy = _APPLY_AGAIN.format("daemonset.yaml")
         yield Finding("PermissionMissing", "error", message, remedy, [*dict(refusals)], by_remark(refusals))
-
-
-def _forbidden(agent: AgentDocument | Probe) -> Sequence[str]:
-    if agent.forbidden is not None:
-        return agent.forbidden
-    # A released agent or aggregator has no such field, and gives the status only in its text.
-    return [each for each in (*agent.problems, *agent.warnings) if "(403)" in each or "status 403" in each]
 
 
 def _agent_needs(evidence: Evidence, agent: Controller) -> list[Need]:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 
 from nodetopo.api.documents import NodeDocument, PodDocument
+from nodetopo.api.fit_documents import FitAnswer, NodeFit
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding
-from nodetopo.kube.api import PODS, ApiError
+from nodetopo.kube.api import ApiError
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.quantity import is_extended
 from nodetopo.model.base.units import counted, duration
-from nodetopo.model.scheduling.fit_answer import FitAnswer, NodeFit
 
 _MOST_JUDGED = 20  # each is one question to `fit`
 _ZONE_REASONS = ("TopologyAffinityError", "UnexpectedAdmissionError")
@@ -65,12 +65,8 @@ def _nodes_with_room(pod: PodDocument, nodes: Sequence[NodeDocument]) -> set[str
 
 def _refused_by_zones(evidence: Evidence, pod: PodDocument, roomy: set[str]) -> list[NodeFit]:
     """The answers of those nodes with room whose zones refuse the pod. None at all if it fits somewhere."""
-    connection, path = evidence.connection, "/api/v1/fit"
     try:
-        try:
-            answer = connection.post(path, b"", FitAnswer, pod=pod.name, namespace=pod.namespace)
-        except InputError:  # a released aggregator takes no pod's name
-            answer = connection.post(path, evidence.api.request("GET", PODS.path(pod.name, pod.namespace)), FitAnswer)
+        answer = evidence.connection.post("/api/v1/fit", b"", FitAnswer, pod=pod.name, namespace=pod.namespace)
     except InputError as error:
         raise UnavailableError(f"cannot judge {pod.namespace}/{pod.name}: {error}") from None
     except ApiError as error:

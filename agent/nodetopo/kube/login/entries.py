@@ -1,6 +1,6 @@
 """A kubeconfig file, and its named clusters, contexts and users."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,14 @@ class Entry(NamedTuple):
     name: str
     fields: Fields  # without those that are empty, which kubectl takes as absent
     file: Path  # relative paths start beside it
+
+
+def chosen_context(paths: Iterable[Path], context: str) -> tuple[dict[Path, Fields], str]:
+    """The files' contents, and the name of the context to use, which is empty if there is none. Raises InputError."""
+    files = {path: read_kubeconfig(path) for path in dict.fromkeys(paths)}
+    # For kubectl the first file's current-context counts; the `kubernetes` package would take the last's.
+    current = next(filter(None, (content.get("current-context") for content in files.values())), "")
+    return files, (context or current) if files else ""
 
 
 def read_kubeconfig(path: Path) -> Fields:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from nodetopo.kube.credentials import Credentials, Impersonation
 from nodetopo.kube.login import exec_plugin, oidc
 from nodetopo.kube.login.choice import LoginChoice
-from nodetopo.kube.login.entries import Entry, Fields, find_entry, read_kubeconfig, required_entry
+from nodetopo.kube.login.entries import Entry, Fields, chosen_context, find_entry, required_entry
 from nodetopo.model.base.errors import InputError, printable
 
 
@@ -21,10 +21,8 @@ def from_kubeconfigs(choice: LoginChoice) -> Credentials | None:
     """The chosen context's credentials; None if there is no file, or no current context. Raises InputError."""
     paths = choice.files()
     try:
-        files = {path: read_kubeconfig(path) for path in dict.fromkeys(paths)}
-        # For kubectl the first file's current-context counts; the package would take the last's.
-        current = next(filter(None, (content.get("current-context") for content in files.values())), "")
-        return _resolve(files, choice.context or current, choice) if files and (choice.context or current) else None
+        files, context = chosen_context(paths, choice.context)
+        return _resolve(files, context, choice) if context else None
     except (ConfigException, OSError, TypeError, ValueError) as error:
         raise InputError(printable(f"cannot use the kubeconfig {os.pathsep.join(map(str, paths))}: {error}")) from None
 

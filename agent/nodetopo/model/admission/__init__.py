@@ -7,14 +7,17 @@ from nodetopo.model.admission.idle import idle_inventory
 from nodetopo.model.admission.merge_cost import slow_merge
 from nodetopo.model.admission.options import unmodelled
 from nodetopo.model.admission.possibilities import Possibilities
+from nodetopo.model.admission.replicas import Replicas
 from nodetopo.model.admission.restarting import readmit
-from nodetopo.model.admission.verdict import Outcome, Verdict
+from nodetopo.model.admission.verdict import Landings, Outcome, Verdict
 from nodetopo.model.admission.wording import amount_of, listed
 
 __all__ = [
     "Asks",
+    "Landings",
     "Outcome",
     "Possibilities",
+    "Replicas",
     "Verdict",
     "admit",
     "amount_of",

@@ -1,15 +1,15 @@
 """What a pod asks of the managers, whatever the node."""
 
-from functools import cached_property
-from typing import NamedTuple
-
-import msgspec
+import itertools
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 from nodetopo.model.base.quantity import CPU, Amounts, is_extended, is_memory
 from nodetopo.model.objects.demand import peak_demand
 from nodetopo.model.objects.pods import GUARANTEED, ContainerKind, Demand
 
 _KINDS = {"init": "init container", "sidecar": "sidecar", "app": "container"}
+_serials = itertools.count()
 
 
 class Ask(NamedTuple):
@@ -30,6 +30,8 @@ class Asks:
 
     def __init__(self, demand: Demand) -> None:
         self.demand = demand
+        self.serial = next(_serials)  # a key for caches that must not keep the demand alive
+        self.plans: dict[Hashable, Any] = {}  # first_fit's, by the kind of node
         self.containers = [
             Ask(
                 f"{_KINDS[each.kind]} {each.name}",
@@ -61,8 +63,3 @@ class Asks:
         self.pins_cpus_before_init = any(ask.kind != "init" for ask in pinning[: len(self.init_cpus)])
         # No manager of any node has a say. Behind a feature gate, some pin what a Guaranteed pod asks for as a whole.
         self.pins_nothing = demand.qos != GUARANTEED and not self.pod.devices
-
-    @cached_property
-    def key(self) -> bytes:
-        """Equal for equal demands."""
-        return msgspec.msgpack.encode(self.demand, order="sorted")

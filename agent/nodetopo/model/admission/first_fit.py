@@ -4,7 +4,6 @@ It counts replicas in bulk, and hands back to the managers wherever more than am
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from operator import ge, sub
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from nodetopo.model.admission.devices import take
 from nodetopo.model.admission.managers import Rules
 from nodetopo.model.admission.masks import zone_ids
 from nodetopo.model.admission.pools import Pools
-from nodetopo.model.admission.verdict import Zones
+from nodetopo.model.admission.verdict import Landings, Zones
 from nodetopo.model.base.quantity import CPU
 
 _CLOSED = -1  # in a zone that no hint offers, and as the need of a step that does not ask
@@ -40,13 +39,15 @@ class Filling(NamedTuple):
     admitted: int
     zones: Zones | None  # of the first pod's containers, if amounts decide them
     pools: Pools | None  # afterwards, if the managers may admit more
+    landings: Landings = ()  # empty under the policy none
 
 
 def fill(rules: Rules, pools: Pools, most: int) -> Filling:
     """Admit pods, up to `most`, for as long as it is simple. `pools` stays as it is."""
     asks, cpus, steered = rules.asks, pools.cpus, rules.policy != "none"
     zoned = tuple([name for name, pool in pools.devices.items() if pool.has_zones]) if steered and pools.devices else ()
-    plan = _plan(asks, rules.by_pod and steered, bool(cpus and steered), bool(pools.memory), zoned)
+    key = rules.by_pod and steered, bool(cpus and steered), bool(pools.memory), zoned
+    plan: _Plan | None = asks.plans[key] if key in asks.plans else asks.plans.setdefault(key, _plan(asks, *key))
     if not plan or (uneven := _uneven_zones(asks, cpus, steered)) is None:
         return Filling(0, None, pools)
     limit, is_tight = _node_limit(rules, pools, plan, most)
@@ -63,15 +64,19 @@ def fill(rules: Rules, pools: Pools, most: int) -> Filling:
     if not admitted:
         return Filling(0, None, pools)
     zones = {name: zone_ids(pools.zones[history[0][0][step]]) for name, step in plan.tied} if steered else None
+    landings = tuple(
+        (zone_ids(sum({pools.zones[placed[step]] for _, step in plan.tied})), times)
+        for placed, times in (history if steered else ())
+    )
     if is_tight or admitted == most:
-        return Filling(admitted, zones, None)
+        return Filling(admitted, zones, None, landings)
     pools = pools.copy()
     for placed, times in history:
         for step, row in zip(plan.steps, placed, strict=True):
             _charge(pools, dict(zip(plan.columns, step.keeps, strict=True)), pools.zones[row], times, step.pins_memory)
     unzoned = {name: asks.pod.devices[name] for name in pools.devices if name not in zoned}
     _charge(pools, unzoned | ({} if steered else {CPU: asks.pod.cpus}), -1, admitted, False)
-    return Filling(admitted, zones, pools)
+    return Filling(admitted, zones, pools, landings)
 
 
 def _node_limit(rules: Rules, pools: Pools, plan: _Plan, most: int) -> tuple[int, bool]:
@@ -175,7 +180,6 @@ def _charge(pools: Pools, amounts: dict[str, int], zone: int, times: int, pins_m
         pools.memory.allocate({name: times * size for name, size in amounts.items()}, zone, init=False)
 
 
-@lru_cache(maxsize=256)
 def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str, ...]) -> _Plan | None:
     """A pod's steps; None if the topology manager does not see its memory as the memory manager does."""
     sizes = sorted({name for ask in asks.containers for name in ask.memory}) if memory else []

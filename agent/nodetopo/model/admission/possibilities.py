@@ -12,7 +12,7 @@ from nodetopo.model.admission.judging import doubted, every_run
 from nodetopo.model.admission.managers import Rules
 from nodetopo.model.admission.picks import Reach
 from nodetopo.model.admission.pools import NodeFacts, Pools, facts_of, pools_of
-from nodetopo.model.admission.replicas import verdict_and_replicas
+from nodetopo.model.admission.replicas import Replicas, count_replicas
 from nodetopo.model.admission.verdict import UnknownError, Verdict
 from nodetopo.model.base.quantity import CPU, Amounts
 from nodetopo.model.objects.nodes import Node
@@ -89,22 +89,25 @@ class Possibilities:
 
     def judge(self, asks: Asks) -> Verdict:
         """A yes or a no only where it holds for each inventory, whatever the kubelet picks."""
-        return self.count(asks, 1)[0]
+        return self.count(asks, 1).verdict
 
-    def count(self, asks: Asks, most: int) -> tuple[Verdict, int]:
+    def count(self, asks: Asks, most: int) -> Replicas:
         """The verdict, and how many such pods, up to `most`, are certain to be admitted one after another."""
         if self._doubt:
-            return (_ADMITTED, most) if asks.pins_nothing else (self._doubt, 0)
-        verdict = None
+            return Replicas(_ADMITTED, most) if asks.pins_nothing else Replicas(self._doubt, 0)
+        common = None
         try:
             for each in self._members:
-                found, most = verdict_and_replicas(*each.meet(asks), most)
-                verdict = _common(verdict, found, each.inventory.policies) if verdict else found
-                if verdict.admitted is None:
-                    return verdict, 0
+                found = count_replicas(*each.meet(asks), most)
+                most = found.admitted
+                if common:
+                    verdict = _common(common.verdict, found.verdict, each.inventory.policies)
+                    found = Replicas(verdict, most, common.landings)
+                if (common := found).verdict.admitted is None:
+                    return Replicas(common.verdict, 0)
         except UnknownError as error:
-            return _unknown(error), 0
-        return verdict or _TOO_MANY, most
+            return Replicas(_unknown(error), 0)
+        return common or Replicas(_TOO_MANY, 0)
 
     def admit(self, pod: Pod, *, running: bool = False) -> "Possibilities":
         """Each way in which the kubelet may admit or reject the pod. If it is `running`, it was not rejected."""

@@ -10,6 +10,9 @@ SMT_ALIGNMENT_ERROR = "SMTAlignmentError"
 UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
 
 Zones = Mapping[str, tuple[int, ...]]  # by container; one that is tied to no zone is absent
+Landings = tuple[
+    tuple[tuple[int, ...], int], ...
+]  # in the order of admission: a pod's zones, and how many pods get them
 
 
 class Verdict(Value, frozen=True):

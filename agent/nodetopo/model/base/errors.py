@@ -20,3 +20,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def shortened(text: str, limit: int = 300) -> str:
+    """Other people's text for a message: printable, and cut to about `limit` characters."""
+    return printable(text[:limit]) + "..." * (len(text) > limit)

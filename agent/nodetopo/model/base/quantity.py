@@ -19,13 +19,18 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _SYNTAX = re.compile(r"([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d+)|([KMGTPE]i|[numkMGTPE])?)", re.ASCII)
 
 
-@lru_cache(maxsize=4096, typed=True)
 def parse_milli(quantity: Quantity) -> int:
     """Thousandths of a unit, rounded away from zero as the API server does."""
     text = str(quantity).strip()
-    match = _SYNTAX.fullmatch(text) if len(text) <= _LONGEST else None
-    if not match:
+    if len(text) > _LONGEST or (milli := _milli(text)) is None:
         raise InputError(f"{quoted(quantity)} is not a quantity such as 500m, 2 or 4Gi")
+    return milli
+
+
+@lru_cache(maxsize=4096)
+def _milli(text: str) -> int | None:
+    if not (match := _SYNTAX.fullmatch(text)):
+        return None
     sign, whole, fraction, exponent, suffix = match.groups("")
     digits = int(whole + fraction) * _BINARY.get(suffix, 1)
     power = (int(exponent) if exponent else _DECIMAL.get(suffix, 0)) + 3 - len(fraction)

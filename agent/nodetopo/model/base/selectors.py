@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.model.base.value import Value
+from nodetopo.model.base.value import StrictValue, Value
 
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
 
@@ -40,8 +40,7 @@ class Requirement(Value, frozen=True, forbid_unknown_fields=True):
     values: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        if not _KEY.fullmatch(self.key):
-            raise InputError(f"{quoted(self.key)} is not a label key")
+        check_label_key(self.key)
         values = self.values or ()
         if self.operator in ("In", "NotIn") and not values:
             raise InputError(f"the operator {self.operator} needs at least one value")
@@ -80,7 +79,7 @@ class Selector(Value, frozen=True):
         return ",".join(map(str, self.requirements))
 
 
-class LabelSelector(Value, frozen=True, forbid_unknown_fields=True):
+class LabelSelector(StrictValue, frozen=True):
     """A selector as API objects hold it."""
 
     match_labels: Mapping[str, str] | None = None
@@ -92,6 +91,11 @@ class LabelSelector(Value, frozen=True, forbid_unknown_fields=True):
     def selector(self) -> Selector:
         equal = (Requirement(key, "In", (value,)) for key, value in (self.match_labels or {}).items())
         return Selector((*equal, *(self.match_expressions or ())))
+
+
+def check_label_key(key: str) -> None:
+    if not _KEY.fullmatch(key):
+        raise InputError(f"{quoted(key)} is not a label key")
 
 
 def parse_selector(text: str) -> Selector:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import yaml
 
-from nodetopo.model.base.errors import InputError, printable, quoted
+from nodetopo.model.base.errors import InputError, quoted, shortened
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 64
@@ -18,6 +18,7 @@ MAX_DEPTH = 64
 T = TypeVar("T")
 Path = tuple[str | int, ...]
 
+_LONGEST_KEY, _LONGEST_CAUSE = 100, 1000  # in an error
 _MOST_JSON_VALUES = 200  # in one stream
 # Where YAML needs a space, text that was copied from a web page may have U+00A0, which YAML takes for a letter.
 _PASTED_SPACE = re.compile(r"^[- ]*+(?:[-\w./]++:)?\xa0", re.MULTILINE)
@@ -113,7 +114,9 @@ class Document:
 
 def path_text(path: Path) -> str:
     """Such as spec.containers[0].name."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+    return "".join(
+        f"[{step}]" if isinstance(step, int) else f".{shortened(step, _LONGEST_KEY)}" for step in path
+    ).lstrip(".")
 
 
 def read_documents(
@@ -124,7 +127,7 @@ def read_documents(
     A repeated key often hides a missing `---`, so it is an error. With `last_key_wins` it is among the `warnings`.
     """
     if len(raw) > limits.mebibytes << 20:
-        raise InputError(f"{printable(source)}: larger than the limit of {limits.mebibytes} MiB")
+        raise InputError(f"{shortened(source)}: larger than the limit of {limits.mebibytes} MiB")
     try:
         text = io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
     except UnicodeDecodeError as error:
@@ -150,7 +153,7 @@ def read_documents(
 
 
 def _error(source: str, line: int, cause: str) -> DocumentError:
-    return DocumentError(printable(f"{source}:{line + 1}: {cause}"), line + 1)
+    return DocumentError(f"{shortened(source)}:{line + 1}: {shortened(cause, _LONGEST_CAUSE)}", line + 1)
 
 
 def _syntax_cause(error: yaml.MarkedYAMLError, line: str) -> str:

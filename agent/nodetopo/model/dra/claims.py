@@ -2,14 +2,13 @@
 
 import sys
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Annotated, Any
 
 import msgspec
 
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.selectors import Requirement
-from nodetopo.model.base.value import Value
+from nodetopo.model.base.value import SharedValue, Value
 from nodetopo.model.dra.slices import DraDevice
 from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.pod_spec import Term
@@ -22,7 +21,7 @@ class Request(Value, frozen=True):
     has_tolerations: bool = False
 
 
-class ClaimSpec(Value, frozen=True):
+class ClaimSpec(SharedValue, frozen=True):
     """What a claim asks for. Claims from one template share the instance."""
 
     requests: tuple[Request, ...] = ()
@@ -56,7 +55,7 @@ class DeviceClass(Value, frozen=True):
     extended_resource: str = ""  # that it provides on nodes which lack it
 
 
-class Catalog(Value, frozen=True):
+class DraCatalog(Value, frozen=True):
     """What a pod's claims refer to. Claims and templates are keyed by namespace and name."""
 
     classes: Mapping[str, DeviceClass] = {}
@@ -200,10 +199,7 @@ def _spec(devices: _Devices) -> ClaimSpec:
             count = None if exactly.allocation_mode == "All" else exactly.count or 1
             selectors = _expressions(exactly.selectors)
             requests.append(Request(exactly.device_class_name, selectors, count, bool(exactly.tolerations)))
-    return _shared_spec(tuple(requests), unmodelled)
-
-
-_shared_spec = lru_cache(maxsize=1024)(ClaimSpec)
+    return ClaimSpec(tuple(requests), unmodelled).shared()
 
 
 def _allocation(wire: _Allocation) -> Allocation:

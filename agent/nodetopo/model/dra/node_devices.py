@@ -1,6 +1,6 @@
 """One node's DRA devices: where they are, and which claims hold them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nodetopo.model.base.value import Value
 from nodetopo.model.dra.claims import ResourceClaim
 from nodetopo.model.dra.slices import DevicePool, DraDevice, ResourceSlice, pools_of
+from nodetopo.model.objects.pods import Pod
 
 
 class DeviceCount(NamedTuple):
@@ -21,6 +22,7 @@ class Promise(NamedTuple):
     candidates: int
     wanted: int
     claim: str  # namespace/name, if pods can share it
+    pod: str = ""  # its UID
 
 
 class NodeDevices(Value, frozen=True):
@@ -37,6 +39,26 @@ class NodeDevices(Value, frozen=True):
             return self
         devices = (replace(each, zone=found.get(each.id)) if each.zone is None else each for each in self.devices)
         return replace(self, devices=tuple(devices))
+
+    def without(self, pod: Pod) -> "NodeDevices":
+        """The devices once the pod is gone. A claim gives its devices back when its last pod goes."""
+        if not self.devices:
+            return self
+
+        def remaining(claims: tuple[ResourceClaim, ...]) -> Iterator[ResourceClaim]:
+            for claim in claims:
+                if claim.namespace != pod.namespace or pod.name not in claim.reserved_for:
+                    yield claim
+                elif others := tuple(name for name in claim.reserved_for if name != pod.name):
+                    yield replace(claim, reserved_for=others)
+
+        holders = tuple(claims and tuple(remaining(claims)) for claims in self.holders)
+        promises = tuple(each for each in self.promises if each.claim or each.pod != pod.uid)
+        return replace(self, holders=holders, promises=promises)
+
+    def is_used_by(self, pod: Pod) -> bool:
+        claims = (claim for claims in self.holders for claim in claims)
+        return any(claim.namespace == pod.namespace and pod.name in claim.reserved_for for claim in claims)
 
     def zones(self) -> dict[str, int]:
         """The zone of each device that has one, by its id."""

@@ -14,6 +14,7 @@ from nodetopo.model.dra.cel_values import EVERYTHING, FUNCTIONS, device_variable
 from nodetopo.model.dra.slices import DraDevice
 
 _LONGEST = 10 * 1024  # as the API server allows
+_LONGEST_CACHED = 512
 _MOST_STEPS = 100_000  # for one question: a few seconds
 _MACROS = ("has", "bind", "filter", "all", "exists", "exists_one")
 _WRAPPERS = {"expr", "conditionalor", "conditionaland", "relation", "addition", "multiplication", "unary"}
@@ -26,6 +27,7 @@ class Selectors:
 
     def __init__(self) -> None:
         self._known: dict[str, tuple[set[str], dict[Hashable, bool | str]]] = {}
+        self._trees: dict[str, Any] = {}
         self.steps_left = _MOST_STEPS
 
     def match(self, expressions: tuple[str, ...], device: DraDevice) -> bool | str:
@@ -43,7 +45,9 @@ class Selectors:
         return True
 
     def _evaluate(self, expression: str, device: DraDevice, read: set[str]) -> bool | str:
-        tree = _parsed(expression)
+        if len(expression) > _LONGEST:
+            return f"a selector is longer than the limit of {_LONGEST} characters"
+        tree = self._trees.get(expression) or self._trees.setdefault(expression, _tree_of(expression))
         if isinstance(tree, str):
             return f"a selector {tree}"
         try:
@@ -95,11 +99,14 @@ def _environment() -> celpy.Environment:
     return celpy.Environment()
 
 
-@lru_cache(maxsize=256)
+def _tree_of(expression: str) -> Any:
+    """A tree takes hundreds of times the memory of its text, so only those of short selectors outlast a question."""
+    return _parsed(expression) if len(expression) <= _LONGEST_CACHED else _parsed.__wrapped__(expression)
+
+
+@lru_cache(maxsize=64)
 def _parsed(expression: str) -> Any:
     """The tree, or else what keeps it from being evaluated."""
-    if len(expression) > _LONGEST:
-        return f"is longer than the limit of {_LONGEST} characters"
     plain = _STRING_OR_OPTIONAL.sub(lambda found: found[1] or f'.fieldOr("{found[2]}", ', expression)
     try:
         tree = flattened(_environment().compile(plain))

@@ -9,13 +9,16 @@ from nodetopo.model.objects.pod_spec import PodSpec
 
 _OF_POD = (
     *("containers", "initContainers", "resources", "resourceClaims"),
-    *("nodeName", "nodeSelector", "affinity", "tolerations"),
+    *("nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"),
+    *("priorityClassName", "runtimeClassName"),
 )
 _HOMES = dict.fromkeys(_OF_POD, "the pod's spec") | {
     "resources": "a container",
     "limits": "resources",
     "requests": "resources",
     "nodeAffinity": "affinity",
+    "podAffinity": "affinity",
+    "podAntiAffinity": "affinity",
 }
 _BY_STEM = {field.lower().rstrip("s"): field for field in _HOMES}
 

@@ -7,7 +7,17 @@ from typing import Any
 from nodetopo.model.base.value import Value
 from nodetopo.model.base.yaml_documents import Document, Path
 
-_TEXT_FIELDS = ("nodeSelector", "name", "namespace", "value", "values")
+_TEXT_FIELDS = (
+    "nodeSelector",
+    "labels",
+    "matchLabels",
+    "name",
+    "claimName",
+    "namespace",
+    "namespaces",
+    "value",
+    "values",
+)
 _LONGEST_NAME = 253
 
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -9,22 +10,23 @@ from nodetopo.model.base.errors import InputError, printable, quoted
 from nodetopo.model.base.value import Value
 from nodetopo.model.base.yaml_documents import Path, SizeLimits, path_text, read_documents
 from nodetopo.model.manifests import mistakes
-from nodetopo.model.manifests.dra_objects import DRA_GROUP, DraObjects, read_dra_objects
+from nodetopo.model.manifests.companions import DRA_GROUP, Companions, read_companions
 from nodetopo.model.manifests.objects import ManifestObject, objects_in
-from nodetopo.model.manifests.resources import read_demand
+from nodetopo.model.manifests.resources import ErrorAt, check_resources
 from nodetopo.model.manifests.roles import holders, replica_count, role_names
 from nodetopo.model.manifests.shapes import Shape, shapes_in
 from nodetopo.model.objects.pod_spec import PodSpec
-from nodetopo.model.objects.pods import Demand
+from nodetopo.model.objects.pod_volumes import VolumeClaimTemplate
 
 MAX_WORKLOADS = 50
 REQUEST_LIMITS = SizeLimits()
 FILE_LIMITS = SizeLimits(mebibytes=16, aliases=5000, values=2_000_000)  # a chart's CRDs alone can be several MiB
 GATED = "SchedulingGated"  # the API server's own reason for PodScheduled, which outlasts the gates
-ORIGIN = "nodetopo.io/stands-for"  # the annotation by which a stand-in tells what it was read from
 
 _GROUPS = ("", "apps", "batch", "extensions")
 _DESCRIBING_GROUPS = ("apiextensions.k8s.io", DRA_GROUP)  # schemas and devices, which only look like requests
+_NAMED_BY_PODS = ("ServiceAccount", "PriorityClass", "RuntimeClass")
+_MOST_WORKLOAD_BYTES = 128 << 10
 _TEMPLATE = ("template", "spec")
 # Where Kubernetes' own kinds must have their pod's spec. In these a mistake on the way is an error.
 _SPECS: dict[str, Path] = {
@@ -46,23 +48,45 @@ class Origin(Value, frozen=True):
     also_asks: str = ""  # where the object asks for resources outside its templates
 
 
-class Workload(Value, frozen=True):
+class DryRun(Value, frozen=True):
+    """What the API server said to a dry run of the pod. If it took the pod, the workload has the spec that it gave."""
+
+    refusal: str = ""
+
+
+class Workload(Value, frozen=True, omit_defaults=True):
+    """A pod template and its count, with only the fields that decide where its pods can run."""
+
     origin: Origin
     namespace: str
     name: str
     replicas: int
     spec: PodSpec
-    demand: Demand
-    claims_volumes: bool = False
     labels: Mapping[str, str] = {}  # of its pods
-    bound_to: str = ""  # for a pod that exists, the node that it was given
+    claim_templates: tuple[VolumeClaimTemplate, ...] = ()  # a StatefulSet's volumeClaimTemplates
+    first_ordinal: int = 0  # of a StatefulSet's pods
+    dry_run: DryRun | None = None
+    # Of a pod that exists:
+    uid: str = ""
+    bound_to: str = ""  # the node that it was given
     phase: str = ""
-    seen_by_scheduler: bool = False  # for a pod that exists, whether one has set its condition PodScheduled
-    generated_claims: Mapping[str, str] = {}  # for a pod that waits, the claims that were made from its templates
+    seen_by_scheduler: bool = False  # whether one has set its condition PodScheduled
+
+    def check(self, error: ErrorAt) -> None:
+        """Raises what `error` makes of the first mistake, or of a workload that is too large."""
+        check_resources(self.spec, error)
+        if len(msgspec.json.encode(self)) > _MOST_WORKLOAD_BYTES:
+            limit = f"the limit of {_MOST_WORKLOAD_BYTES >> 10} KiB"
+            raise error((), f"the pod's labels, resources, volume claims and scheduling rules are larger than {limit}")
 
     @property
     def kind(self) -> str:
         return self.origin.kind
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether Kubernetes' own controllers make its pods, which are then just as the template says."""
+        return self.kind in _SPECS and not self.origin.role
 
     @property
     def title(self) -> str:
@@ -81,7 +105,19 @@ class PassedOver(Value, frozen=True):
 class Manifest(Value, frozen=True):
     workloads: list[Workload]  # at least one
     passed_over: list[PassedOver] = []
-    dra: DraObjects = msgspec.field(default_factory=DraObjects)
+    companions: Companions = msgspec.field(default_factory=Companions)
+    # These are for a dry run, and are never sent to the aggregator:
+    pods: list[dict[str, Any]] = []  # each workload's metadata and spec, as written
+    names: frozenset[tuple[str, str]] = frozenset()  # the kind and name of each object that a pod may name
+
+
+class _Ordinals(Value, frozen=True):
+    start: int = 0
+
+
+class _Stateful(Value, frozen=True):
+    volume_claim_templates: tuple[VolumeClaimTemplate, ...] = ()
+    ordinals: _Ordinals = _Ordinals()
 
 
 class _Condition(Value, frozen=True):
@@ -110,6 +146,7 @@ def read_manifest(raw: bytes, source: str, namespace: str = "", limits: SizeLimi
     objects = list(objects_in(documents))
     namespace = namespace or "default"
     workloads: list[Workload] = []
+    pods: list[dict[str, Any]] = []
     unjudged: list[tuple[ManifestObject, Shape]] = []
     for found in objects:
         specs, asks = _shapes(found)
@@ -120,10 +157,12 @@ def read_manifest(raw: bytes, source: str, namespace: str = "", limits: SizeLimi
             raise found.document.error(found.path, f"more than the limit of {MAX_WORKLOADS} workloads")
         also_asks = _place(found, asks[0]) if asks and not whole else ""
         for spec, role in zip(specs, role_names(found, specs), strict=True):
-            workloads.append(_workload(found, spec, _origin(found, role, also_asks), namespace))
+            workloads.append(_workload(found, spec, role, also_asks, namespace))
+            pods.append(_written_pod(found, spec))
     passed_over = [_passed_over(found, ask, namespace) for found, ask in unjudged]
     if workloads:
-        return Manifest(workloads, passed_over, read_dra_objects(objects, namespace))
+        names = frozenset((each.kind, each.names()[1]) for each in objects if each.kind in _NAMED_BY_PODS)
+        return Manifest(workloads, passed_over, read_companions(objects, namespace), pods, names)
     if unjudged:
         found = unjudged[0][0]
         raise found.document.error((*found.path, "kind"), passed_over[0].message)
@@ -156,37 +195,45 @@ def _is_standard(found: ManifestObject) -> bool:
     return found.group in _GROUPS and found.kind in _SPECS
 
 
-def _origin(found: ManifestObject, role: str, also_asks: str) -> Origin:
-    metadata = found.data.get("metadata")
-    metadata = metadata if isinstance(metadata, dict) else {}
-    if isinstance(notes := metadata.get("annotations"), dict) and ORIGIN in notes:
-        return found.document.convert(Origin, (*found.path, "metadata", "annotations", ORIGIN))
-    return Origin(found.kind, role, "uid" in metadata, also_asks)
-
-
-def _workload(found: ManifestObject, path: Path, origin: Origin, namespace: str) -> Workload:
+def _workload(found: ManifestObject, path: Path, role: str, also_asks: str, namespace: str) -> Workload:
     document = found.document
     own_namespace, name = found.names()
     mistakes.check_spec(document, path)
     spec = document.convert(PodSpec, path)
     mistakes.check_claims(document, path, spec)
     status = document.convert(_Pod, found.path).status if found.kind == "Pod" else _PodStatus()
-    metadata = document.at(path[:-1]).get("metadata") if path[-1] == "spec" else None
-    labels = metadata.get("labels") if isinstance(metadata, dict) else None
-    return Workload(
-        origin,
+    uid = str(found.data.get("metadata", {}).get("uid", ""))
+    labels = _written_pod(found, path)["metadata"].get("labels")
+    with_templates = (at for at, data in holders(found, path) if data.get("volumeClaimTemplates"))
+    stateful = next((document.convert(_Stateful, at) for at in with_templates), _Stateful())
+    workload = Workload(
+        Origin(found.kind, role, bool(uid), also_asks),
         own_namespace or namespace,
         name,
         replica_count(found, path),
         # In a pod that exists, nodeName is the scheduler's choice and not the author's.
-        msgspec.structs.replace(spec, node_name="") if status.phase else spec,
-        read_demand(document, path, spec),
-        any(data.get("volumeClaimTemplates") for _, data in holders(found, path)) or spec.claims_volumes,
+        placement_spec(msgspec.structs.replace(spec, node_name="") if status.phase else spec),
         {key: str(value) for key, value in labels.items()} if isinstance(labels, dict) else {},
-        spec.node_name if status.phase else "",
-        status.phase,
-        any(each.type == "PodScheduled" and each.reason != GATED for each in status.conditions),
+        stateful.volume_claim_templates,
+        stateful.ordinals.start,
+        uid=uid if status.phase else "",
+        bound_to=spec.node_name if status.phase else "",
+        phase=status.phase,
+        seen_by_scheduler=any(each.type == "PodScheduled" and each.reason != GATED for each in status.conditions),
     )
+    workload.check(lambda within, cause: document.error((*path, *within), cause))
+    return workload
+
+
+def placement_spec(spec: PodSpec) -> PodSpec:
+    """The spec without the volumes that no scheduler looks at, such as Secrets."""
+    volumes = (each for each in spec.volumes if each.persistent_volume_claim or each.ephemeral or each.disk)
+    return msgspec.structs.replace(spec, volumes=tuple(volumes))
+
+
+def _written_pod(found: ManifestObject, spec: Path) -> dict[str, Any]:
+    metadata = found.document.at(spec[:-1]).get("metadata") if spec[-1] == "spec" else None
+    return {"metadata": metadata if isinstance(metadata, dict) else {}, "spec": found.document.at(spec)}
 
 
 def _place(found: ManifestObject, ask: Shape) -> str:

@@ -16,6 +16,9 @@ class Taint(Value, frozen=True):
     value: str = ""
 
 
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")  # a controller sets it on each cordoned node
+
+
 class Node(Value, frozen=True):
     uid: str
     name: str

@@ -1,41 +1,51 @@
 """The parts of a pod's spec that decide where it can run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import msgspec
 
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.selectors import Requirement
-from nodetopo.model.base.value import Value
+from nodetopo.model.base.value import StrictValue, Value
 from nodetopo.model.objects.nodes import Node, Taint
+from nodetopo.model.objects.pod_affinity import PREFERRED, REQUIRED, PodAffinity, SpreadConstraint
+from nodetopo.model.objects.pod_volumes import PodVolume
 
-CLAIMED_VOLUMES = ("persistentVolumeClaim", "ephemeral")
-
-
-class _Strict(Value, frozen=True, forbid_unknown_fields=True):
-    """A part of the spec in which a misspelt field would silently change the answer."""
+_EVERY_ADDRESS = "0.0.0.0"
 
 
-class ResourcesJson(_Strict, frozen=True):
+class ResourcesJson(StrictValue, frozen=True):
     requests: Mapping[str, Any] = {}
     limits: Mapping[str, Any] = {}
     claims: tuple[Any, ...] = ()
 
 
-class _Port(Value, frozen=True):
+class Port(Value, frozen=True, omit_defaults=True):
     host_port: int = 0
     container_port: int = 0
+    host_ip: str = msgspec.field(default=_EVERY_ADDRESS, name="hostIP")
+    protocol: Literal["", "TCP", "UDP", "SCTP"] = "TCP"
+
+    def collides(self, other: "Port") -> bool:
+        """Whether two host ports cannot be used on one node."""
+        if (self.host_port, self.protocol) != (other.host_port, other.protocol):
+            return False
+        return self.host_ip == other.host_ip or _EVERY_ADDRESS in (self.host_ip, other.host_ip)
+
+    def __str__(self) -> str:
+        address = "" if self.host_ip == _EVERY_ADDRESS else f" of {self.host_ip}"
+        return f"{self.host_port}/{self.protocol}{address}"
 
 
-class ContainerJson(Value, frozen=True):
+class ContainerJson(Value, frozen=True, omit_defaults=True):
     name: str
     restart_policy: str = ""
     resources: ResourcesJson = ResourcesJson()
-    ports: tuple[_Port, ...] = ()
+    ports: tuple[Port, ...] = ()
 
 
-class Toleration(_Strict, frozen=True):
+class Toleration(StrictValue, frozen=True):
     key: str = ""
     operator: Literal["", "Equal", "Exists"] = ""
     value: str = ""
@@ -53,7 +63,7 @@ class Toleration(_Strict, frozen=True):
         return matches and self.key in ("", taint.key) and self.effect in ("", taint.effect)
 
 
-class Term(_Strict, frozen=True):
+class Term(StrictValue, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
@@ -72,7 +82,7 @@ class Term(_Strict, frozen=True):
         return " and ".join(map(str, self.match_expressions + self.match_fields)) or "an empty term"
 
 
-class _NodeSelector(_Strict, frozen=True):
+class NodeSelector(StrictValue, frozen=True):
     node_selector_terms: tuple[Term, ...]
 
     def __post_init__(self) -> None:
@@ -80,29 +90,22 @@ class _NodeSelector(_Strict, frozen=True):
             raise InputError("nodeSelectorTerms needs at least one term")
 
 
-_REQUIRED, _PREFERRED = (f"{word}DuringSchedulingIgnoredDuringExecution" for word in ("required", "preferred"))
+class _NodeAffinity(StrictValue, frozen=True):
+    required: NodeSelector | None = msgspec.field(default=None, name=REQUIRED)
+    preferred: Any = msgspec.field(default=None, name=PREFERRED)
 
 
-class _NodeAffinity(_Strict, frozen=True):
-    required: _NodeSelector | None = msgspec.field(default=None, name=_REQUIRED)
-    preferred: Any = msgspec.field(default=None, name=_PREFERRED)
-
-
-class _PodAffinity(Value, frozen=True):
-    required: tuple[Any, ...] = msgspec.field(default=(), name=_REQUIRED)
-
-
-class _Affinity(_Strict, frozen=True):
+class Affinity(StrictValue, frozen=True):
     node_affinity: _NodeAffinity = _NodeAffinity()
-    pod_affinity: _PodAffinity = _PodAffinity()
-    pod_anti_affinity: _PodAffinity = _PodAffinity()
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
 
 
 class _Named(Value, frozen=True):
     name: str = ""
 
 
-class PodSpec(Value, frozen=True):
+class PodSpec(Value, frozen=True, omit_defaults=True):
     containers: tuple[ContainerJson, ...]
     init_containers: tuple[ContainerJson, ...] = ()
     resources: ResourcesJson = ResourcesJson()
@@ -110,15 +113,19 @@ class PodSpec(Value, frozen=True):
     node_name: str = ""
     scheduler_name: str = ""
     node_selector: Mapping[str, str] = {}
-    affinity: _Affinity = _Affinity()
+    affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     os: _Named = _Named()
     host_network: bool = False
     runtime_class_name: str = ""
-    topology_spread_constraints: tuple[Any, ...] = ()
+    priority_class_name: str = ""
+    priority: int | None = None
+    preemption_policy: str = ""
+    active_deadline_seconds: int | None = None
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     scheduling_gates: tuple[_Named, ...] = ()
     resource_claims: tuple[Any, ...] = ()
-    volumes: tuple[Mapping[str, Any], ...] = ()
+    volumes: tuple[PodVolume, ...] = ()
 
     @property
     def required_terms(self) -> tuple[Term, ...]:
@@ -136,25 +143,19 @@ class PodSpec(Value, frozen=True):
         return self.os.name in ("", node.labels.get("kubernetes.io/os", "linux"))
 
     @property
-    def depends_on_other_pods(self) -> bool:
-        """Whether the pods around it, and not only their amounts, decide where it may run."""
-        affinity, spread = self.affinity, self.topology_spread_constraints
-        return bool(
-            self.uses_host_ports
-            or affinity.pod_affinity.required
-            or affinity.pod_anti_affinity.required
-            or any(not isinstance(each, dict) or each.get("whenUnsatisfiable") != "ScheduleAnyway" for each in spread)
-        )
+    def hard_spread(self) -> tuple[SpreadConstraint, ...]:
+        """The topology spread constraints that can keep the pod off a node."""
+        return tuple(each for each in self.topology_spread_constraints if each.when_unsatisfiable == "DoNotSchedule")
 
-    @property
-    def claims_volumes(self) -> bool:
-        return any(kind in volume for volume in self.volumes for kind in CLAIMED_VOLUMES)
 
-    @property
-    def host_ports(self) -> frozenset[int]:
-        ports = [port for each in self.init_containers + self.containers for port in each.ports]
-        return frozenset(port.host_port or port.container_port for port in ports if port.host_port or self.host_network)
-
-    @property
-    def uses_host_ports(self) -> bool:
-        return bool(self.host_ports)
+def host_ports(
+    containers: Iterable[ContainerJson], init_containers: Iterable[ContainerJson], *, host_network: bool = False
+) -> tuple[Port, ...]:
+    """The host ports that a pod holds while it runs. With the host's network, every declared port is one."""
+    sidecars = (each for each in init_containers if each.restart_policy == "Always")
+    return tuple(
+        Port(number, host_ip=port.host_ip or _EVERY_ADDRESS, protocol=port.protocol or "TCP")
+        for container in (*sidecars, *containers)
+        for port in container.ports
+        if (number := port.host_port or host_network * port.container_port) > 0
+    )

@@ -42,20 +42,6 @@ def bundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[Devi
     return _in_order(kept), _with_devices(holdings, held)
 
 
-def unbundle(devices: Sequence[Device], holdings: Sequence[H]) -> tuple[tuple[Device, ...], tuple[H, ...]]:
-    """One Device for each unit, with made-up ids, for a reader that knows no `count`."""
-    units = {
-        (each.resource, each.id): [f"{each.id}#{n}" for n in range(each.count)] for each in devices if each.count > 1
-    }
-
-    def names(resource: str, *ids: str) -> tuple[str, ...]:
-        return tuple(unit for name in ids for unit in units.get((resource, name), [name]))
-
-    singles = (replace(each, id=name, count=1) for each in devices for name in names(each.resource, each.id))
-    held = [{resource: names(resource, *ids) for resource, ids in each.devices.items()} for each in holdings]
-    return tuple(singles), _with_devices(holdings, held)
-
-
 def _in_order(devices: Sequence[Device]) -> tuple[Device, ...]:
     return tuple(sorted(devices, key=lambda each: (each.resource, each.id)))
 

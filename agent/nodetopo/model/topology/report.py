@@ -16,9 +16,6 @@ from nodetopo.model.usage.amounts import Usage, Used
 
 BaseUnits = Mapping[str, int | float]
 
-# An aggregator sends this header to say that it sums `Device.count`. One that does not is sent single devices.
-BUNDLES_HEADER = "X-Nodetopo-Bundles"
-
 
 class SupplyReport(Value, frozen=True):
     capacity: BaseUnits
@@ -55,7 +52,7 @@ class Report(Value, frozen=True, kw_only=True):
     scanned_at: float  # Unix time of the last good scan
     problems: tuple[str, ...] = ()  # why the agent is not ready; the rest may then be out of date
     warnings: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] | None = None  # those of both that come from a 403; None from an older agent
+    forbidden: tuple[str, ...] = ()  # those of both that come from a 403
     overwritten: Overwrite | None = None
     policies: Policies
     zones: tuple[ZoneReport, ...]
@@ -68,7 +65,7 @@ class Report(Value, frozen=True, kw_only=True):
     devices: tuple[Device, ...]
     usage: Usage | None = None
     # The API server's UIDs of the pods whose admission is over and whose holdings, if any, are all in `containers`.
-    # What any other pod holds there may be a part only. None from an agent that does not tell.
+    # What any other pod holds there may be a part only. None from an agent without an API server.
     accounted_pods: tuple[str, ...] | None = None
     namespace: str = ""  # if set, what the pods of other namespaces hold is missing, and looks free
     dra_zones: Mapping[str, int] = {}  # of the node's DRA devices by driver/pool/device, where known

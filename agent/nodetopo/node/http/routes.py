@@ -10,8 +10,6 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from nodetopo.kube.api import JSON, Api
 from nodetopo.model.base.errors import InputError, printable
-from nodetopo.model.topology.bundles import unbundle
-from nodetopo.model.topology.report import BUNDLES_HEADER
 from nodetopo.node.agent import Agent
 from nodetopo.node.http.server import ReadOnlyServer, Response
 from nodetopo.serving.access import TOKEN_HEADER, Access
@@ -49,18 +47,14 @@ class AgentServer:
         if not self._rendering.acquire(timeout=REQUEST_SECONDS):
             return _text(HTTPStatus.TOO_MANY_REQUESTS, ["too many requests"])
         try:
-            return self._render(path, headers)
+            return self._render(path)
         finally:
             self._rendering.release()
 
-    def _render(self, path: str, headers: Message) -> Response:
+    def _render(self, path: str) -> Response:
         if path == "/metrics":
             return Response(HTTPStatus.OK, generate_latest(self._agent.registry), CONTENT_TYPE_PLAIN_0_0_4)
         if report := self._agent.report():
-            # An older aggregator would take each bundle for one device, and misjudge pods.
-            if str(headers.get("User-Agent", "")).startswith("nodetopo/") and BUNDLES_HEADER not in headers:
-                devices, containers = unbundle(report.devices, report.containers)
-                report = msgspec.structs.replace(report, devices=devices, containers=containers)
             return Response(HTTPStatus.OK, msgspec.json.encode(report), JSON)
         return _text(HTTPStatus.SERVICE_UNAVAILABLE, self._agent.problems())
 

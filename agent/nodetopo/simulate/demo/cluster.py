@@ -13,8 +13,8 @@ import yaml
 from msgspec.structs import replace
 
 from nodetopo.aggregator.process import Aggregator
+from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.api.documents import Cluster, NodeDetail
-from nodetopo.cluster import settings as cluster_settings
 from nodetopo.kube import api
 from nodetopo.kube.memory import MemoryApi
 from nodetopo.model.base.errors import UnavailableError
@@ -50,7 +50,7 @@ class Demo:
         self._kubelets: dict[str, StateDirectory] = {}
         listener = cleanup.enter_context(listen(ServerOptions(port=0)))
         self._reports = NodeServer(listener, self._simulator, lambda name: self._agents[name].report())
-        settings = cluster_settings.ClusterSettings(
+        settings = AggregatorSettings(
             agent_url=self._reports.agent_url,
             usage_interval=_USAGE_SECONDS,
             topology_grace=_GRACE_SECONDS,
@@ -77,8 +77,8 @@ class Demo:
         self._cleanup.callback(self.aggregator.stop)
         self.aggregator.start()
         wait(self._is_aggregated, "the aggregator")
-        node_states = self.aggregator.routes.state.node_states
-        self._simulator.workers.start("churn", partial(self._control_plane.churn, node_states, ended))
+        snapshot = self.aggregator.routes.state.cluster.snapshot
+        self._simulator.workers.start("churn", partial(self._control_plane.churn, snapshot, ended))
 
     def write_manifest(self, workload: workloads.DemoWorkload) -> Path:
         """A file for `nodetopo fit`, which lasts as long as the demo."""

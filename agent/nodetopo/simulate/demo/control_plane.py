@@ -27,8 +27,11 @@ from nodetopo.kube.api import (
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.quantity import format_quantity, total
 from nodetopo.model.objects.pod_json import decode_pod
-from nodetopo.model.scheduling.node_state import NodeState
-from nodetopo.model.scheduling.scoring import best_node
+from nodetopo.model.placement.cluster_pod import cluster_pod
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.request import PodRequest
+from nodetopo.model.placement.scoring import best_node
+from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.workloads import DemoWorkload
 from nodetopo.simulate.machine import Machine
@@ -78,25 +81,25 @@ class ControlPlane:
             quota = {"spec": {"hard": hard}, "status": {"hard": hard, "used": used}}
             apply(self._api, QUOTAS.path("compute", namespace), quota)
 
-    def churn(self, node_states: Callable[[], Mapping[str, NodeState]], stopped: threading.Event) -> None:
+    def churn(self, snapshot: Callable[[], ClusterSnapshot], stopped: threading.Event) -> None:
         """Pods come and go, but not on the nodes whose state is there to be looked at."""
         alive = {workload.name: deque[str]() for workload in workloads.PASSING}
         while not stopped.wait(_STEP_SECONDS):
             workload = self._random.choice(workloads.PASSING)
             replicas = alive[workload.name]
             wanted = self._random.randint(1, _REPLICAS)
-            if len(replicas) < wanted and (node := self._choose_node(workload, node_states())):
+            if len(replicas) < wanted and (node := self._choose_node(workload, snapshot())):
                 replicas.append(self._replica_name(workload))
                 self.add_pod(workload, replicas[-1], node)
             elif replicas:
                 self._api.request("DELETE", PODS.path(replicas.popleft(), workload.namespace))
             self.update_quotas()
 
-    def _choose_node(self, workload: DemoWorkload, states: Mapping[str, NodeState]) -> str | None:
+    def _choose_node(self, workload: DemoWorkload, snapshot: ClusterSnapshot) -> str | None:
         """The node that the extender's filter and scores choose for the workload."""
-        pod = decode_pod(msgspec.json.encode(workload.pod()))
+        request = PodRequest(cluster_pod(decode_pod(msgspec.json.encode(workload.pod()))))
         names = (name for name in self._nodes_of(workload) if name not in workloads.STILL_NODES)
-        chosen = best_node((states[name] for name in names), pod.demand)
+        chosen = best_node(Judge(request, snapshot), (snapshot[name] for name in names))
         return chosen.node.name if chosen else None
 
     def _add_unschedulable(self, workload: DemoWorkload) -> None:

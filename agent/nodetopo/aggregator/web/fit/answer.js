@@ -13,7 +13,7 @@ export function fitAnswer(answer, unfolded, plan) {
   const workloads = [answer, ...answer.others];
   const refused = workloads.find((each) => each.items.length > 0 && !each.fits);
   return [
-    (answer.passedOver ?? []).map((each) => note(prose(each.message), "warn")),
+    answer.passedOver.map((each) => note(prose(each.message), "warn")),
     answer.together && together(answer.together),
     workloads.map((each, index) => workload(each, index, unfolded, each === refused && plan)),
   ];
@@ -59,7 +59,8 @@ function workload(answer, index, unfolded, plan) {
       return group(each, ...folded(`${index} ${place}`, nodes, NODES_A_GROUP, "node"));
     }),
     moreGroups,
-    unchecked.length > 0 && h("p.footnote", `Not checked: ${unchecked.join("; ")}.`),
+    unchecked.length > 0 &&
+      note(prose(`Not checked: ${unchecked.join("; ")}. \`nodetopo fit\` checks that with a dry run.`), "warn"),
   );
 }
 
@@ -67,16 +68,18 @@ function headline({ kind, fits, replicas, items }) {
   if (!items.length) return h("h3.bad", "There is no node to try.");
   const [fitting, unknown] = [true, null].map((verdict) => items.filter((item) => item.fits === verdict).length);
   const nodes = `${count(items.length, "node")}${unknown ? `; unknown on ${number(unknown)}` : ""}`;
+  const running = `${number(replicas.running)} of the ${count(replicas.wanted, "replica")} that it wants`;
   if (!fitting) {
-    return h("h3", { class: toneOf(fits) }, `${unknown ? "Not known to fit on any" : "Fits on none"} of ${nodes}.`);
+    const none = `${unknown ? "Not known to fit on any" : "Fits on none"} of ${nodes}.`;
+    return h("h3", { class: toneOf(fits) }, replicas.running ? `It runs ${running}. One more: ${none}` : none);
   }
   const short = replicas.fit < replicas.wanted;
-  const room = `${unknown ? "at least " : short ? "only " : ""}${count(replicas.fit, "replica")}`;
+  const bound = unknown || replicas.atLeast ? "at least " : short ? "only " : "";
   const wanted = kind === "Pod" ? "" : `; it wants ${number(replicas.wanted)}`;
-  return h(
-    short ? "h3.warn" : "h3.good",
-    `Fits on ${number(fitting)} of ${nodes}. There is room for ${room}${wanted}.`,
-  );
+  const room = replicas.running
+    ? `It runs ${running}, and there is room for ${bound}${number(replicas.fit - replicas.running)} more.`
+    : `There is room for ${bound}${count(replicas.fit, "replica")}${wanted}.`;
+  return h(short ? "h3.warn" : "h3.good", `Fits on ${number(fitting)} of ${nodes}. ${room}`);
 }
 
 function group({ fits, reason, message, count: size }, shown, more) {
@@ -97,10 +100,14 @@ function group({ fits, reason, message, count: size }, shown, more) {
   );
 }
 
-function zonesOf({ containers, zones }) {
+/** Where the replicas go, and where the first one's containers go if that is not one place. */
+function zonesOf({ containers, zones, replicas, zoneReplicas }) {
+  if (!zones.length) return "not tied to a zone";
   const each = Object.entries(containers).map(([name, where]) => [name, where.join("+")]);
-  if (new Set(each.map(([, where]) => where)).size > 1) {
-    return each.map(([name, where]) => `${name} in ${where}`).join(", ");
-  }
-  return zones.length ? `in ${zones.join("+")}` : "not tied to a zone";
+  const apart = new Set(each.map(([, where]) => where)).size > 1;
+  const first = apart ? each.map(([name, where]) => `${name} in ${where}`).join(", ") : `in ${zones.join("+")}`;
+  const counts = Object.entries(zoneReplicas).map(([where, size]) => `${number(size)} in ${where}`);
+  if (replicas === 1 || (counts.length === 1 && !apart)) return first;
+  if (!counts.length) return `the first ${apart ? "with " : ""}${first}; no policy chooses their zones`;
+  return apart ? `${counts.join(", ")}; the first with ${first}` : counts.join(", ");
 }

@@ -1,0 +1,78 @@
+"""The documents of /api/v1/plan/ and of `nodetopo plan -o json`. Every field is always there; a null is unknown."""
+
+from msgspec import field
+
+from nodetopo.model.base.value import Value
+from nodetopo.model.topology.report import BaseUnits
+
+
+class Plan(Value, frozen=True, kw_only=True):
+    fits: bool | None
+    message: str  # the answer in a sentence
+    notes: tuple[str, ...] = ()  # what the answer rests on, or leaves out
+    age: float = 0  # seconds for which one of the aggregator's watches has been broken
+
+
+class Move(Value, frozen=True):
+    """A pod to delete, so that its controller creates it again. It may come back to another zone of its own node."""
+
+    namespace: str
+    name: str
+    source: str = field(name="from")
+    to: str
+
+
+class AskedPod(Value, frozen=True):
+    kind: str
+    namespace: str
+    name: str
+    requested: BaseUnits
+
+
+class LargestPod(Value, frozen=True):
+    """The pod that was asked about, cut down until it fits a node as it is."""
+
+    node: str
+    requested: BaseUnits
+
+
+class RoomPlan(Plan, frozen=True, kw_only=True):
+    pod: AskedPod
+    node: str = ""  # where the pod fits after the moves
+    moves: tuple[Move, ...] = ()  # in the order to carry out
+    fewest: bool = False  # no plan has fewer moves
+    largest: LargestPod | None = None
+    unchecked: tuple[str, ...] = ()  # as in `fit`'s answer
+
+    @property
+    def needs_dry_run(self) -> bool:
+        return bool(self.unchecked)
+
+    @property
+    def some_node(self) -> str:
+        return self.node or (self.largest.node if self.largest else "")
+
+
+class EvictedPod(Value, frozen=True):
+    namespace: str
+    name: str
+    source: str = field(name="from")
+    fits: bool | None
+    to: str = ""
+    message: str = ""
+
+
+class DrainPlan(Plan, frozen=True, kw_only=True):
+    items: list[EvictedPod]  # in the order to carry out, and then those that would be left waiting
+
+
+class ReadmittedPod(Value, frozen=True):
+    namespace: str
+    name: str
+    node: str
+    fits: bool | None
+    message: str = ""
+
+
+class PolicyPlan(Plan, frozen=True, kw_only=True):
+    items: list[ReadmittedPod]

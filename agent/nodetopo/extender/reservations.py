@@ -1,0 +1,113 @@
+"""The one table of the room that the extender holds for pods which are not bound yet."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.extender.changes import NodeChanges
+from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.node_state import NodeState
+
+
+class Owner(Enum):
+    WAKER = auto()  # the pod was woken for this room. Only the waker heeds that, so as to wake no second pod for it
+    QUEUE = auto()  # the scheduler has chosen the node, and the pod waits for its turn there
+    BINDING = auto()  # its binding is being written. The cluster's state has the pod on the node
+
+
+class Reservation(NamedTuple):
+    pod: ClusterPod  # with the node filled in
+    owner: Owner
+    expiry: asyncio.TimerHandle | None  # None for a binding, which lasts for as long as it may take effect
+
+
+class Reservations:
+    """A pod has at most one. For the event loop's thread only."""
+
+    def __init__(self, cluster: ClusterState, changes: NodeChanges) -> None:
+        self.on_change: Callable[[str], None] = lambda _: None  # called at once with the name of the node
+        self.queue_lengths = Counter[str]()  # of the nodes that have a queue
+        self._cluster, self._changes = cluster, changes
+        self._by_uid: dict[str, Reservation] = {}
+        self._by_node: dict[str, dict[str, Reservation]] = {}  # each by UID, the oldest first
+        self._bindings = 0
+        self._planned: dict[str, tuple[tuple[object, ...], NodeState]] = {}
+
+    def hold(self, pod: ClusterPod, node: str, owner: Owner, seconds: float | None) -> None:
+        if earlier := self._by_uid.get(pod.uid):
+            self.release(pod.uid, earlier.owner)
+        expiry = (
+            None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.release, pod.uid, owner)
+        )
+        reservation = self._by_uid[pod.uid] = Reservation(replace(pod, node=node), owner, expiry)
+        self._by_node.setdefault(node, {})[pod.uid] = reservation
+        self._count(reservation, 1)
+
+    def hold_for_binding(self, pod: ClusterPod, node: str) -> bool:
+        """False if the watch does not show the pod as waiting."""
+        if assumed := self._cluster.assume(pod, node):
+            self.hold(pod, node, Owner.BINDING, None)
+        return assumed
+
+    def cancel_binding(self, uid: str) -> None:
+        """The binding has failed for certain. After one that succeeds, the watch takes over."""
+        self._cluster.forget_assumed(uid)
+
+    def release(self, uid: str, owner: Owner) -> None:
+        """End the pod's reservation, if it is still this owner's."""
+        if (reservation := self._by_uid.get(uid)) is None or reservation.owner is not owner:
+            return
+        node = self._by_uid.pop(uid).pod.node
+        del self._by_node[node][uid]
+        if not self._by_node[node]:
+            del self._by_node[node]
+            self._planned.pop(node, None)
+        if reservation.expiry:
+            reservation.expiry.cancel()
+        self._count(reservation, -1)
+        self._changes.note(node)
+
+    def is_under_way(self, uid: str) -> bool:
+        """Whether the scheduler has asked to bind the pod, and that is not over."""
+        return uid in self._by_uid and self._by_uid[uid].owner is not Owner.WAKER
+
+    def under_way(self) -> int:
+        """Any thread may ask."""
+        return sum(tuple(self.queue_lengths.values())) + self._bindings
+
+    def is_next(self, uid: str, node: str) -> bool:
+        return [pod.uid for pod in self._held(node, Owner.QUEUE)[:1]] == [uid]
+
+    def planned(self, node: str, *, with_woken: bool = False) -> NodeState | None:
+        """The node once its queue has been bound."""
+        state = self._cluster.node_state(node)
+        if not (state and node in self._by_node):
+            return state
+        queue = self._held(node, Owner.QUEUE)
+        key = (state.generation, *(pod.uid for pod in queue))
+        known, planned = self._planned.get(node) or ((), state)
+        if not (known and key[: len(known)] == known):
+            known, planned = key[:1], state
+        for pod in queue[len(known) - 1 :]:
+            planned = planned.with_pod(pod)
+        self._planned[node] = key, planned
+        for pod in self._held(node, Owner.WAKER) if with_woken else ():
+            planned = planned.with_pod(pod)
+        return planned
+
+    def _held(self, node: str, owner: Owner) -> list[ClusterPod]:
+        return [each.pod for each in self._by_node.get(node, {}).values() if each.owner is owner]
+
+    def _count(self, reservation: Reservation, sign: int) -> None:
+        node = reservation.pod.node
+        self._bindings += sign * (reservation.owner is Owner.BINDING)
+        if reservation.owner is Owner.QUEUE:
+            self.queue_lengths[node] += sign
+            if not self.queue_lengths[node]:
+                del self.queue_lengths[node]
+            self.on_change(node)

@@ -1,0 +1,170 @@
+"""Filter and prioritize, with each node's verdict and rank cached by the pod's shape until that node changes."""
+
+import sys
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import compress, filterfalse
+from operator import not_
+from typing import NamedTuple
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.cluster.subscribers import Subscriber
+from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.reservations import Reservations
+from nodetopo.model.admission import Asks
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.request import PodRequest
+from nodetopo.model.placement.scoring import Rank, Tier, UnknownVerdictPolicy, rank, scores, with_claims
+from nodetopo.model.placement.verdict import NodeVerdict
+
+_NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
+_MOST_DEMANDS = 16  # each keeps about 60 bytes for each node
+_LONGEST_QUEUE = 32  # of one node; or of all together, where there are plenty
+_PLENTY_OF_NODES = 80
+_CAUSES = {"report": "no_report", "model": "unknown"}
+
+
+class Filtered(NamedTuple):
+    passed: list[str]
+    resolvable: dict[str, str]  # by node, why not
+    unresolvable: dict[str, str]
+
+
+class _Known(NamedTuple):
+    """What has been worked out for one demand, by node. A node's entries go when it changes."""
+
+    refusals: dict[str, str]  # empty where it passes
+    doubts: dict[str, str]  # only of the nodes without a verdict
+    ranks: dict[str, Rank]
+
+    def drop(self, name: str) -> None:
+        self.refusals.pop(name, None)
+        self.doubts.pop(name, None)
+        self.ranks.pop(name, None)
+
+
+class VerdictCache(Subscriber):
+    """For the event loop's thread only. After the scheduler's own checks, a pod's shape is its `asks`."""
+
+    def __init__(
+        self,
+        cluster: ClusterState,
+        reservations: Reservations,
+        unknown_policy: UnknownVerdictPolicy,
+        metrics: ExtenderMetrics,
+    ) -> None:
+        self._cluster, self._reservations, self._metrics = cluster, reservations, metrics
+        self.unknown_policy = unknown_policy
+        self._known: OrderedDict[Asks, _Known] = OrderedDict()
+        self._changed: set[str] = set()  # other threads only add to it
+        cluster.subscribe(self)
+        reservations.on_change = self.node_state_changed
+
+    def node_state_changed(self, name: str) -> None:
+        self._changed.add(name)
+
+    def judge(self, request: PodRequest) -> Judge:
+        """It is good until the next await, as nominations may change."""
+        return Judge(request, self._cluster.snapshot(), after_scheduler=True)
+
+    def filter(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+        known, refusals = self._assess(request, names)
+        passed = list(compress(names, map(not_, refusals)))
+        named = {refusal: request.with_names(refusal) for refusal in set(refusals)}
+        found = Filtered(
+            passed, {}, dict(compress(zip(names, map(named.__getitem__, refusals), strict=True), refusals))
+        )
+        doubts = Counter(map(known.doubts.get, names) if known.doubts else ())
+        for doubt in filter(doubts.get, _CAUSES):
+            passes = self.unknown_policy.without_report if doubt == "report" else self.unknown_policy.when_unknown
+            self._metrics.unjudged.labels(_CAUSES[doubt], "passed" if passes else "refused").inc(doubts[doubt])
+        # Told that its nominated node is hopeless, the scheduler would preempt again while the victims are ending.
+        if (nominated := request.pod.nominated_node) in found.unresolvable and self._is_being_freed(request):
+            found.resolvable[nominated] = found.unresolvable.pop(nominated)
+        return found
+
+    def passing(self, request: PodRequest, names: Sequence[str]) -> list[str]:
+        return list(compress(names, map(not_, self._assess(request, names)[1])))
+
+    def prioritize(self, request: PodRequest, names: Sequence[str]) -> list[int]:
+        known, _ = self._assess(request, names)
+        planned, asks = self._reservations.planned, request.asks
+        for name in filterfalse(known.ranks.__contains__, names):
+            state = None if known.refusals[name] else planned(name)
+            known.ranks[sys.intern(name)] = _shared(rank(state, asks) if state else Rank(Tier.UNKNOWN))
+        ranks = list(map(known.ranks.__getitem__, names))
+        if claims := request.claims(self._cluster.catalog().dra):
+            for index, name in enumerate(names):
+                if state := planned(name):
+                    ranks[index] = with_claims(ranks[index], state, asks, claims)
+        for index in self._too_busy(names):
+            ranks[index] = ranks[index]._replace(busy=True)
+        return scores(ranks)
+
+    def _assess(self, request: PodRequest, names: Sequence[str]) -> tuple[_Known, list[str]]:
+        """Each node's refusal. The scheduler waits while thousands are looked up, so only changed ones cost more."""
+        known, judge = self._known_of(request.asks), self.judge(request)
+        nominated = judge.snapshot.nominated
+        for name in nominated:  # there the pod's priority matters too
+            known.drop(name)
+        for name in map(sys.intern, filterfalse(known.refusals.__contains__, names)):
+            state = self._reservations.planned(name)
+            verdict = verdict_on(judge, state)
+            known.refusals[name] = "" if self.unknown_policy.passes(verdict) else sys.intern(refusal_of(verdict))
+            if state and not verdict.admitted:
+                state.forget_verdicts()
+            if verdict.doubt:
+                known.doubts[name] = verdict.doubt
+            if state is None or name in nominated:
+                self._changed.add(name)
+        return known, list(map(known.refusals.__getitem__, names))
+
+    def _known_of(self, asks: Asks) -> _Known:
+        while self._changed:
+            name = self._changed.pop()
+            for each in self._known.values():
+                each.drop(name)
+        known = self._known.setdefault(asks, _Known({}, {}, {}))
+        self._known.move_to_end(asks)
+        if len(self._known) > _MOST_DEMANDS:
+            self._known.popitem(last=False)
+        return known
+
+    def _too_busy(self, names: Sequence[str]) -> list[int]:
+        """The places of the nodes where a pod would wait long. They take pods one by one, so a burst needs many."""
+        queued = self._reservations.queue_lengths
+        if len(names) >= _PLENTY_OF_NODES and queued.total() > _LONGEST_QUEUE:
+            snapshot = self._cluster.snapshot()
+            busy = (name in queued or (name in snapshot and is_admitting(snapshot[name])) for name in names)
+            return list(compress(range(len(names)), busy))
+        return [index for index, name in enumerate(names) if queued.get(name, 0) > _LONGEST_QUEUE]
+
+    def _is_being_freed(self, request: PodRequest) -> bool:
+        if (state := self._reservations.planned(request.pod.nominated_node)) is None:
+            return False
+        freed = state.without({each.uid for each in state.pods if each.terminating})
+        return self.judge(request).verdict(freed).admitted is not False
+
+
+def verdict_on(judge: Judge, state: NodeState | None) -> NodeVerdict:
+    return judge.explained(state) if state else _NO_SUCH_NODE
+
+
+@lru_cache(maxsize=4096)
+def _shared(found: Rank) -> Rank:
+    """The one copy of a rank that equal nodes keep."""
+    return found
+
+
+def is_admitting(state: NodeState | None) -> bool:
+    """Whether a pinned pod is on its way to the node's kubelet."""
+    return bool(state and state.in_flight and not all(pod.acknowledged for pod in state.in_flight))
+
+
+def refusal_of(verdict: NodeVerdict) -> str:
+    """A refusal's sentence. It has no figures of the node, so that the scheduler counts equal causes together."""
+    if verdict.admitted is None:
+        return f"node(s) may not admit the pod: {verdict.cause}"
+    return f"node(s) would reject the pod: {verdict.cause}"

@@ -1,0 +1,59 @@
+"""Whether the kubelet's managers admit the pod, and leave their zones to the pods that are nominated to the node."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from nodetopo.model.placement.checks.check import Check, Question
+from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.pinning import asks_of
+from nodetopo.model.placement.verdict import NodeVerdict
+
+_KEPT = NodeVerdict(False, "NominatedPods", "the zones' room is kept for a pod that has preempted others")
+
+
+class KubeletAdmission(Check):
+    made_by_scheduler = False
+
+    def __init__(self, question: Question) -> None:
+        self._request, self._asks, self._snapshot = question.request, question.request.asks, question.snapshot
+
+    @classmethod
+    def prepare(cls, question: Question) -> Self:
+        return cls(question)
+
+    def verdict(self, state: NodeState) -> NodeVerdict:
+        verdict = state.admission(self._asks)
+        if verdict.admitted and state.watch_problem:
+            cause = "the node may have pods that are out of sight"
+            return NodeVerdict(None, "", cause, state.watch_problem, doubt="report")
+        if verdict.admitted is not False and (ahead := self._nominated(state)) and not self._keeps_room(state, ahead):
+            return _KEPT
+        return verdict
+
+    def room(self, state: NodeState, most: int) -> int:
+        if state.watch_problem:
+            return 0
+        if ahead := self._nominated(state):
+            most = int(self._keeps_room(state, ahead))  # for one replica, which is all that is certain
+        return most and state.replicas(self._asks, most)
+
+    def _nominated(self, state: NodeState) -> Sequence[ClusterPod]:
+        if self._asks.pins_nothing or state.node.name not in self._snapshot.nominated:
+            return ()
+        return self._snapshot.nominated_ahead(state.node.name, self._request)
+
+    def _keeps_room(self, state: NodeState, ahead: Sequence[ClusterPod]) -> bool:
+        """Whether each pod `ahead` that fits once the terminating pods are gone still does beside this one.
+
+        The scheduler keeps a node's totals for such pods, but no zone.
+        """
+        terminating, placed = {each.uid for each in state.pods if each.terminating}, {each.uid for each in state.pods}
+        alone = state.without(terminating)
+        shared = state.with_pod(self._request.placed(state.node.name, "beside-nominated")).without(terminating)
+        for each in ahead:
+            if each.uid not in placed and alone.admission(asks_of(each.demand)).admitted:
+                if not shared.admission(asks_of(each.demand)).admitted:
+                    return False
+                alone, shared = alone.with_pod(each), shared.with_pod(each)
+        return True

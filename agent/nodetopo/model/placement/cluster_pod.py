@@ -1,0 +1,48 @@
+"""A pod in a cluster, with what scheduling, preemption and plans need to know of it."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import msgspec
+
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.placement.scheduling_rules import NO_RULES, SchedulingRules
+
+_LONGEST_CACHED_LABELS = 2048
+
+
+class ClusterPod(Pod, frozen=True):
+    encoded_labels: bytes = b"null"  # JSON, which replicas share
+    rules: SchedulingRules = NO_RULES
+    terminating: bool = False
+    created: float = 0  # Unix time
+    controller: str = ""  # the kind of the owner that would recreate it
+    controller_name: str = ""
+    priority: int = 0
+    preempts: bool = True
+    scheduler_name: str = ""
+    nominated_node: str = ""
+    generated_claims: tuple[tuple[str, str], ...] = ()  # each DRA claim's name in the spec, and its ResourceClaim's
+    volume_claims: tuple[str, ...] = ()  # the PersistentVolumeClaims that its spec names
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return decode_labels(self.encoded_labels)[1]
+
+    @property
+    def static(self) -> bool:
+        return self.kubelet_uid != self.uid
+
+
+def cluster_pod(pod: Pod) -> ClusterPod:
+    return pod if isinstance(pod, ClusterPod) else ClusterPod(*(getattr(pod, name) for name in Pod.__struct_fields__))
+
+
+def decode_labels(encoded: bytes) -> tuple[bytes, Mapping[str, str]]:
+    """The one copy of these bytes that equal pods share, and what they say."""
+    return _decoded(encoded) if len(encoded) <= _LONGEST_CACHED_LABELS else _decoded.__wrapped__(encoded)
+
+
+@lru_cache(maxsize=4096)
+def _decoded(encoded: bytes) -> tuple[bytes, Mapping[str, str]]:
+    return encoded, msgspec.json.decode(encoded, type=dict[str, str] | None) or {}

@@ -1,0 +1,246 @@
+"""A node as its kubelet will find it when one more pod arrives."""
+
+import itertools
+from collections.abc import Callable, Collection, Hashable, Iterable
+from functools import cached_property, reduce
+from operator import methodcaller
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec.structs import astuple
+
+from nodetopo.model.admission import Asks, Landings, Possibilities, Verdict
+from nodetopo.model.base.errors import printable
+from nodetopo.model.base.quantity import Amounts, total
+from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
+from nodetopo.model.objects.nodes import Node
+from nodetopo.model.objects.pods import Pod
+from nodetopo.model.placement.cluster_pod import ClusterPod, cluster_pod
+from nodetopo.model.placement.history import History, NodeReport
+from nodetopo.model.placement.pinning import is_pinned_on
+from nodetopo.model.placement.replay import Step, replay, steps_since, unwatched_pod_requests
+from nodetopo.model.placement.verdict import ADMITTED, Doubt, NodeVerdict
+from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.topology.placement import place
+
+__all__ = ["NodeReport", "NodeState"]
+
+T = TypeVar("T")
+_Change = Callable[[Possibilities], Possibilities]
+
+NO_HISTORY = History()
+NO_REPORT = "no agent's report tells of the node's zones"
+_UNSETTLED = "it depends on pods that are starting or ending on the node"
+_MOST_ANSWERS = 12  # for each of 5,000 nodes
+_generations = itertools.count()
+
+
+class _Count(NamedTuple):
+    bound: int
+    admitted: int
+    landings: Landings
+
+
+class NodeState:
+    """The agent's report, with the pods that it lacks replayed over it and those that have ended taken out.
+
+    It never changes. All is worked out when first asked for, and kept; threads may share it.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        pods: Iterable[Pod] = (),
+        report: NodeReport | None = None,
+        problem: str = "",
+        history: History = NO_HISTORY,
+        *,
+        watch_problem: str = "",
+        devices: NodeDevices = NO_DEVICES,
+    ) -> None:
+        """`problem` says why there is no report. `watch_problem` says why `pods` may lack some, so nothing is a yes."""
+        if report and report.asked < history.forgotten:
+            report, problem = None, "pods have changed since its last report"
+        self.node, self.problem, self.watch_problem, self.devices = node, problem, watch_problem, devices
+        self.inventory = report.inventory if report else None
+        self.generation = next(_generations)
+        self._report, self._history = report, history
+        self._placed = tuple(map(cluster_pod, pods))
+        self._answers: dict[Hashable, Any] = {}
+
+    @cached_property
+    def pods(self) -> tuple[ClusterPod, ...]:
+        """The unfinished pods that are bound to the node or reserved on it."""
+        unfinished = tuple(pod for pod in self._placed if not pod.finished)
+        return self._placed if len(unfinished) == len(self._placed) else unfinished
+
+    @cached_property
+    def requested(self) -> Amounts:
+        version = self.node.kubelet_version
+        return total([*(pod.demand.on(version).requested for pod in self.pods), *self._unwatched_pod_requests])
+
+    @cached_property
+    def pod_count(self) -> int:
+        return len(self.pods) + len(self._unwatched_pod_requests)
+
+    @cached_property
+    def pods_with_anti_affinity(self) -> tuple[ClusterPod, ...]:
+        return tuple([pod for pod in self.pods if pod.rules.anti_affinity])
+
+    @cached_property
+    def in_flight(self) -> tuple[Pod, ...]:
+        """The unfinished pods that the kubelet pins, or is about to, and that the report does not have yet."""
+        return tuple(step.pod for step in self._steps if step.arrives and step.certain)
+
+    @cached_property
+    def possibilities(self) -> Possibilities:
+        """Every inventory that the kubelet may have when it meets one more pod."""
+        return self._settled if self._is_settled else replay(self._reported, self._steps)
+
+    def prepare(self) -> None:
+        """Work out now what every question needs, so that the first is as quick as the rest."""
+        _ = self.possibilities, self.requested, self.pods_with_anti_affinity
+
+    def forget_verdicts(self) -> None:
+        """Empty the cache, for a caller with its own. A refusal holds kilobytes, in case its sentence is asked for."""
+        self._answers = {}
+
+    def inventories(self) -> tuple[Inventory, ...]:
+        """The possible inventories; none where they are unknown."""
+        return self.possibilities.inventories
+
+    def zones_of(self, pod: Pod) -> frozenset[int]:
+        """The zones in which the pod may hold something."""
+        return frozenset(self._zones.get(pod.kubelet_uid, ()))
+
+    def admission(self, asks: Asks) -> NodeVerdict:
+        """The verdict of the kubelet's topology, CPU, memory and device managers."""
+        verdict: NodeVerdict | None = self._answers.get(asks.serial)
+        if verdict is None:
+            verdict = ADMITTED if asks.pins_nothing else self._with_doubt(asks, self.possibilities.judge(asks))
+            self._cache(asks.serial, verdict)
+        return verdict
+
+    def replicas(self, asks: Asks, most: int) -> int:
+        """How many such pods, up to `most`, the managers are certain to admit one after another."""
+        return most if asks.pins_nothing else self._counted(asks, most).admitted
+
+    def landings(self, asks: Asks, replicas: int) -> Landings:
+        """The zones of at least that many replicas, which the managers admit."""
+        return () if asks.pins_nothing else self._counted(asks, replicas).landings
+
+    def with_pod(self, pod: Pod, devices: NodeDevices | None = None) -> "NodeState":
+        """The state once the kubelet has met the pod, after all the others. `devices` has the pod's share taken."""
+        if any(each.uid == pod.uid for each in self.pods):
+            return self
+        pinned = self.inventory is not None and is_pinned_on(self.inventory, pod.demand)
+        changes = [methodcaller("admit", pod)] if pinned else []
+        state = _WhatIf(self, (*self.pods, cluster_pod(pod)), devices or self.devices, changes)
+        state.requested = total([self.requested, pod.demand.on(self.node.kubelet_version).requested])
+        return state
+
+    def without(self, uids: Collection[str]) -> "NodeState":
+        """The state once these pods are gone."""
+        if not (gone := [pod for pod in self.pods if pod.uid in uids]):
+            return self
+        kept = tuple(pod for pod in self.pods if pod.uid not in uids)
+        changes = [methodcaller("release", pod.kubelet_uid) for pod in gone]
+        return _WhatIf(self, kept, reduce(NodeDevices.without, gone, self.devices), changes)
+
+    def with_node(self, node: Node) -> "NodeState":
+        """The state once the Node has other labels or taints, or is cordoned."""
+        state = _WhatIf(self, self.pods, self.devices, ())
+        state.node = node
+        return state
+
+    @cached_property
+    def _steps(self) -> tuple[Step, ...]:
+        return tuple(steps_since(self._report, self._placed, self._history)) if self._report else ()
+
+    @cached_property
+    def _is_settled(self) -> bool:
+        return all(step.arrives or step.certain for step in self._steps)
+
+    @cached_property
+    def _reported(self) -> Possibilities:
+        if self.inventory is None:
+            return Possibilities.unknown(NO_REPORT, printable(self.problem))
+        return Possibilities.of(self.inventory, self.node)
+
+    @cached_property
+    def _settled(self) -> Possibilities:
+        """The possible inventories for as long as the pods that are ending hold on."""
+        return replay(self._reported, [step for step in self._steps if step.arrives or step.certain])
+
+    @cached_property
+    def _unwatched_pod_requests(self) -> list[Amounts]:
+        known = (*self._placed, *(lifetime.pod for lifetime in self._history.lifetimes.values()))
+        return unwatched_pod_requests(self.inventory, known) if self.inventory else []
+
+    @cached_property
+    def _zones(self) -> dict[str, set[int]]:
+        zones: dict[str, set[int]] = {}
+        for inventory in self.inventories():
+            for placement in place(inventory):
+                zones.setdefault(placement.holding.uid, set()).update(placement.zones)
+        return zones
+
+    def _counted(self, asks: Asks, most: int) -> _Count:
+        """A count that stopped short of its bound serves any bound, and one that reached it serves any lower one."""
+        known: _Count | None = self._answers.get(~asks.serial)
+        if known is None or known.admitted == known.bound < most:
+            verdict, admitted, landings = self.possibilities.count(asks, most)
+            self._cache(asks.serial, self._with_doubt(asks, verdict))
+            known = self._cache(~asks.serial, _Count(most, admitted, landings))
+        return known if known.admitted <= most else known._replace(admitted=most)
+
+    def _with_doubt(self, asks: Asks, verdict: Verdict) -> NodeVerdict:
+        """The verdict over all possibilities, with the kind of its doubt."""
+        doubt: Doubt = ""
+        if verdict.admitted is None:
+            settled = verdict if self._is_settled else self._settled.judge(asks)
+            if settled.admitted is False:  # until a pod has ended, which may take long
+                verdict = settled
+            elif self.inventory is None:
+                doubt = "report"
+            elif settled.admitted or any(step.arrives for step in self._steps):
+                return NodeVerdict(None, "", _UNSETTLED, lambda: verdict.message, doubt="history")
+            else:
+                doubt = "model"
+        return NodeVerdict(*astuple(verdict), doubt=doubt)
+
+    def _cache(self, key: Hashable, answer: T) -> T:
+        if len(self._answers) >= _MOST_ANSWERS:
+            self._answers = {}
+        self._answers[key] = answer
+        return answer
+
+
+class _WhatIf(NodeState):
+    """A node with pods added or removed. Its inventories are worked out only if a verdict needs them."""
+
+    def __init__(
+        self, before: NodeState, pods: tuple[ClusterPod, ...], devices: NodeDevices, changes: Iterable[_Change]
+    ) -> None:
+        super().__init__(
+            before.node, (), before._report, before.problem, watch_problem=before.watch_problem, devices=devices
+        )
+        self.pods = pods
+        self._unwatched_pod_requests, self._is_settled = before._unwatched_pod_requests, before._is_settled
+        self._steps = tuple(step for step in before._steps if any(pod.uid == step.pod.uid for pod in pods))
+        self._origin: NodeState = before
+        self._changes: tuple[_Change, ...] = tuple(changes)
+        if isinstance(before, _WhatIf) and "_settled" not in vars(before):  # so that a long chain takes no recursion
+            self._origin, self._changes = before._origin, before._changes + self._changes
+
+    @cached_property
+    def possibilities(self) -> Possibilities:
+        return self._settled if self._is_settled else self._changed(self._origin.possibilities)
+
+    @cached_property
+    def _settled(self) -> Possibilities:
+        return self._changed(self._origin._settled)
+
+    def _changed(self, possible: Possibilities) -> Possibilities:
+        for change in self._changes:
+            possible = change(possible)
+        return possible
