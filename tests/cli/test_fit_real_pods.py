@@ -203,5 +203,6 @@ def test_without_a_permission_only_the_pods_that_need_it_are_unknown_and_doctor_
     [item] = commands.answer(pod("stored", SMALL, volumes=objects.uses("data")))["items"]
     assert (item["fits"], "PersistentVolumes" in item["message"]) == (None, True)
     diagnosis = run("doctor", f"--kubeconfig={lab.kubeconfig}", f"--aggregator={commands.aggregator.url}", "-o", "json")
-    [finding] = (each for each in diagnosis.json()["items"] if each["code"] == "PermissionMissing")
+    findings = (each for check in diagnosis.json()["items"] for each in check["findings"])
+    [finding] = (each for each in findings if each["reason"] == "PermissionMissing")
     assert "persistentvolumes" in json.dumps(finding)

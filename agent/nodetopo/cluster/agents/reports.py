@@ -1,5 +1,6 @@
 """An agent's report, checked like any other input and reduced to what the aggregator keeps of 5,000 of them."""
 
+import sys
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.value import Value
 from nodetopo.model.placement.history import NodeReport
-from nodetopo.model.topology.inventory import Inventory
+from nodetopo.model.topology.inventory import Holding, Inventory
 from nodetopo.model.topology.report import Overwrite, Report
 
 T = TypeVar("T")
@@ -74,10 +75,12 @@ def decode_report(
     if not (named <= zone_ids and all(0 <= zone < _MOST_ZONES for zone in zone_ids)):
         raise InputError("its report does not agree with itself about the node's zones")
     policies, cpus = _shared(report.policies), _shared(report.allocatable_cpus)
+    inventory = report.inventory()
+    holdings = tuple(_with_shared_names(each, known_uid) for each in inventory.holdings)
     cached = CachedReport(
         read_at=now,
         asked=asked,
-        inventory=replace(report.inventory(), hardware=hardware, policies=policies, allocatable_cpus=cpus),
+        inventory=replace(inventory, hardware=hardware, policies=policies, allocatable_cpus=cpus, holdings=holdings),
         accounted=None if report.accounted_pods is None else tuple(map(known_uid, report.accounted_pods)),
         namespace=report.namespace[:_LONGEST_REMARK],
         problems=_remarks(report.problems),
@@ -88,6 +91,11 @@ def decode_report(
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",
     )
     return report, cached
+
+
+def _with_shared_names(holding: Holding, known_uid: Callable[[str], str]) -> Holding:
+    namespace, container = sys.intern(holding.namespace), sys.intern(holding.container)
+    return replace(holding, namespace=namespace, uid=known_uid(holding.uid), container=container)
 
 
 def _shared(value: T) -> T:

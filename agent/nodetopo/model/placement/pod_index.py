@@ -1,18 +1,23 @@
 """The indexes over a cluster's nodes and pods that the checks need. Each is built when it is first used."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from functools import cached_property
+from operator import attrgetter
 
 from nodetopo.model.base.selectors import Selector
-from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.cluster_pod import ClusterPod, decode_labels
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.scheduling_rules import SchedulingRules
+
+_MOST_COUNTS = 4
 
 
 class PodIndex:
     def __init__(self, states: Mapping[str, NodeState]) -> None:
         self.states = states  # of every node
         self._by_host: dict[str, bool] = {}
+        self._counts: dict[Hashable, Mapping[str, int]] = {}
 
     @cached_property
     def by_namespace(self) -> Mapping[str, Collection[ClusterPod]]:
@@ -40,17 +45,26 @@ class PodIndex:
         """Each resource that some node lists, even if it has none of it."""
         return frozenset[str]().union(*(state.node.allocatable for state in self.states.values()))
 
-    def matching(self, namespaces: Iterable[str], selector: Selector) -> Iterator[ClusterPod]:
+    def matching(self, namespaces: Iterable[str], *selectors: Selector) -> list[ClusterPod]:
+        """The pods of these namespaces that match all the selectors."""
         # A search of the encoded labels is far quicker than decoding them, and rules out nearly all pods.
-        values = (each.values for each in selector.requirements if each.operator == "In" and each.values)
+        values = (each.values or () for one in selectors for each in one.requirements if each.operator == "In")
         needle = next((f'"{each[0]}"'.encode() for each in values if len(each) == 1 and each[0].isascii()), b"")
-        matches: dict[bytes, bool] = {}
-        for namespace in namespaces:
-            for pod in [each for each in self.by_namespace.get(namespace, ()) if needle in each.encoded_labels]:
-                if pod.encoded_labels not in matches:
-                    matches[pod.encoded_labels] = selector.matches(pod.labels)
-                if matches[pod.encoded_labels]:
-                    yield pod
+        pods = [pod for name in namespaces for pod in self.by_namespace.get(name, ()) if needle in pod.encoded_labels]
+        matches = {
+            encoded
+            for encoded in {pod.encoded_labels for pod in pods}
+            if all(selector.matches(decode_labels(encoded)[1]) for selector in selectors)
+        }
+        return [pod for pod in pods if pod.encoded_labels in matches]
+
+    def count_by_node(self, namespaces: tuple[str, ...], *selectors: Selector) -> Mapping[str, int]:
+        """How many `matching` pods each node has. The last few answers are kept."""
+        key = namespaces, selectors
+        if (counts := self._counts.get(key)) is None:
+            counts = Counter(map(attrgetter("node"), self.matching(namespaces, *selectors)))
+            self._counts = dict([*self._counts.items(), (key, counts)][-_MOST_COUNTS:])
+        return counts
 
     def has_pod_of_scheduler(self, name: str) -> bool:
         return any(pod.scheduler_name == name for state in self.states.values() for pod in state.pods)

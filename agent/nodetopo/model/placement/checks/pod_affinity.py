@@ -1,6 +1,6 @@
 """Required pod affinity and anti-affinity: the pod's own, and the anti-affinity of the pods that are there."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Self
 
 from nodetopo.model.objects.nodes import Node
@@ -93,12 +93,11 @@ class InterPodAffinity(Check):
 
     def _count_existing_pods(self) -> None:
         states = self._index.states
-        for pod in self._selected_by(self._attracting[0]) if self._attracting else ():
-            for term in self._attracting if self._is_wanted(pod) else ():
-                _add(self._wanted, term.topology_key, states[pod.node].node.labels, 1)
-        for term in self._repelling:
-            for pod in self._selected_by(term):
-                _add(self._avoided, term.topology_key, states[pod.node].node.labels, 1)
+        groups = [(self._wanted, self._attracting)] if self._attracting else []
+        for counts, terms in (*groups, *((self._avoided, [term]) for term in self._repelling)):
+            for name, pods in self._selected_by(terms).items():
+                for term in terms:
+                    _add(counts, term.topology_key, states[name].node.labels, pods)
         for (namespace, rules), nodes in self._index.with_anti_affinity.items():
             for key in self._keys_that_avoid_it(namespace, rules.anti_affinity):
                 for name in nodes:
@@ -131,10 +130,12 @@ class InterPodAffinity(Check):
         labels = self._labels if pod is self._pod else pod.labels
         return term.selector is not None and term.selector.matches(labels) and self._covers(term, pod.namespace)
 
-    def _selected_by(self, term: PodFilter) -> Iterable[ClusterPod]:
-        candidates = self._index.by_namespace if term.namespace_selector else term.namespaces
-        namespaces = [name for name in candidates if self._covers(term, name)]
-        return self._index.matching(namespaces, term.selector) if term.selector else ()
+    def _selected_by(self, terms: Sequence[PodFilter]) -> Mapping[str, int]:
+        """By node, the number of pods that all the terms select."""
+        selectors = [term.selector for term in terms if term.selector is not None]
+        candidates = self._index.by_namespace if terms[0].namespace_selector else terms[0].namespaces
+        namespaces = tuple(name for name in candidates if all(self._covers(term, name) for term in terms))
+        return self._index.count_by_node(namespaces, *selectors) if len(selectors) == len(terms) else {}
 
     def _covers(self, term: PodFilter, namespace: str) -> bool:
         if namespace in term.namespaces or not term.namespace_selector:
