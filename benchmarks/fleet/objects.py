@@ -129,7 +129,8 @@ def revision(slot: int) -> dict:
 
 def quota(index: int) -> dict:
     metadata = {"name": "compute", "namespace": f"team-{index}", "uid": f"quota-{index}"}
-    return {"metadata": metadata, "spec": {"hard": {"requests.cpu": "4000", "requests.memory": "8Ti"}}}
+    hard, used = {"requests.cpu": "4000", "requests.memory": "8Ti"}, {"requests.cpu": "650", "requests.memory": "260Gi"}
+    return {"metadata": metadata, "spec": {"hard": hard}, "status": {"hard": hard, "used": used}}
 
 
 def resource_slice(index: int) -> dict:
@@ -202,7 +203,7 @@ def _pod_template(slot: int) -> bytes:
     asked = {"cpu": "2" if slot in _PINNED else "250m", "memory": "%(memory)s"}
     resources = {"app": {"requests": asked, "limits": asked if slot in _PINNED else {"memory": "4Gi"}}}
     if slot % 3 == 0 and slot not in _PINNED:
-        resources["proxy"] = {}
+        resources["proxy"] = {"requests": {"cpu": "10m", "memory": "16Mi"}}
     mounts = [{"name": "token", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount", "readOnly": True}]
     common = {"image": "example.com/team/application:1.2.3", "volumeMounts": mounts}
     spec = {

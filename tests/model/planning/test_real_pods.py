@@ -103,3 +103,9 @@ def test_a_pod_with_a_dra_claim_moves_where_devices_are_free_and_gives_its_own_b
     cluster = Asking(*NODES, *gpus, gpu_class, one, held, claiming("old", "a", **OWNED))
     assert fates(cluster.drain("a")) == {"old": "c"}
     assert moves(cluster.room(claiming("new", nodeSelector={HOST: "a"}))) == [("old", "c")]
+
+
+def test_a_pod_that_a_newer_quota_would_not_let_be_created_again_is_left_waiting():
+    quota = objects.resource_quota({"requests.memory": "1Gi"})
+    plan = Asking(*NODES, quota, pod("old", "a", **OWNED)).drain("a")
+    assert (plan.fits, plan.items[0].message[-35:]) == (False, "container app has no memory request")

@@ -66,6 +66,8 @@ class Search:
     def destinations(self, pod: ClusterPod, snapshot: ClusterSnapshot) -> Iterator[str]:
         """The nodes that are certain to run the pod's replacement, in a what-if from which `pod` is gone."""
         judge, tried = self.replacement(pod), set()
+        if not self.may_be_created(pod, snapshot):
+            return
         for state in self._open_today(judge):
             tried.add(name := state.node.name)
             if self.verdict(judge, snapshot, name).admitted:
@@ -73,6 +75,12 @@ class Search:
         for name in sorted(snapshot.changed_nodes):
             if name not in tried and name not in self._closed and self.verdict(judge, snapshot, name).admitted:
                 yield name
+
+    def may_be_created(self, pod: ClusterPod, snapshot: ClusterSnapshot) -> bool:
+        """False if the API server would refuse the pod's replacement, so that no node need be tried."""
+        judge = self.replacement(pod)
+        checks = [check for check in judge.checks if not check.is_per_node]
+        return not checks or self.verdict(judge, snapshot, pod.node, checks).admitted is not False
 
     def moved(self, pod: ClusterPod, to: str, snapshot: ClusterSnapshot) -> ClusterSnapshot:
         """The what-if with the pod's replacement on that node."""

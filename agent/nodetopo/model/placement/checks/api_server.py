@@ -16,6 +16,7 @@ _NOT_UNDERSTOOD = unknown("the pod's spec has something that this version does n
 
 
 class ApiServerAdmission(Check):
+    is_per_node = False
     depends_on_pods = False
 
     def __init__(self, verdict: NodeVerdict) -> None:

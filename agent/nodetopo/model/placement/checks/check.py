@@ -24,6 +24,7 @@ class Check:
 
     made_by_scheduler: ClassVar[bool] = True  # or by the API server: either way before the extender is called
     counts_nominated: ClassVar[bool] = False  # the scheduler makes it a second time, with the nominated pods
+    is_per_node: ClassVar[bool] = True  # else it gives one verdict for all nodes
     depends_on_pods: bool = True  # else no move or eviction can change its verdict
     spans_nodes: bool = False  # its verdict on a node depends on the pods of other nodes, so it must `count` them
     links_replicas: bool = False  # a replica on one node changes the room for the next on other nodes

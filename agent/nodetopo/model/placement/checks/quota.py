@@ -36,6 +36,7 @@ class _Usage(NamedTuple):
 
 
 class ResourceQuota(Check):
+    is_per_node = False
     spans_nodes = True
 
     def __init__(self, question: Question, quotas: list[Quota]) -> None:
