@@ -17,6 +17,10 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch]
+  # The agents' DaemonSet says which nodes are meant to have a report.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list, watch]
   # The reports of agents that check tokens.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]

@@ -33,6 +33,8 @@ data:
       resourceName: nodetopo-scheduler
     # From 100 nodes on, the extender would otherwise see a sample, which may lack the one free zone.
     percentageOfNodesToScore: 100
+    # A pod whose binding was refused would otherwise wait up to 10 s, also beside room.
+    podMaxBackoffSeconds: 2
     profiles:
       - schedulerName: nodetopo
     extenders:
@@ -65,7 +67,7 @@ spec:
         app.kubernetes.io/name: nodetopo
         app.kubernetes.io/component: scheduler
       annotations:
-        checksum/config: "82a58f8e69dd455f" # kube-scheduler reads it only at its start
+        checksum/config: "806d749a46af600c" # kube-scheduler reads it only at its start
     spec:
       serviceAccountName: nodetopo-scheduler
       priorityClassName: system-cluster-critical
@@ -125,6 +127,12 @@ spec:
             - extender
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port=8081
+            - --leader-lease=$(POD_NAMESPACE)/nodetopo-scheduler
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
           ports:
             - name: http
               containerPort: 8081

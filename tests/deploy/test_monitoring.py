@@ -125,7 +125,8 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     add_outdated_pod(lab, node)
     add_misaligned_pod(lab, node)
     lab.add(pod("waiting", {"cpu": 1, "memory": "1Gi"}))
-    bare = lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare"}})
+    covered = {"name": "bare", "labels": {"kubernetes.io/os": "linux"}}  # by the agents' DaemonSet
+    bare = lab.add({"apiVersion": "v1", "kind": "Node", "metadata": covered})
     status = {"conditions": [{"type": "Ready", "status": "True"}], "allocatable": node.status()["allocatable"]}
     lab.patch(f"{lab.path_of(bare)}/status", {"status": status})
     installing.overwrite(lab, agent)

@@ -11,6 +11,7 @@ from tests.lab.hardware import two_sockets
 from tests.lab.pods import container, pod
 from tests.lab.processes import Server, free_port
 from tests.lab.waiting import until
+from tests.model.placement import objects
 
 GPU = "example.com/gpu"
 PODS = "/api/v1/namespaces/default/pods"
@@ -34,10 +35,10 @@ def add_nodes(lab, names=tuple(KUBELETS), *, agents=True):
     return nodes
 
 
-def start_extender(lab, *flags, port=None, agents=AGENTS):
+def start_extender(lab, *flags, port=None, agents=AGENTS, kubeconfig=None):
     port, http = port or free_port(), requests.Session()
     http.trust_env = False
-    options = [f"--port={port}", f"--kubeconfig={lab.kubeconfig}", f"--agent-url={agents}", *flags]
+    options = [f"--port={port}", f"--kubeconfig={kubeconfig or lab.kubeconfig}", f"--agent-url={agents}", *flags]
     command = [sys.executable, "-m", "nodetopo", "extender", *options]
     extender = lab.adopt(Server("extender", command, lab.dir, f"http://127.0.0.1:{port}", http))
     extender.port = port
@@ -109,6 +110,61 @@ def prepare_preemption(lab, node):
         time.sleep(1 if name == "second-8" else 0)  # the scheduler spares the older pods, and ages are in seconds
     lab.add({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "urgent"}, "value": 9})
     return pinned("urgent", 14, priorityClassName="urgent", nodeSelector={"kubernetes.io/hostname": node.name})
+
+
+def start_scheduling(lab, *flags, **config):
+    """The extender, once a scheduler with these flags and settings is using it."""
+    extender = start_extender(lab)
+    lab.start_scheduler(*flags, **extender_config(extender), **config)
+    return extender
+
+
+def add_node(lab, name, machine=None, gpus=None, **config):
+    """By default two zones, of 15 and 16 CPUs. `gpus` has each one's zone. The node's `agent` is ready."""
+    node = lab.add_node(name, machine or two_sockets(8), **config)
+    if gpus:
+        node.add_devices(GPU, {f"gpu-{number}": [zone] for number, zone in enumerate(gpus)})
+    node.agent = agent = node.start_agent()
+    agent.until(lambda: agent.get("/readyz").ok, "the agent")
+    return node
+
+
+def local_claim(name, nodes):
+    """A claim that waits for its pod, with a volume on each of the nodes that only it can have."""
+    labels = {"for": name}
+    yield from (objects.volume(f"{name}-{on}", "local", on={objects.HOST: [on]}, labels=labels) for on in nodes)
+    yield objects.claim(name, "local", selector=objects.selector(**labels))
+
+
+def metric(extender, series):
+    lines = extender.get("/metrics").text.splitlines()
+    return next(float(line.split()[-1]) for line in lines if line.startswith(f"nodetopo_extender_{series} "))
+
+
+def events(lab):
+    """The extender's, each as its reason and the name of its object."""
+    listed = lab.get("/api/v1/events?fieldSelector=source=nodetopo-extender")["items"]
+    return {(each["reason"], each["involvedObject"]["name"]) for each in listed}
+
+
+def nodes_of(lab):
+    return {each["metadata"]["name"]: each["spec"].get("nodeName") for each in lab.get(PODS)["items"]}
+
+
+def until_phases(lab, **wanted):
+    """Fails at once if a kubelet rejects a pod."""
+
+    def is_reached():
+        now = phases(lab)
+        return "Failed" in now.values() or wanted.items() <= now.items()
+
+    until(is_reached, f"the phases {wanted}", 40)
+    assert [each["status"] for each in lab.get(PODS)["items"] if each["status"]["phase"] == "Failed"] == []
+
+
+def until_refused(lab, name, words):
+    until(lambda: lab.get(f"{PODS}/{name}")["spec"].get("nodeName") or words in unscheduled_message(lab, name), words)
+    assert not lab.get(f"{PODS}/{name}")["spec"].get("nodeName")
 
 
 def phases(lab):

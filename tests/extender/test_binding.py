@@ -1,14 +1,16 @@
 """Bind: the order on a node, and what each kind of failure leaves behind."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
 
-from nodetopo.extender import binding, verdict_cache
+from nodetopo.extender import timing, verdict_cache
 from nodetopo.kube.api import ApiError
 from tests.lab.waiting import until
+from tests.model.admission.building import container
 
 
 @pytest.fixture
@@ -77,7 +79,7 @@ def test_a_wait_that_the_scheduler_or_the_clock_ends_binds_nothing(rig, monkeypa
     with pytest.raises(requests.Timeout):
         rig.bind(rig.pod("second", 10), "a", timeout=0.2)
     until(lambda: has_room(rig), "the room to be given back", 10)
-    monkeypatch.setattr(binding, "WAIT_SECONDS", 0.2)
+    monkeypatch.setattr(timing, "TURN", 0.2)
     assert "did not come within" in rig.bind(rig.get("second"), "a")
     rig.admit("first"), rig.settle()
     assert (rig.node_of("second"), has_room(rig)) == ("", True)
@@ -106,7 +108,7 @@ def test_a_binding_that_was_given_up_cannot_take_effect_later(rig):
 
 
 def test_the_room_is_kept_for_as_long_as_the_outcome_is_unknown(rig, monkeypatch):
-    monkeypatch.setattr(binding, "WAIT_SECONDS", 1)
+    monkeypatch.setattr(timing, "TURN", 1)
     answered = threading.Event()
     rig.api.on_binding = lambda _: failing(0)(answered.wait(20))
     pod = rig.pod("p", 10)
@@ -157,3 +159,21 @@ def test_a_restart_forgets_no_pod_that_is_bound_but_not_reported(rig):
     assert rig.bind(rig.pod("p", 10), "a") == ""
     rig.extender.stop()
     assert not has_room(rig.start())
+
+
+def test_the_agent_scans_afresh_before_a_pod_is_bound_whose_verdict_a_jobs_end_could_turn(rig, monkeypatch):
+    def reply(handler):
+        is_fresh = handler.headers.get("Cache-Control") == "no-cache"
+        scans.extend([True] * is_fresh)
+        handler.answer(200, json.dumps(report | {"endingPods": [job] if scans else []}).encode())
+
+    monkeypatch.setattr(timing, "DOUBT", 0.1)
+    rig.add_node("b", gpus=[[1]])
+    job, scans = rig.run("b", "job", 14)["metadata"]["uid"], []
+    rig.settle()
+    report, rig.agents.replies["b"] = json.loads(rig.agents.replies["b"]), reply
+    spec = {"containers": [container("app", 4, gpus=1)], "initContainers": [container("init", 4)]}
+    fragile = rig.pod("fragile", 4, **spec)
+    assert rig.filter(fragile, "b")["NodeNames"] == ["b"]
+    assert "pods that are starting or ending" in rig.bind(fragile, "b")
+    assert (rig.bind(rig.pod("plain", 4), "b"), len(scans)) == ("", 1)

@@ -5,7 +5,9 @@ import time
 from nodetopo.extender.pod_requests import WOKEN_ANNOTATION
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from tests.lab.waiting import until
+from tests.model.admission import building
 from tests.model.dra import building as dra
+from tests.model.placement.objects import uses
 
 UNSCHEDULABLE = {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
 
@@ -47,14 +49,14 @@ def test_a_node_without_a_report_holds_up_only_pods_that_could_be_pinned(rig):
     assert (rig.bind(pinned, "a"), rig.node_of("pinned")) == ("", "a")
 
 
-def test_a_node_that_the_model_cannot_judge_passes_last_unless_a_flag_refuses_it(rig):
+def test_a_node_that_the_model_cannot_judge_is_refused_unless_a_flag_passes_it_last(rig):
     rig.add_node("odd", cpu_manager_policy_options={"of-a-later-release": "true"}), rig.add_node("plain")
-    pod = rig.start().pod("p", 2)
+    pod = rig.start(UnknownVerdictPolicy(when_unknown=True)).pod("p", 2)
     assert rig.filter(pod)["NodeNames"] == ["odd", "plain"]
     assert rig.metric('unjudged_nodes_total{cause="unknown",outcome="passed"}') == 1
     scores = rig.call("prioritize", {"Pod": pod, "NodeNames": ["odd", "plain"]})
     assert scores == [{"Host": "odd", "Score": 0}, {"Host": "plain", "Score": 10}]
-    assert rig.start(UnknownVerdictPolicy(when_unknown=False)).filter(pod)["NodeNames"] == ["plain"]
+    assert rig.start().filter(pod)["NodeNames"] == ["plain"]
 
 
 def test_a_freed_zone_wakes_only_as_many_pods_as_fit_the_most_important_first(rig):
@@ -120,3 +122,46 @@ def test_while_the_watch_of_pods_is_broken_it_is_not_ready_and_passes_no_pinned_
     rig.api.refuse("pods")
     until(lambda: not rig.filter(pod)["NodeNames"], "the refusal", 20)
     assert (rig.http.get(f"{rig.url}/readyz", timeout=20).status_code, rig.metric("ready")) == (503, 0)
+
+
+def test_a_pod_that_was_deleted_before_its_refusal_or_is_kept_by_a_finalizer_does_not_wait(rig):
+    scatter(rig, "a", 9, 9)
+    gone, kept = rig.start().pod("gone", 10), rig.pod("kept", 10)
+    rig.settle(), rig.remove("gone"), rig.settle()
+    rig.filter(gone), rig.filter(kept)
+    assert rig.metric("waiting_pods") == 1
+    rig.patch("kept", {"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})
+    until(lambda: rig.metric("waiting_pods") == 0, "the pod to be forgotten", 10)
+
+
+def test_a_node_where_the_verdict_holds_whoever_leaves_scores_above_a_tighter_one(rig):
+    for name, gpus in {"fragile": [[1]], "sure": [[0]]}.items():
+        rig.add_node(name, gpus=gpus)
+        rig.run(name, f"on-{name}", 14 if name == "fragile" else 1)
+    rig.run("fragile", "filler", 12)
+    containers = [building.container("app", 4, gpus=1)]
+    pod = rig.start().pod("p", 4, containers=containers, initContainers=[building.container("init", 4)])
+    assert [each["Score"] for each in rig.call("prioritize", {"Pod": pod, "NodeNames": ["fragile", "sure"]})] == [9, 10]
+
+
+def test_with_an_unbound_claim_one_node_passes_by_the_pods_preference_and_its_zone_is_held(rig):
+    scatter(rig, "a", 9), scatter(rig, "b", 9)
+    on_b = {"weight": 1, "preference": {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["b"]}]}}
+    affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [on_b]}}
+    first = rig.start().pod("first", 10, volumes=uses("data"), affinity=affinity)
+    assert rig.filter(first)["NodeNames"] == ["b"]
+    assert rig.filter(rig.pod("greater", 10, priority=9))["NodeNames"] == ["a"]
+    rig.settle(), rig.remove("first")
+    until(lambda: rig.filter(rig.get("greater"))["NodeNames"] == ["a", "b"], "the room to be given back", 10)
+
+
+def test_of_two_pods_that_are_nominated_for_one_zone_one_gets_it(rig):
+    scatter(rig, "a", 9)
+    pods = [rig.pod(name, 10) for name in ("first", "second")]
+    rig.start()
+    assert all(rig.filter(each)["NodeNames"] for each in pods)
+    for name in ("first", "second"):
+        rig.patch(name, {"status": {"nominatedNodeName": "a"}})
+    until(lambda: len(rig.extender.cluster.state.snapshot().nominated.get("a", ())) == 2, "the nominations", 10)
+    assert sum(bool(rig.filter(rig.get(name))["NodeNames"]) for name in ("first", "second")) == 1
+    assert [rig.bind(each, "a") for each in pods].count("") == 1

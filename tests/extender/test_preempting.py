@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodetopo.extender import verbs
+from nodetopo.extender import preempting
 
 FOUR = {"A8": 8, "B8": 8, "A6": 6, "B6": 6}  # the letter is the zone that each lands in
 
@@ -83,7 +83,7 @@ def test_room_is_made_for_a_pod_that_was_nominated_before_too(rig):
 
 
 def test_a_search_without_effort_left_still_names_only_pods_that_must_go(rig, monkeypatch):
-    monkeypatch.setattr(verbs, "_PREEMPTION_STEPS", 0)
+    monkeypatch.setattr(preempting, "_STEPS", 0)
     fill(rig, A8={"priority": 1})
     assert victims(rig) == ("b6 b8", 0)
 

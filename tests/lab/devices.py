@@ -17,6 +17,7 @@ class DevicePlugin:
         self.socket = directory / (resource.replace("/", "_") + ".sock")
         self.unhealthy: set[str] = set()
         self.changed = threading.Event()
+        self.on_allocate = lambda: None  # it may wait, or raise
         self.server = None
 
     def register(self) -> None:
@@ -29,9 +30,7 @@ class DevicePlugin:
             {
                 "v1beta1.DevicePlugin": {
                     "GetDevicePluginOptions": unary(lambda _: None, pb.Empty),
-                    "Allocate": unary(
-                        lambda request: pb.Allocation(containers=[{} for _ in request.containers]), pb.Allocation
-                    ),
+                    "Allocate": unary(self._allocate, pb.Allocation),
                     "ListAndWatch": grpc.unary_stream_rpc_method_handler(
                         self._watch, pb.Empty.FromString, pb.Devices.SerializeToString
                     ),
@@ -57,6 +56,10 @@ class DevicePlugin:
         """Make these devices unhealthy, and all others healthy."""
         self.unhealthy = set(ids)
         self.changed.set()
+
+    def _allocate(self, request):
+        self.on_allocate()
+        return pb.Allocation(containers=[{} for _ in request.containers])
 
     def _watch(self, _, context):
         self.changed.set()

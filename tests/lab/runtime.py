@@ -29,6 +29,7 @@ class Runtime:
 
     def __init__(self, socket: Path, pod_ip: str) -> None:
         self.pod_ip = pod_ip
+        self.ignores_stops = False  # so that deleted pods stay terminating
         self.sandboxes, self.containers, self.parent, self.command = {}, {}, {}, {}
         ready = pb.Status(
             status={"conditions": [{"type": t, "status": True} for t in ("RuntimeReady", "NetworkReady")]}
@@ -53,7 +54,7 @@ class Runtime:
                     "ListPodSandbox": unary(self.list_sandboxes, pb.ListSandboxes),
                     "CreateContainer": unary(self.create, pb.CreateContainer),
                     "StartContainer": unary(self.start, pb.Id),
-                    "StopContainer": unary(lambda r: self.end(r.id, 0), pb.Id),
+                    "StopContainer": unary(lambda r: None if self.ignores_stops else self.end(r.id, 0), pb.Id),
                     "RemoveContainer": unary(lambda r: self.containers.pop(r.id, None) and None, pb.Id),
                     "ContainerStatus": unary(lambda r: pb.ContainerReply(status=self.containers[r.id]), pb.Id),
                     "ListContainers": unary(self.list_containers, pb.ListContainers),
@@ -85,6 +86,8 @@ class Runtime:
         return pb.Id(id=name)
 
     def stop_sandbox(self, request):
+        if self.ignores_stops:
+            return
         if request.id in self.sandboxes:
             self.sandboxes[request.id].state = SANDBOX_STOPPED
 

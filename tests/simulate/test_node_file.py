@@ -125,7 +125,7 @@ def test_many_zones_get_the_option_that_a_kubelet_needs_for_them():
         (START + "  reserved:\n    cpus: 6-9\n", 7, "there is no CPU 8"),
         (START + "  reserved:\n    cpus: ''\n", 7, "needs a reserved CPU"),
         (START + "  policies:\n    memoryManagerPolicy: static\n", 7, "None or Static"),
-        (START + "  policies:\n    cpuManagerPolicyOptions:\n      align-by-socket: true\n", 8, "can be simulated"),
+        (START + "  policies:\n    cpuManagerPolicyOptions:\n      from-the-future: true\n", 8, "can be simulated"),
         (START + "  policies:\n    cpuManagerPolicyOptions:\n      full-pcpus-only: ture\n", 8, "true or false"),
         (START + "  labels:\n    gpu: true\n", 7, "put it in quotes"),
         (START + "  labels:\n    a: b c\n", 7, "not a label value"),

@@ -58,7 +58,8 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
 
 def sources(args: argparse.Namespace, client: Client | None) -> NodeSources:
     state_dir = Path(args.kubelet_state_dir) if args.kubelet_state_dir else None
-    socket = args.podresources_socket or (state_dir or Path("/var/lib/kubelet")) / "pod-resources/kubelet.sock"
+    named = args.podresources_socket or (state_dir or Path("/var/lib/kubelet")) / "pod-resources/kubelet.sock"
+    socket = Path(str(named).removeprefix("unix://")).absolute()
     address = os.environ.get("NODE_ADDRESS", "").strip("[]")
     kubelet_url = address and f"https://{host_port(address, _KUBELET_PORT)}"
     uri = args.kubelet_config_uri or (kubelet_url and f"{kubelet_url}/configz")
@@ -68,13 +69,13 @@ def sources(args: argparse.Namespace, client: Client | None) -> NodeSources:
     kubelet = _kubelet(args, client, state_dir)
     if scheme == "https":
         kubelet_url = f"https://{host}"
-        config = ConfigReader(kubelet, uri, state_dir and state_dir / "config.yaml", args.kubelet_config_dir)
+        config = ConfigReader(kubelet, uri, state_dir and state_dir / "config.yaml", args.kubelet_config_dir, socket)
     else:
-        config = ConfigReader(kubelet, "", Path(unquote(host + path)), args.kubelet_config_dir)
+        config = ConfigReader(kubelet, "", Path(unquote(host + path)), args.kubelet_config_dir, socket)
         if not kubelet_url and args.usage_interval and not args.oneshot:
             log.warning("no usage is read, as the kubelet's address is unknown: set NODE_ADDRESS")
     return NodeSources(
-        socket=Path(str(socket).removeprefix("unix://")).absolute(),
+        socket=socket,
         state_dir=state_dir,
         hardware=partial(read_hardware, args.sysfs),
         policies=config.read,

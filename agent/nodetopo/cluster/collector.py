@@ -57,6 +57,7 @@ class Collector:
         self._client = AgentClient(state.settings)
         self._lanes = Lanes()
         self._schedules: dict[str, Schedule] = {}
+        self._running: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None
 
     async def run(self) -> None:
         """Read agents until cancelled. Start it after the first sync: a report is believed only for known pods."""
@@ -71,12 +72,27 @@ class Collector:
         for name in self._state.node_names():
             news.put_nowait(name)
         async with self._client.session() as session, asyncio.TaskGroup() as tasks:
+            self._running = loop, session
             while True:
                 name = await news.get()
                 if name not in self._schedules:
                     self._schedules[name] = Schedule(name, self._settings.usage_interval)
                     tasks.create_task(self._follow(session, name, self._schedules[name]))
                 self._schedules[name].hurry()
+
+    async def refresh(self, name: str) -> None:
+        """Have the node's agent scan its kubelet, and take in that report. Another thread's event loop calls it."""
+        if self._running:
+            loop, session = self._running
+            await asyncio.shield(
+                asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._refresh(session, name), loop))
+            )
+
+    async def _refresh(self, session: aiohttp.ClientSession, name: str) -> None:
+        if (schedule := self._schedules.get(name)) and (url := self._state.agent_url(name)):
+            await self._read(session, name, url, schedule, fresh=True)
+            if not schedule.status.current()[0]:
+                schedule.hurry()
 
     async def _follow(self, session: aiohttp.ClientSession, name: str, schedule: Schedule) -> None:
         """Read the node for as long as it has something to read."""
@@ -133,26 +149,29 @@ class Collector:
         finally:
             timer.cancel()
 
-    async def _read(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> bool:
+    async def _read(
+        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule, *, fresh: bool = False
+    ) -> bool:
         """Whether the agent's report had all that the consumer wants."""
         report, failure, complete = None, "", False
-        if url:
+        async with schedule.reading:
             try:
-                report, complete = await self._read_agent(session, name, url, schedule)
+                if url:
+                    report, complete = await self._read_agent(session, name, url, schedule, fresh=fresh)
             except (UnavailableError, InputError) as error:
                 failure = printable(f"cannot read {url}: {error}")
                 report = self._unexpired(schedule.status.report)
-        self._set_status(name, schedule, AgentStatus(bool(url), failure, report))
+            self._set_status(name, schedule, AgentStatus(bool(url), failure, report))
         if not complete and self._consumer.has_fallback:
             await self._consumer.fall_back(name, schedule.next_turn() - _PAUSE_SECONDS)
         return complete
 
     async def _read_agent(
-        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule
+        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule, *, fresh: bool
     ) -> tuple[CachedReport, bool]:
         asked = self._state.tick()
         with self._watching_for_silence(name, schedule):
-            reply = await self._client.read(session, url)
+            reply = await self._client.read(session, url, fresh=fresh)
         report, cached = decode_report(reply.body, name, time.monotonic(), asked, self._state.known_uid)
         if (before := schedule.status.report) and before.inventory == cached.inventory:
             cached = replace(cached, inventory=before.inventory)  # which the node's state still holds

@@ -101,8 +101,8 @@ class NodeStates:
             changed |= (
                 previous is None
                 or previous.asked < history.forgotten
-                or (previous.inventory, previous.accounted, history)
-                != (report.inventory, report.accounted, self._histories[name])
+                or (previous.inventory, previous.accounted, previous.ending, history)
+                != (report.inventory, report.accounted, report.ending, self._histories[name])
             )
         if changed:
             self.touch(name)

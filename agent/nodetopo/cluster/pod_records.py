@@ -1,5 +1,6 @@
 """A pod as the aggregator and the extender keep it. There may be 150,000, so what replicas have in common is shared."""
 
+import math
 import sys
 from functools import lru_cache
 
@@ -94,7 +95,7 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         decode_labels(bytes(meta.labels))[0],
         rules,
         meta.deletion_timestamp is not None,
-        _created(meta.creation_timestamp),
+        _seconds(meta.creation_timestamp),
         controller,
         controller_name,
         spec.priority,
@@ -103,6 +104,8 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         sys.intern(status.nominated_node_name),
         tuple((sys.intern(each.name), each.resource_claim_name) for each in claims) if claims else (),
         volume_claims,
+        _seconds(status.start_time) or math.inf,
+        _has_exited(status),
         daemon_set,
         restarts,
         restarting,
@@ -111,8 +114,14 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
 
 
 @lru_cache(maxsize=1024)
-def _created(timestamp: str | None) -> float:
+def _seconds(timestamp: str | None) -> float:
     return unix_time(timestamp) or 0
+
+
+def _has_exited(status: _Status) -> bool:
+    """The kubelet reports this before it stops the pod's sandbox, and frees the pod's zones only after that."""
+    containers = status.container_statuses
+    return bool(containers) and all(b'"terminated":' in bytes(each.state) for each in containers)
 
 
 def _restarting(container: _ContainerStatus) -> Restarting:

@@ -115,6 +115,19 @@ class ClusterState:
         with self.lock:
             return self._states.is_behind(name)
 
+    def touch(self, name: str) -> None:
+        """Tell the subscribers that verdicts on the node may have changed, for a reason that is theirs."""
+        with self.lock:
+            self._state_changed(name)
+
+    def touch_all(self) -> None:
+        """`touch` every node, for a caller who holds the lock."""
+        for name in self._states.selected:
+            self._state_changed(name)
+
+    def has_agent_pod(self, name: str) -> bool:
+        return name in self._agent_pods
+
     def set_watch_problems(self, pods: str, devices: str) -> None:
         """Say why nodes and pods, and why DRA's objects, may not be as they seem. Each is empty if they are."""
         with self.lock:

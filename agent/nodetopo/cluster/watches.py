@@ -105,6 +105,13 @@ class Watches:
             label_selector=AGENT_LABELS,
         )
 
+    def add_of_agents(self, kind: Kind, wire: type[Any], convert: Callable[[Any], Any], sink: Sink[Any]) -> None:
+        """Add a watch of the objects with the agents' labels. With an agent URL, their namespace is not known."""
+        namespace = "" if self._state.settings.agent_url else self._api.namespace
+        self.watches[kind.plural] = Watch(
+            self._api, kind, wire, convert, sink, namespace=namespace, label_selector=AGENT_LABELS, often_absent=True
+        )
+
     def wait_no_longer(self) -> None:
         self._waiting_until = -math.inf
 

@@ -6,17 +6,24 @@ has been through admission, by its status or by the report, and the order of adm
 
 import asyncio
 import logging
+import math
+import time
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 
 from nodetopo.cluster.state import ClusterState
+from nodetopo.extender import timing
 from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.events import EventRecorder
 from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.protocol import BindRequest, VersionedPod
+from nodetopo.extender.rejections import Rejections
 from nodetopo.extender.reservations import Owner, Reservations
 from nodetopo.extender.takeover import Takeover
-from nodetopo.extender.verdict_cache import VerdictCache, is_admitting, verdict_on
+from nodetopo.extender.verdict_cache import REFUSALS, is_admitting
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import UnavailableError
@@ -24,11 +31,10 @@ from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pinning import can_be_pinned
 from nodetopo.model.placement.request import PodRequest
-from nodetopo.model.placement.verdict import NodeVerdict
+from nodetopo.model.placement.verdict import ADMITTED, NodeVerdict
 
 log = logging.getLogger(__name__)
 
-WAIT_SECONDS = 20  # a scheduler that gives up sooner closes the connection, which ends the wait too
 UNDER_WAY = "an earlier binding of the pod is still under way"
 _MOST_QUEUED = 1000
 _MOST_REMEMBERED = 5000
@@ -45,14 +51,19 @@ class Binder:
     def __init__(
         self,
         cluster: ClusterState,
-        verdicts: VerdictCache,
+        refresh: Callable[[str], Awaitable[None]],
+        nodes: NodeJudge,
+        rejections: Rejections,
         reservations: Reservations,
         changes: NodeChanges,
         requests: PodRequests,
+        events: EventRecorder,
         metrics: ExtenderMetrics,
     ) -> None:
-        self._cluster, self._verdicts, self._reservations, self._changes = cluster, verdicts, reservations, changes
-        self._requests, self._metrics = requests, metrics
+        """`refresh` has a node's agent scan its kubelet, and takes in the report."""
+        self._cluster, self._nodes, self._reservations, self._changes = cluster, nodes, reservations, changes
+        self._refresh, self._rejections, self._requests = refresh, rejections, requests
+        self._events, self._metrics = events, metrics
         self._filtered: OrderedDict[str, VersionedPod] = OrderedDict()  # by UID, as bind is not told the pod
         self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
         self._takeover = Takeover(cluster, requests)
@@ -66,15 +77,24 @@ class Binder:
 
     async def bind(self, request: BindRequest) -> str:
         """Why the pod is not bound, or is not known to be; empty if it is."""
+        tied_to = self._reservations.node_before_bind(request.pod_uid)
         try:
-            async with asyncio.timeout(WAIT_SECONDS):
+            return await self._bind_in_time(request)
+        finally:  # its volumes stay with the node, so its room must too
+            pod = self._cluster.pod(request.pod_uid) if tied_to else None
+            if pod and not (pod.node or pod.terminating or self._reservations.is_under_way(pod.uid)):
+                self._reservations.hold(pod, tied_to, Owner.PRE_BIND, timing.NEXT_ATTEMPT)
+
+    async def _bind_in_time(self, request: BindRequest) -> str:
+        try:
+            async with asyncio.timeout(timing.TURN):
                 await self._bind(request)
         except NoRoomError as refusal:
             return self._ended(request, "refused", str(refusal))
         except UnavailableError as failure:
             return self._ended(request, "failed", f"cannot bind: {failure}")
         except TimeoutError:
-            return self._gave_up(request, f"within {WAIT_SECONDS} s")
+            return self._gave_up(request, f"within {timing.TURN} s")
         except asyncio.CancelledError:
             self._gave_up(request, "before the scheduler hung up")
             raise
@@ -87,6 +107,8 @@ class Binder:
 
     def _ended(self, request: BindRequest, result: str, error: str) -> str:
         self._metrics.bindings.labels(result).inc()
+        if result == "refused" and (pod := self._cluster.pod(request.pod_uid)):
+            self._events.record(pod, "Warning", "BindingRefused", f"Not bound to {request.node}: {error}.")
         level = logging.INFO if error else logging.DEBUG
         log.log(level, "%s/%s to %s: %s", request.pod_namespace, request.pod_name, request.node, error or result)
         return error
@@ -122,10 +144,19 @@ class Binder:
         self._judged(request, reservations.planned(node))
         if not reservations.under_way():
             self._takeover.resume()
-        reservations.hold(pod, node, Owner.QUEUE, WAIT_SECONDS)
+        reservations.hold(pod, node, Owner.QUEUE, timing.TURN)
         try:
+            in_doubt_since = math.inf
             while not await self._try_to_reserve(request, node):
-                await self._changes.next_of(node, 0.5 if self._cluster.pod(pod.uid) else 0.05)
+                state = self._cluster.node_state(node)
+                verdict = self._judged(request, state) if reservations.is_next(pod.uid, node) else ADMITTED
+                in_doubt = verdict.doubt == "history" and not is_admitting(state)
+                in_doubt_since = min(in_doubt_since, time.monotonic()) if in_doubt else math.inf
+                if time.monotonic() > in_doubt_since + timing.DOUBT:  # a pod may take long to end
+                    raise _no_room(request, verdict)
+                await self._changes.next_of(
+                    node, timing.RECHECK if self._cluster.pod(pod.uid) else timing.RECHECK_UNSEEN
+                )
         finally:
             reservations.release(pod.uid, Owner.QUEUE)
 
@@ -137,10 +168,16 @@ class Binder:
             await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
         if not await self._takeover.knows_pods_of(node):
             return False
+        # The kubelet frees an ended pod's zones before the API server hears of the end.
+        if (state := self._cluster.node_state(node)) and state.inventory and state.depends_on_departures(request.asks):
+            await self._refresh(node)
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         if (seen := self._cluster.pod(pod.uid)) and seen.node:
             raise UnavailableError(f"the pod is bound to {seen.node}")
-        return self._is_ready_for(request, node) and self._reservations.hold_for_binding(pod, node)
+        if not (self._is_ready_for(request, node) and (state := self._cluster.node_state(node))):
+            return False
+        self._rejections.expect(request, state)
+        return self._reservations.hold_for_binding(pod, node)
 
     def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)
@@ -148,10 +185,9 @@ class Binder:
 
     def _judged(self, request: PodRequest, state: NodeState | None) -> NodeVerdict:
         """Raises NoRoomError unless the node passes, or will have a verdict once its pods have started or ended."""
-        verdict = verdict_on(self._verdicts.judge(request), state)
-        if not (self._verdicts.unknown_policy.passes(verdict) or verdict.doubt == "history"):
-            outcome = "may not admit" if verdict.admitted is None else "would reject"
-            raise NoRoomError(f"the kubelet {outcome} the pod: {request.with_names(verdict.message)}")
+        verdict = self._nodes.verdict(self._nodes.prepare(request, binding=True), state)
+        if not (self._nodes.unknown_policy.passes(verdict) or verdict.doubt == "history"):
+            raise _no_room(request, verdict)
         return verdict
 
     async def _write(self, pod: ClusterPod, version: str, node: str) -> bool:
@@ -178,7 +214,7 @@ class Binder:
 
     async def _resolve_uncertain_binding(self, pod: ClusterPod, fence: str | None) -> str:
         """The pod's node, if any, once that is final. A binding of the version `fence` may still be on its way."""
-        backoff = Backoff(first=0.02)
+        backoff = Backoff(first=timing.FIRST_BINDING_CHECK)
         while (seen := self._cluster.pod(pod.uid)) and not seen.node:
             try:
                 now, version = await self._requests.get(pod.namespace, pod.name)
@@ -191,3 +227,7 @@ class Binder:
                 log.warning("cannot tell whether %s/%s is bound: %s", pod.namespace, pod.name, error)
             await asyncio.sleep(backoff.delay())
         return seen.node if seen else ""
+
+
+def _no_room(request: PodRequest, verdict: NodeVerdict) -> NoRoomError:
+    return NoRoomError(f"the kubelet {REFUSALS[verdict.admitted]}: {request.with_names(verdict.message)}")

@@ -3,31 +3,45 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from typing import TypeVar
 
 from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.cluster.subscribers import Subscriber
+from nodetopo.model.placement.pinning import can_be_pinned
+
+T = TypeVar("T")
+
+
+def awaits_admission(pod: PodRecord) -> bool:
+    return bool(pod.node) and not pod.acknowledged and can_be_pinned(pod.demand)
 
 
 class NodeChanges(Subscriber):
     def __init__(self) -> None:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._on_settled: Callable[[str], None] = lambda _: None
+        self._on_bound: Callable[[PodRecord], None] = lambda _: None
         self._changed: set[str] = set()
         self._any = asyncio.Event()
         self._awaited: dict[str, asyncio.Event] = {}
 
-    def attach(self, on_settled: Callable[[str], None]) -> None:
-        """Deliver to the running loop from now on. `on_settled` gets the UID of each pod that stops waiting."""
-        self._loop, self._on_settled = asyncio.get_running_loop(), on_settled
+    def attach(self, on_settled: Callable[[str], None], on_bound: Callable[[PodRecord], None]) -> None:
+        """Deliver to the running loop from now on.
+
+        `on_settled` gets the UID of each pod that stops waiting, and `on_bound` each that `awaits_admission`.
+        """
+        self._loop, self._on_settled, self._on_bound = asyncio.get_running_loop(), on_settled, on_bound
 
     def node_state_changed(self, name: str) -> None:
         self._call_soon(self.note, name)
 
     def pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
-        if old and not old.node and (not new or new.node):
+        if old and not old.node and (not new or new.node or new.terminating or new.finished):
             self._call_soon(self._on_settled, old.uid)
+        if new and not (old and old.node) and awaits_admission(new):
+            self._call_soon(self._on_bound, new)
 
-    def _call_soon(self, callback: Callable[[str], None], argument: str) -> None:
+    def _call_soon(self, callback: Callable[[T], None], argument: T) -> None:
         if self._loop:
             with contextlib.suppress(RuntimeError):  # the loop has just ended
                 self._loop.call_soon_threadsafe(callback, argument)

@@ -34,6 +34,14 @@ class ExtenderMetrics:
         self.bindings = self._counter(
             "bindings", "Calls of bind, by how they ended.", result=("bound", "refused", "failed", "unknown")
         )
+        self.rejections = self._counter("rejections", "Pods that it bound and that the kubelet then rejected.")
+        self.closed_nodes = Gauge(
+            f"{_PREFIX}closed_nodes",
+            "Nodes that are closed to some pods, because their kubelet rejected one or has stalled.",
+            ("cause",),
+            registry=self.registry,
+        )
+        self.evictions = self._counter("evictions", "Pods that it ended itself, in a preemption that was put off.")
         self.wakes = self._counter("wakes", "Refused pods that were woken.")
         self.preemptions = self._counter(
             "preemptions", "Nodes whose victims the scheduler proposed.", result=("kept", "changed", "dropped")

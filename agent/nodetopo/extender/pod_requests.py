@@ -5,8 +5,9 @@ from functools import partial
 
 import msgspec
 
+from nodetopo.extender import timing
 from nodetopo.extender.protocol import VersionedPod, read_pod
-from nodetopo.kube.api import PODS, Api, merge
+from nodetopo.kube.api import EVENTS, JSON, LEASES, PODS, STRATEGIC_MERGE, Api, Query, merge
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Named
 from nodetopo.model.objects.pods import FAILED, SUCCEEDED, Pod
@@ -14,7 +15,13 @@ from nodetopo.serving.queues import BoundedQueue
 
 WOKEN_ANNOTATION = "nodetopo.io/woken"
 
-_SECONDS = 10
+
+class _LeaseSpec(Value, frozen=True):
+    holder_identity: str = ""
+
+
+class _Lease(Value, frozen=True):
+    spec: _LeaseSpec = _LeaseSpec()
 
 
 class _PodList(Value, frozen=True):
@@ -50,11 +57,35 @@ class PodRequests:
 
     async def touch(self, pod: Pod) -> None:
         """Change an annotation. Through the status, that needs no right to change a pod's spec."""
-        patch = {"metadata": {"uid": pod.uid, "annotations": {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}}}
+        annotations = {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}
+        await self._patch_status(pod, {"metadata": {"uid": pod.uid, "annotations": annotations}})
+
+    async def nominate(self, pod: Pod, node: str, version: str) -> None:
+        """It is refused if the pod is no longer of that version."""
+        await self._patch_status(pod, {"metadata": {"resourceVersion": version}, "status": {"nominatedNodeName": node}})
+
+    async def preempt(self, pod: Pod, message: str) -> None:
+        """Delete the pod, with the condition that Jobs' failure policies look for."""
+        at, path = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), PODS.path(pod.name, pod.namespace)
+        condition = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+        status = {"conditions": [condition | {"message": message, "lastTransitionTime": at}]}
+        patch = msgspec.json.encode({"metadata": {"uid": pod.uid}, "status": status})
+        await self._request("PATCH", f"{path}/status", None, patch, STRATEGIC_MERGE)
+        await self._request("DELETE", path, None, msgspec.json.encode({"preconditions": {"uid": pod.uid}}))
+
+    async def create_event(self, namespace: str, event: object) -> None:
+        await self._request("POST", EVENTS.path(namespace=namespace), None, msgspec.json.encode(event))
+
+    async def lease_holder(self, namespace: str, name: str) -> str:
+        lease = await self._request("GET", LEASES.path(name, namespace))
+        return msgspec.json.decode(lease, type=_Lease).spec.holder_identity
+
+    async def _patch_status(self, pod: Pod, patch: object) -> None:
         path = f"{PODS.path(pod.name, pod.namespace)}/status"
-        await self._queue.run(partial(merge, self._api, path, patch, timeout=_SECONDS))
+        await self._queue.run(partial(merge, self._api, path, patch, timeout=timing.API_REQUEST))
 
     async def _request(
-        self, method: str, path: str, query: dict[str, str] | None = None, body: bytes | None = None
+        self, method: str, path: str, query: Query | None = None, body: bytes | None = None, content_type: str = JSON
     ) -> bytes:
-        return await self._queue.run(partial(self._api.request, method, path, query, body, timeout=_SECONDS))
+        request = partial(self._api.request, content_type=content_type, timeout=timing.API_REQUEST)
+        return await self._queue.run(partial(request, method, path, query, body))

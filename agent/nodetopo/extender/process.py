@@ -7,6 +7,7 @@ from nodetopo.cluster.process import ClusterFollower
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
+from nodetopo.extender import timing
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.server import probe_server, verb_server
 from nodetopo.extender.verbs import Verbs
@@ -17,7 +18,11 @@ from nodetopo.serving.loops import StoppableLoop
 from nodetopo.serving.options import ServerOptions
 from nodetopo.serving.workers import Workers
 
-_GATHER_SECONDS = 1  # replaying a few pods costs less than reading a report after each
+# The scheduler's checks need these, which preemption repeats. The filter needs the claims.
+_CATALOG = (
+    *("namespaces", "volume_claims", "volumes", "storage_classes"),
+    *("csi_nodes", "csi_drivers", "storage_capacities", "attachments"),
+)
 _MOST_BODY_BYTES = 32 << 20  # without nodeCacheCapable, a request has whole nodes
 _MOST_CONNECTIONS = 2048  # each bind that waits holds one
 
@@ -30,17 +35,20 @@ class Extender:
         unknown_policy: UnknownVerdictPolicy,
         options: ServerOptions,
         probe_options: ServerOptions | None = None,
+        lease: tuple[str, str] | None = None,
     ) -> None:
-        """Listen on `port` and `probe_port` at once, and answer after `start`."""
+        """Listen on `port` and `probe_port` at once, and answer after `start`. `lease` is the scheduler's."""
         self._workers, metrics = Workers(), ExtenderMetrics()
-        state, consumer = ClusterState(settings), ReportConsumer(gather_seconds=_GATHER_SECONDS)
+        state, consumer = ClusterState(settings), ReportConsumer(gather_seconds=timing.GATHER)
         self.cluster = cluster = ClusterFollower(state, Watches(api, state), consumer, self._workers)
+
+        cluster.watches.add_catalog(_CATALOG)
 
         def unready() -> str:
             return cluster.unready() or cluster.watches.broken()
 
         metrics.ready.set_function(lambda: not unready())
-        verbs = Verbs(api, cluster.state, cluster.unready, unknown_policy, metrics)
+        verbs = Verbs(api, cluster, unknown_policy, lease, metrics)
         program = Program(name="extender", failures=cluster.failures, unready=unready, most_body_bytes=_MOST_BODY_BYTES)
         for_scheduler = replace(program, most_connections=_MOST_CONNECTIONS, keep_alive=True)
         servers = [verb_server(for_scheduler, options, metrics, verbs)]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,9 +13,14 @@ from nodetopo.extender.changes import NodeChanges
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 
+_ABOVE_ALL = 2**31
+
+_Nominated = Mapping[str, tuple[ClusterPod, ...]]
+
 
 class Owner(Enum):
     WAKER = auto()  # the pod was woken for this room. Only the waker heeds that, so as to wake no second pod for it
+    PRE_BIND = auto()  # the filter passed only this node, to which the scheduler now ties the pod's volumes
     QUEUE = auto()  # the scheduler has chosen the node, and the pod waits for its turn there
     BINDING = auto()  # its binding is being written. The cluster's state has the pod on the node
 
@@ -36,6 +41,8 @@ class Reservations:
         self._by_uid: dict[str, Reservation] = {}
         self._by_node: dict[str, dict[str, Reservation]] = {}  # each by UID, the oldest first
         self._bindings = 0
+        self._before_bind: dict[str, tuple[ClusterPod, ...]] = {}  # by node, the pods that PRE_BIND holds room for
+        self._passed: set[str] = set()  # the UIDs of the waiting pods whose last filter passed
         self._planned: dict[str, tuple[tuple[object, ...], NodeState]] = {}
 
     def hold(self, pod: ClusterPod, node: str, owner: Owner, seconds: float | None) -> None:
@@ -74,7 +81,37 @@ class Reservations:
 
     def is_under_way(self, uid: str) -> bool:
         """Whether the scheduler has asked to bind the pod, and that is not over."""
-        return uid in self._by_uid and self._by_uid[uid].owner is not Owner.WAKER
+        return uid in self._by_uid and self._by_uid[uid].owner in (Owner.QUEUE, Owner.BINDING)
+
+    def node_before_bind(self, uid: str) -> str:
+        """The node on which PRE_BIND holds room for the pod, if any."""
+        held = self._by_uid.get(uid)
+        return held.pod.node if held and held.owner is Owner.PRE_BIND else ""
+
+    def note_filter(self, uid: str, *, passed: bool) -> None:
+        (self._passed.add if passed else self._passed.discard)(uid)
+
+    def forget(self, uid: str) -> None:
+        """The pod no longer waits for a node."""
+        self._passed.discard(uid)
+        self.release(uid, Owner.PRE_BIND)
+
+    def nominated(self, by_scheduler: _Nominated, binding: ClusterPod | None) -> _Nominated:
+        """By node, the waiting pods whose zones must be left to them. `binding` is the pod that is being bound, if any.
+
+        From Kubernetes 1.35 every pod with a PreBind is nominated. Such equals are bound in the order of their calls.
+        """
+        if not (self._before_bind or (binding and by_scheduler)):
+            return by_scheduler
+
+        def is_ahead(pod: ClusterPod) -> bool:
+            return not (binding and pod.uid in self._passed and pod.priority == binding.priority)
+
+        nominated = dict(self._before_bind)
+        for node, pods in by_scheduler.items():
+            others = (each for each in pods if is_ahead(each) and not self.node_before_bind(each.uid))
+            nominated[node] = (*nominated.get(node, ()), *others)
+        return nominated
 
     def under_way(self) -> int:
         """Any thread may ask."""
@@ -106,6 +143,11 @@ class Reservations:
     def _count(self, reservation: Reservation, sign: int) -> None:
         node = reservation.pod.node
         self._bindings += sign * (reservation.owner is Owner.BINDING)
+        if reservation.owner is Owner.PRE_BIND:
+            self._before_bind.pop(node, None)
+            if held := self._held(node, Owner.PRE_BIND):  # no pod may take their room: their volumes cannot follow them
+                self._before_bind[node] = tuple(replace(pod, node="", priority=_ABOVE_ALL) for pod in held)
+            self.on_change(node)
         if reservation.owner is Owner.QUEUE:
             self.queue_lengths[node] += sign
             if not self.queue_lengths[node]:

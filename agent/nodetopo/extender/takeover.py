@@ -5,9 +5,8 @@ import time
 from collections import deque
 
 from nodetopo.cluster.state import ClusterState
+from nodetopo.extender import timing
 from nodetopo.extender.pod_requests import PodRequests
-
-_PAUSE_SECONDS = 1  # without a binding, after which another replica may have led meanwhile
 
 
 class Takeover:
@@ -25,7 +24,7 @@ class Takeover:
 
     def resume(self) -> None:
         """A binding begins, and no other is under way."""
-        if time.monotonic() - self._active_at > _PAUSE_SECONDS:
+        if time.monotonic() - self._active_at > timing.LEADER_PAUSE:
             self._bound.clear()
             self._caught_up = False
 

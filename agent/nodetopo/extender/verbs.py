@@ -2,35 +2,34 @@
 
 import asyncio
 import contextlib
-import math
-import time
-from collections.abc import Callable
-from functools import partial
+from collections import OrderedDict
 
-from nodetopo.cluster.state import ClusterState
-from nodetopo.extender import protocol
+from nodetopo.cluster.process import ClusterFollower
+from nodetopo.extender import protocol, timing
 from nodetopo.extender.binding import UNDER_WAY, Binder
-from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.changes import NodeChanges, awaits_admission
+from nodetopo.extender.coverage import Coverage
+from nodetopo.extender.events import EventRecorder
+from nodetopo.extender.evictor import Evictor
+from nodetopo.extender.leadership import Leadership
 from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.pod_requests import PodRequests
-from nodetopo.extender.protocol import MetaPod, MetaVictims
-from nodetopo.extender.reservations import Reservations
-from nodetopo.extender.verdict_cache import VerdictCache
+from nodetopo.extender.preempting import Preemptor
+from nodetopo.extender.rejections import Rejections
+from nodetopo.extender.reservations import Owner, Reservations
+from nodetopo.extender.stalls import Stalls
+from nodetopo.extender.verdict_cache import Filtered, VerdictCache
 from nodetopo.extender.waking import Waker
 from nodetopo.kube.api import Api
+from nodetopo.model.placement.claimed_volumes import has_unbound_claims
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.pinning import can_be_pinned
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
-from nodetopo.model.planning.budgets import Budgets
-from nodetopo.model.planning.preemption import Proposal, choose_victims
-from nodetopo.model.planning.victims import Effort
-from nodetopo.serving.queues import BoundedQueue
 
-_CHOICE_SECONDS = 0.01
-_DOUBT_SECONDS = 2
-_FIRST_READS_SECONDS = 30  # after the first sync, by which each agent that answers has been read
-_PREEMPTION_STEPS = 100_000  # about a second, for all of a call's nodes
+_MOST_SETTLED = 10_000
+_PASSED_OVER = "node(s) were passed over, as the room for the pod and its volumes is held on a better one"
 
 
 class Verbs:
@@ -39,37 +38,49 @@ class Verbs:
     def __init__(
         self,
         api: Api,
-        cluster: ClusterState,
-        unready: Callable[[], str],
+        follower: ClusterFollower,
         unknown_policy: UnknownVerdictPolicy,
+        lease: tuple[str, str] | None,
         metrics: ExtenderMetrics,
     ) -> None:
-        self._cluster, self._unready, self._metrics = cluster, unready, metrics
-        self._changes, self._requests = NodeChanges(), PodRequests(api)
-        self._reservations = reservations = Reservations(cluster, self._changes)
-        self._verdicts = verdicts = VerdictCache(cluster, reservations, unknown_policy, metrics)
-        self._binder = Binder(cluster, verdicts, reservations, self._changes, self._requests, metrics)
-        self._waker = Waker(cluster, verdicts, reservations, self._changes, self._requests, metrics)
-        self._preempting = BoundedQueue("preemption")
-        self._synced_at = math.inf
+        self._cluster = cluster = follower.state
+        self._unready = follower.unready
+        self._changes, self._requests = changes, requests = NodeChanges(), PodRequests(api)
+        self._events, self._leadership = events, leadership = EventRecorder(requests), Leadership(requests, lease)
+        self._reservations = reservations = Reservations(cluster, changes)
+        self._stalls, rejections = Stalls(cluster, events), Rejections(cluster, events, metrics)
+        coverage, evictor = Coverage(cluster, follower.watches), Evictor(requests, events, metrics)
+        nodes = NodeJudge(cluster, reservations, coverage, rejections, self._stalls, unknown_policy)
+        self._verdicts = verdicts = VerdictCache(cluster, reservations, nodes, metrics)
+        refresh = follower.collector.refresh
+        self._binder = Binder(cluster, refresh, nodes, rejections, reservations, changes, requests, events, metrics)
+        self._waker = Waker(cluster, nodes, verdicts, reservations, changes, requests, leadership, events, metrics)
+        self._preemptor = Preemptor(cluster, self._unready, nodes, reservations, leadership, evictor, events, metrics)
+        self._settled: OrderedDict[str, None] = OrderedDict()  # UIDs. A call about a pod can come after its deletion
         self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
+        metrics.closed_nodes.labels("rejection").set_function(rejections.count)
+        metrics.closed_nodes.labels("stall").set_function(self._stalls.count)
 
     async def run(self) -> None:
         """Follow the cluster's changes, until it is cancelled."""
         try:
             while self._unready():
-                await asyncio.sleep(0.02)
-            self._synced_at = time.monotonic()
-            self._changes.attach(self._waker.forget)
+                await asyncio.sleep(timing.SYNC_POLL)
+            self._changes.attach(self._forget, self._stalls.bound)
             self._cluster.subscribe(self._changes)
-            await self._waker.run()
+            for pod in filter(awaits_admission, self._cluster.pods.values()):
+                self._stalls.bound(pod)
+            async with asyncio.TaskGroup() as tasks:
+                for part in (self._waker, self._preemptor, self._events):
+                    tasks.create_task(part.run())
         finally:
             self._requests.close()
-            self._preempting.close()
+            self._preemptor.close()
 
     async def filter(self, body: bytes) -> protocol.FilterReply:
         offer = protocol.read_offer(body)
         pod = offer.pod.pod
+        self._leadership.note_call()
         if not can_be_pinned(pod.demand):
             self._binder.expect(offer.pod)
             return offer.reply(offer.names, {}, {})
@@ -78,13 +89,21 @@ class Verbs:
         if self._reservations.is_under_way(pod.uid):
             return protocol.FilterReply(error=UNDER_WAY)
         await self._await_choice(pod)
-        found = self._verdicts.filter(PodRequest(pod), offer.names)
+        request = PodRequest(pod)
+        found = self._verdicts.filter(request, offer.names)
         if found.passed:
             self._binder.expect(offer.pod)
             self._waker.forget(pod.uid)
+            self._preemptor.forget(pod.uid)
             self._choosing, self._chosen = pod.uid, asyncio.Event()
-        elif pod.uid:
-            self._waker.refused(pod, offer.names)
+        if pod.uid and pod.uid not in self._settled:
+            self._reservations.note_filter(pod.uid, passed=bool(found.passed))
+            if node := self._reservations.node_before_bind(pod.uid):  # that attempt has failed
+                self._reservations.hold(pod, node, Owner.PRE_BIND, timing.NEXT_ATTEMPT)
+            if not found.passed:
+                self._waker.refused(pod, offer.names)
+            elif has_unbound_claims(pod, self._cluster.catalog()):
+                found = self._held_on_one(request, found)
         return offer.reply(*found)
 
     async def prioritize(self, body: bytes) -> list[protocol.HostPriority]:
@@ -102,53 +121,30 @@ class Verbs:
 
     async def preempt(self, body: bytes) -> protocol.PreemptReply:
         pod, proposed = protocol.read_preempt(body)
-        if not can_be_pinned(pod.demand):
-            return protocol.PreemptReply(proposed)
-        # A pod that fails the scheduler's own filters cannot be woken, so a doubt that is soon over is waited out.
-        deadline = time.monotonic() + _DOUBT_SECONDS
-        while True:
-            proposals = self._proposals(pod, proposed)
-            chosen = await self._preempting.run(partial(self._choose, pod, proposals))
-            if chosen or time.monotonic() > deadline or not self._may_soon_know_more(proposals):
-                break
-            await asyncio.sleep(0.1)
-        for name, victims in proposed.items():
-            same = name in chosen and set(chosen[name].pods or ()) == set(victims.pods or ())
-            self._metrics.preemptions.labels("kept" if same else "changed" if name in chosen else "dropped").inc()
-        return protocol.PreemptReply(chosen)
+        self._leadership.note_call()
+        judged = can_be_pinned(pod.demand)
+        return protocol.PreemptReply(await self._preemptor.answer(pod, proposed) if judged else proposed)
 
-    def _proposals(self, pod: ClusterPod, proposed: dict[str, MetaVictims]) -> dict[str, Proposal]:
-        snapshot, request = self._cluster.snapshot(), PodRequest(pod)
-        return {
-            name: Proposal(
-                state,
-                {each.uid for each in victims.pods or ()},
-                snapshot.nominated_ahead(name, request),
-                {each.uid for each in state.pods if self._reservations.is_under_way(each.uid)},
-            )
-            for name, victims in proposed.items()
-            if not self._unready() and (state := self._reservations.planned(name))
-        }
+    def _held_on_one(self, request: PodRequest, found: Filtered) -> Filtered:
+        """The scheduler ties volumes to its node before it calls bind. Only with one to choose from is that known."""
+        if not (node := self._verdicts.best(request, found.passed)):
+            return found
+        self._reservations.hold(request.pod, node, Owner.PRE_BIND, timing.PRE_BIND)
+        self._choosing = ""
+        others = {name: _PASSED_OVER for name in found.passed if name != node}
+        return Filtered([node], found.resolvable, found.unresolvable | others)
 
-    def _may_soon_know_more(self, proposals: dict[str, Proposal]) -> bool:
-        states = [each.state for each in proposals.values()]
-        starting = time.monotonic() < self._synced_at + _FIRST_READS_SECONDS
-        return bool(self._unready()) or any(each.in_flight or (starting and not each.inventory) for each in states)
-
-    def _choose(self, pod: ClusterPod, proposals: dict[str, Proposal]) -> dict[str, MetaVictims]:
-        budgets, chosen = Budgets(self._cluster.budgets.values()), {}
-        for name, proposal in proposals.items():
-            effort = Effort(_PREEMPTION_STEPS // len(proposals))
-            # Without a victim the scheduler's cache is behind, and the pod is tried again when it catches up.
-            if victims := choose_victims(PodRequest(pod), proposal, budgets, self._verdicts.unknown_policy, effort):
-                ordered = sorted(victims, key=lambda each: -each.priority)  # it takes the first for the highest
-                chosen[name] = MetaVictims([MetaPod(each.uid) for each in ordered], budgets.violations(victims))
-        return chosen
+    def _forget(self, uid: str) -> None:
+        self._settled[uid] = None
+        if len(self._settled) > _MOST_SETTLED:
+            self._settled.popitem(last=False)
+        for part in (self._waker, self._preemptor, self._reservations):
+            part.forget(uid)
 
     async def _await_choice(self, pod: ClusterPod) -> None:
         """The last pod's bind is sent at about the same time as this filter. It says which node has less room now."""
         if self._choosing not in ("", pod.uid):
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_CHOICE_SECONDS):
+                async with asyncio.timeout(timing.LAST_CHOICE):
                     await self._chosen.wait()
         self._choosing = ""

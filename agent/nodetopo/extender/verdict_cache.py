@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, OrderedDict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import compress, filterfalse
 from operator import not_
@@ -10,16 +10,18 @@ from typing import NamedTuple
 
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.subscribers import Subscriber
+from nodetopo.extender.coverage import standing
 from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.reservations import Reservations
-from nodetopo.model.admission import Asks
-from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.pinning import is_pinned_on
+from nodetopo.model.placement.preferences import favourite
 from nodetopo.model.placement.request import PodRequest
-from nodetopo.model.placement.scoring import Rank, Tier, UnknownVerdictPolicy, rank, scores, with_claims
+from nodetopo.model.placement.scoring import Rank, Tier, rank, scores, with_claims
 from nodetopo.model.placement.verdict import NodeVerdict
 
-_NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
+REFUSALS: dict[bool | None, str] = {None: "may not admit the pod", False: "would reject the pod"}
 _MOST_DEMANDS = 16  # each keeps about 60 bytes for each node
 _LONGEST_QUEUE = 32  # of one node; or of all together, where there are plenty
 _PLENTY_OF_NODES = 80
@@ -46,28 +48,24 @@ class _Known(NamedTuple):
 
 
 class VerdictCache(Subscriber):
-    """For the event loop's thread only. After the scheduler's own checks, a pod's shape is its `asks`."""
+    """For the event loop's thread only. Past the scheduler's checks, a pod's shape is its `asks` and `standing`."""
 
     def __init__(
         self,
         cluster: ClusterState,
         reservations: Reservations,
-        unknown_policy: UnknownVerdictPolicy,
+        nodes: NodeJudge,
         metrics: ExtenderMetrics,
     ) -> None:
         self._cluster, self._reservations, self._metrics = cluster, reservations, metrics
-        self.unknown_policy = unknown_policy
-        self._known: OrderedDict[Asks, _Known] = OrderedDict()
+        self._nodes = nodes
+        self._known: OrderedDict[Hashable, _Known] = OrderedDict()
         self._changed: set[str] = set()  # other threads only add to it
         cluster.subscribe(self)
         reservations.on_change = self.node_state_changed
 
     def node_state_changed(self, name: str) -> None:
         self._changed.add(name)
-
-    def judge(self, request: PodRequest) -> Judge:
-        """It is good until the next await, as nominations may change."""
-        return Judge(request, self._cluster.snapshot(), after_scheduler=True)
 
     def filter(self, request: PodRequest, names: Sequence[str]) -> Filtered:
         known, refusals = self._assess(request, names)
@@ -78,7 +76,8 @@ class VerdictCache(Subscriber):
         )
         doubts = Counter(map(known.doubts.get, names) if known.doubts else ())
         for doubt in filter(doubts.get, _CAUSES):
-            passes = self.unknown_policy.without_report if doubt == "report" else self.unknown_policy.when_unknown
+            policy = self._nodes.unknown_policy
+            passes = policy.without_report if doubt == "report" else policy.when_unknown
             self._metrics.unjudged.labels(_CAUSES[doubt], "passed" if passes else "refused").inc(doubts[doubt])
         # Told that its nominated node is hopeless, the scheduler would preempt again while the victims are ending.
         if (nominated := request.pod.nominated_node) in found.unresolvable and self._is_being_freed(request):
@@ -89,13 +88,16 @@ class VerdictCache(Subscriber):
         return list(compress(names, map(not_, self._assess(request, names)[1])))
 
     def prioritize(self, request: PodRequest, names: Sequence[str]) -> list[int]:
+        claims = request.claims(self._cluster.catalog().dra)
+        if not (request.asks.wants_exclusive or claims):
+            return [0] * len(names)
         known, _ = self._assess(request, names)
         planned, asks = self._reservations.planned, request.asks
         for name in filterfalse(known.ranks.__contains__, names):
             state = None if known.refusals[name] else planned(name)
             known.ranks[sys.intern(name)] = _shared(rank(state, asks) if state else Rank(Tier.UNKNOWN))
         ranks = list(map(known.ranks.__getitem__, names))
-        if claims := request.claims(self._cluster.catalog().dra):
+        if claims:
             for index, name in enumerate(names):
                 if state := planned(name):
                     ranks[index] = with_claims(ranks[index], state, asks, claims)
@@ -103,16 +105,26 @@ class VerdictCache(Subscriber):
             ranks[index] = ranks[index]._replace(busy=True)
         return scores(ranks)
 
+    def best(self, request: PodRequest, names: Sequence[str]) -> str:
+        """Of these nodes, which have passed, the one that the scheduler would be likely to choose.
+
+        It is empty if none of them would pin anything for the pod.
+        """
+        states = list(filter(None, map(self._reservations.planned, names)))
+        if not any(each.inventory and is_pinned_on(each.inventory, request.demand) for each in states):
+            return ""
+        return favourite(request, states, self.prioritize(request, [each.node.name for each in states])).node.name
+
     def _assess(self, request: PodRequest, names: Sequence[str]) -> tuple[_Known, list[str]]:
         """Each node's refusal. The scheduler waits while thousands are looked up, so only changed ones cost more."""
-        known, judge = self._known_of(request.asks), self.judge(request)
+        known, judge = self._known_of((request.asks, standing(request))), self._nodes.prepare(request)
         nominated = judge.snapshot.nominated
         for name in nominated:  # there the pod's priority matters too
             known.drop(name)
         for name in map(sys.intern, filterfalse(known.refusals.__contains__, names)):
             state = self._reservations.planned(name)
-            verdict = verdict_on(judge, state)
-            known.refusals[name] = "" if self.unknown_policy.passes(verdict) else sys.intern(refusal_of(verdict))
+            verdict = self._nodes.verdict(judge, state)
+            known.refusals[name] = "" if self._nodes.unknown_policy.passes(verdict) else sys.intern(refusal_of(verdict))
             if state and not verdict.admitted:
                 state.forget_verdicts()
             if verdict.doubt:
@@ -121,13 +133,13 @@ class VerdictCache(Subscriber):
                 self._changed.add(name)
         return known, list(map(known.refusals.__getitem__, names))
 
-    def _known_of(self, asks: Asks) -> _Known:
+    def _known_of(self, shape: Hashable) -> _Known:
         while self._changed:
             name = self._changed.pop()
             for each in self._known.values():
                 each.drop(name)
-        known = self._known.setdefault(asks, _Known({}, {}, {}))
-        self._known.move_to_end(asks)
+        known = self._known.setdefault(shape, _Known({}, {}, {}))
+        self._known.move_to_end(shape)
         if len(self._known) > _MOST_DEMANDS:
             self._known.popitem(last=False)
         return known
@@ -145,11 +157,7 @@ class VerdictCache(Subscriber):
         if (state := self._reservations.planned(request.pod.nominated_node)) is None:
             return False
         freed = state.without({each.uid for each in state.pods if each.terminating})
-        return self.judge(request).verdict(freed).admitted is not False
-
-
-def verdict_on(judge: Judge, state: NodeState | None) -> NodeVerdict:
-    return judge.explained(state) if state else _NO_SUCH_NODE
+        return self._nodes.prepare(request).verdict(freed).admitted is not False
 
 
 @lru_cache(maxsize=4096)
@@ -165,6 +173,4 @@ def is_admitting(state: NodeState | None) -> bool:
 
 def refusal_of(verdict: NodeVerdict) -> str:
     """A refusal's sentence. It has no figures of the node, so that the scheduler counts equal causes together."""
-    if verdict.admitted is None:
-        return f"node(s) may not admit the pod: {verdict.cause}"
-    return f"node(s) would reject the pod: {verdict.cause}"
+    return f"node(s) {REFUSALS[verdict.admitted]}: {verdict.cause}"

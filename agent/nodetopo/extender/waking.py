@@ -10,29 +10,30 @@ from http import HTTPStatus
 from itertools import islice
 from typing import NamedTuple
 
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.cluster.state import ClusterState
+from nodetopo.extender import timing
 from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.events import EventRecorder
+from nodetopo.extender.leadership import Leadership
 from nodetopo.extender.metrics import ExtenderMetrics
+from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.reservations import Owner, Reservations
-from nodetopo.extender.verdict_cache import VerdictCache
+from nodetopo.extender.verdict_cache import REFUSALS, VerdictCache
 from nodetopo.kube.api import ApiError
 from nodetopo.model.admission import Asks
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.placement.checks.node_affinity import NodeAffinity
 from nodetopo.model.placement.checks.taints import TaintToleration
 from nodetopo.model.placement.cluster_pod import ClusterPod
-from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.pinning import asks_of, can_be_pinned
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.scheduling_rules import SchedulingRules
 
 log = logging.getLogger(__name__)
 
-WAKES_PER_SECOND = 25
 _SMALLEST_SAMPLE = 100  # a scheduler that offers fewer nodes has looked at all
-_CLAIM_SECONDS = 1  # for a woken pod to take the room, before the next is woken for it
-_SLICE_SECONDS = 0.005  # of work, before the scheduler's calls have their turn
 
 
 class WaitQueueKey(NamedTuple):
@@ -43,6 +44,7 @@ class WaitQueueKey(NamedTuple):
     rules: SchedulingRules
     nodes: frozenset[str] | None  # None for any that the spec allows
     nominated: str
+    controller: str
 
 
 class Waker:
@@ -51,14 +53,18 @@ class Waker:
     def __init__(
         self,
         cluster: ClusterState,
+        nodes: NodeJudge,
         verdicts: VerdictCache,
         reservations: Reservations,
         changes: NodeChanges,
         requests: PodRequests,
+        leadership: Leadership,
+        events: EventRecorder,
         metrics: ExtenderMetrics,
     ) -> None:
         self._cluster, self._verdicts, self._reservations, self._changes = cluster, verdicts, reservations, changes
-        self._requests, self._metrics = requests, metrics
+        self._nodes, self._requests, self._leadership = nodes, requests, leadership
+        self._events, self._metrics = events, metrics
         self._queues: dict[WaitQueueKey, dict[str, ClusterPod]] = {}  # each by UID, oldest first
         self._key_of: dict[str, WaitQueueKey] = {}
         self._unsearched: set[WaitQueueKey] = set()  # nodes that have not changed may have room for them too
@@ -80,7 +86,7 @@ class Waker:
     async def run(self) -> None:
         """Wake pods until cancelled. Start it after the first sync."""
         for pod in self._cluster.waiting_pods():  # the process before this one may have refused them
-            if pod.uid not in self._key_of and pod.refusal and can_be_pinned(pod.demand):
+            if pod.uid not in self._key_of and not pod.terminating and _may_be_ours(pod):
                 self._wait(pod, None)
         while True:
             changed = await self._changes.take()
@@ -90,7 +96,7 @@ class Waker:
                     await self._search(key)
                 else:
                     await self._serve(key, changed if key.nodes is None else key.nodes & changed)
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(timing.WAKER_ROUND)
 
     async def _search(self, key: WaitQueueKey) -> None:
         """Wake the queued pods that fit on any node."""
@@ -109,7 +115,12 @@ class Waker:
                 await self._share_the_loop()
                 if not self._has_room(name, pod, key):
                     break
-                await self._wake(pod, key, name)
+                if await self._leadership.give_way() and not self._has_room(name, pod, key):
+                    break
+                if await self._leadership.leads():
+                    await self._wake(pod, key, name)
+                else:  # a scheduler that takes over tries every pod
+                    self.forget(pod.uid)
             if key not in self._queues:
                 return
 
@@ -117,30 +128,33 @@ class Waker:
         if (state := self._reservations.planned(node, with_woken=True)) is None:
             return False
         repeat = (NodeAffinity, TaintToleration) if key.nodes is None else ()  # the scheduler has not seen the node
-        judge = Judge(PodRequest(pod), self._cluster.snapshot(), after_scheduler=True, repeat=repeat)
-        return self._verdicts.unknown_policy.passes(judge.verdict(state))
+        return self._nodes.passes(self._nodes.prepare(PodRequest(pod), repeat=repeat), state)
 
     async def _wake(self, pod: ClusterPod, key: WaitQueueKey, node: str) -> None:
         if self._key_of.get(pod.uid) != key:  # the scheduler has just tried it again
             return
         self._leave(pod.uid)
-        self._reservations.hold(pod, node, Owner.WAKER, _CLAIM_SECONDS)
+        if not self._reservations.node_before_bind(pod.uid):
+            self._reservations.hold(pod, node, Owner.WAKER, timing.WOKEN)
         self._wakes[pod.uid] += 1
         try:
             await self._requests.touch(pod)
             self._metrics.wakes.inc()
+            self._events.record(pod, "Normal", "Woken", f"There is room for the pod on {node} now.")
         except UnavailableError as error:
             if not (isinstance(error, ApiError) and error.status == HTTPStatus.NOT_FOUND):
                 log.warning("cannot wake %s/%s: %s", pod.namespace, pod.name, error)
-                await asyncio.sleep(1)
+                await asyncio.sleep(timing.WAKE_RETRY)
                 if pod.uid not in self._key_of and (seen := self._cluster.pod(pod.uid)) and not seen.node:
                     self._wait(pod, key.nodes)
-        await asyncio.sleep(1 / WAKES_PER_SECOND)
+        await asyncio.sleep(1 / timing.WAKES_PER_SECOND)
 
     def _wait(self, pod: ClusterPod, nodes: frozenset[str] | None) -> None:
         self._leave(pod.uid)
         self._reservations.release(pod.uid, Owner.WAKER)
-        key = WaitQueueKey(pod.priority, asks_of(pod.demand), pod.rules, nodes, pod.nominated_node and pod.uid)
+        key = WaitQueueKey(
+            pod.priority, asks_of(pod.demand), pod.rules, nodes, pod.nominated_node and pod.uid, pod.controller
+        )
         waiting = self._queues.setdefault(key, {})
         self._key_of[pod.uid] = self._key_of[next(iter(waiting))] if waiting else key  # one copy of the names
         waiting[pod.uid] = pod
@@ -156,5 +170,12 @@ class Waker:
 
     async def _share_the_loop(self) -> None:
         if time.monotonic() > self._slice_ends:
-            await asyncio.sleep(_SLICE_SECONDS)
-            self._slice_ends = time.monotonic() + _SLICE_SECONDS
+            await asyncio.sleep(timing.WAKER_SLICE)
+            self._slice_ends = time.monotonic() + timing.WAKER_SLICE
+
+
+def _may_be_ours(pod: PodRecord) -> bool:
+    """Whether an extender may have refused the pod, by the scheduler's last word on it."""
+    if not (pod.refusal and can_be_pinned(pod.demand)):
+        return False
+    return not pod.refusal.message or any(words in pod.refusal.message for words in REFUSALS.values())

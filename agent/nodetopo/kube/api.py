@@ -13,6 +13,7 @@ from nodetopo.model.base.value import Value
 JSON = "application/json"
 APPLY = "application/apply-patch+yaml"
 MERGE = "application/merge-patch+json"
+STRATEGIC_MERGE = "application/strategic-merge-patch+json"
 
 Query = Mapping[str, str]
 
@@ -124,6 +125,7 @@ class Kind:
 NODES = Kind("v1", "nodes")
 PODS = Kind("v1", "pods")
 NAMESPACES = Kind("v1", "namespaces")
+EVENTS = Kind("v1", "events")
 SERVICES = Kind("v1", "services")
 QUOTAS = Kind("v1", "resourcequotas")
 LEASES = Kind("coordination.k8s.io/v1", "leases")

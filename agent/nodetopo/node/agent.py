@@ -6,6 +6,7 @@ import threading
 import time
 from functools import partial
 
+from msgspec.structs import replace
 from prometheus_client import CollectorRegistry
 
 from nodetopo.kube.api import Api, ApiError
@@ -32,6 +33,7 @@ _QUIET_SECONDS, _LONGEST_DEBOUNCE = 0.002, 0.02
 _ADMISSION_SECONDS = 0.05
 _IDLE_SECONDS = 10  # then the gRPC channel is closed: its threads cost 0.4 millicores, and opening it 2 ms
 _STUCK_SECONDS = 120
+_FRESH_SECONDS = 1.3  # longer than a contradiction is waited out, and shorter than a reader takes for silence
 _SCANS = {"per_second": 15, "burst": 4}  # two calls each, of the 100 a second and 10 at once that all clients share
 
 
@@ -46,6 +48,7 @@ class Agent:
         self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_bell.ring)
         self._sockets = SocketWatch(sources.socket, sources.plugin_dirs(), self._on_sockets)
         self._latest: Scan | None = None
+        self._scanned, self._scans_begun, self._latest_scan = threading.Condition(), 0, 0
         self._view = self._publisher = self._usage = self._dra = None
         if api:
             on_topology = self._write_bell.ring if settings.publish else None
@@ -97,6 +100,17 @@ class Agent:
         if self._publisher:
             self._publisher.publish()
         return scan.snapshot
+
+    def fresh_report(self) -> Report | None:
+        """The report of a scan that begins after this call. If none ends in time, the report says so as a problem."""
+        with self._scanned:
+            wanted = self._scans_begun + 1
+            self._scan_bell.ring()
+            is_fresh = self._scanned.wait_for(lambda: self._latest_scan >= wanted, _FRESH_SECONDS)
+        report = self.report()
+        if report and not is_fresh:
+            return replace(report, problems=(*report.problems, f"no scan has ended within {_FRESH_SECONDS} s"))
+        return report
 
     def report(self) -> Report | None:
         """The report of the last good scan."""
@@ -187,10 +201,13 @@ class Agent:
         self._scanner.close()
 
     def _scan(self) -> Scan:
+        self._scans_begun += 1
         pods, node = (self._view.pods(), self._view.node()) if self._view else (None, None)
         scan = self._scanner.scan(pods, node, self._dra.zones() if self._dra else {})
         if scan.judgement.publishable:
-            self._latest = scan
+            with self._scanned:
+                self._latest, self._latest_scan = scan, self._scans_begun
+                self._scanned.notify_all()
             if self._publisher and pods is not None:
                 self._publisher.offer(scan.snapshot)
         return scan

@@ -1,12 +1,16 @@
 """One look at the node: read everything, in the order that reconciling relies on, and build a snapshot."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from nodetopo.model.base.value import Value
 from nodetopo.model.kubelet.reconcile import Readings, reconcile
 from nodetopo.model.kubelet.settling import Judgement, Settling
+from nodetopo.model.kubelet.starting import has_listed_pods
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.hardware import Hardware
@@ -14,10 +18,11 @@ from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.snapshot import Snapshot, build_snapshot
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.checkpoints import CheckpointReader, Fallback
-from nodetopo.node.sources.podresources import PodResourcesClient
+from nodetopo.node.sources.podresources import Incarnation, PodResourcesClient
 
 log = logging.getLogger(__name__)
 
+_STARTING_SECONDS = 0.1
 _HARDWARE_SECONDS = 600  # seldom, as the kubelet itself looks only when it starts
 
 
@@ -38,12 +43,14 @@ class Scanner:
         self._settling = Settling()
         self._policies: tuple[object, Policies] | None = None
         self._hardware: tuple[float, Hardware] | None = None
+        self._started: Incarnation | None = None  # the last kubelet that was seen to have listed its pods
         self._warned: set[str] = set()
 
     def scan(self, pods: tuple[Pod, ...] | None, node: Node | None, dra_zones: Mapping[str, int]) -> Scan:
         """`pods` is None without an API server. Raises UnavailableError or InputError after any failed read."""
         settings = self._settings
-        policies, hardware = self._read_policies(), self._read_hardware()
+        incarnation = self._podresources.incarnation()
+        policies, hardware = self._read_policies(incarnation), self._read_hardware()
         podresources = self._podresources.read()
         checkpoints, fallbacks = self._checkpoints.read()
         version = node.kubelet_version if node else ()
@@ -60,6 +67,12 @@ class Scanner:
             if warning not in self._warned:
                 log.warning("%s", warning)
         self._warned = {*warnings, *problems}
+        if pods is not None and self._started != incarnation:
+            if has_listed_pods(readings, time.time() - incarnation.since):
+                self._started = incarnation
+            else:
+                problems += ("the kubelet has just started, and has not listed its pods yet",)
+                judgement = replace(judgement, look_again=min(judgement.look_again or math.inf, _STARTING_SECONDS))
         snapshot = build_snapshot(
             settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled
         )
@@ -68,9 +81,8 @@ class Scanner:
     def close(self) -> None:
         self._podresources.close()
 
-    def _read_policies(self) -> Policies:
+    def _read_policies(self, incarnation: Incarnation) -> Policies:
         """A kubelet reads its configuration when it starts, and so must we: an edited file is not yet in force."""
-        incarnation = self._podresources.incarnation()
         if not self._policies or self._policies[0] != incarnation:
             self._podresources.close()
             self._hardware = None

@@ -21,6 +21,7 @@ agent:
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 128Mi}
+  hostPID: false # lets an agent that reads the kubelet's file see the flags that override it
   priorityClassName: system-node-critical
   nodeSelector: {kubernetes.io/os: linux}
   tolerations: [{operator: Exists}]

@@ -6,10 +6,10 @@ from random import Random
 
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.policies import Policies
-from tests.lab.hardware import two_sockets
+from tests.lab.hardware import Machine, Numa, two_sockets
 from tests.lab.pods import container, pod
 from tests.model.admission.differential import Comparison, start_node
-from tests.model.admission.randomized import GPU, NIC, Setup, random_setup
+from tests.model.admission.randomized import GPU, KEY, NIC, Setup, random_setup
 
 GATES = {"KubeletInUserNamespace": True}
 
@@ -47,3 +47,23 @@ def test_the_model_agrees_with_real_kubelets(lab):
     counts = sum((result.counts for result in results), Counter())
     assert counts["admissions"] == 48
     assert min(counts["verdict admitted"], counts["verdict TopologyAffinityError"], counts["deletions"]) >= 5
+
+
+def test_so_it_does_under_align_by_socket(lab):
+    machine = Machine(tuple(Numa(zone, socket=zone // 2, hugepages={2048: 512, 1048576: 2}) for zone in range(4)))
+    devices = tuple(Device(name, f"d{zone}", (zone,)) for name in (GPU, NIC, KEY) for zone in range(4))
+    options, gates = {"align-by-socket": "true"}, GATES | {"CPUManagerPolicyAlphaOptions": True}
+    settings = (
+        ("restricted", "container", "None"),
+        ("restricted", "pod", "Static"),
+        ("best-effort", "container", "Static"),
+    )
+    with ThreadPoolExecutor(3) as pool:
+        runs = []
+        for number, (policy, scope, memory) in enumerate(settings):
+            setup = Setup(machine, Policies(policy, scope, {}, "static", options, memory, gates), (0,), devices)
+            runs.append(pool.submit(Comparison(start_node(lab, f"n{number}", setup), setup).play, Random(number), 20))
+    results = [run.result() for run in runs]
+    assert not "\n\n".join(each for result in results for each in result.disagreements)
+    counts = sum((result.counts for result in results), Counter())
+    assert min(counts["verdict admitted"], counts["verdict TopologyAffinityError"]) >= 5

@@ -101,12 +101,13 @@ def test_from_1_36_device_hints_cover_only_the_zones_that_have_devices():
     [
         ("restricted", 8, (), True),
         ("restricted", 7, (GPU,), True),
-        ("restricted", 8, (GPU,), None),
+        ("restricted", 8, (GPU,), "slowly"),
         ("restricted", 8, (GPU, NIC), None),
         ("best-effort", 16, (), None),
         ("single-numa-node", 8, (GPU, NIC), True),
         ("single-numa-node", 16, (GPU,), True),
-        ("single-numa-node", 18, (), None),
+        ("single-numa-node", 18, (), "slowly"),
+        ("single-numa-node", 20, (), None),
         ("none", 18, (), True),
         ("none", 34, (), None),
     ],
@@ -116,8 +117,8 @@ def test_a_pod_whose_hints_take_the_kubelet_too_long_is_unknown(policy, zones, d
     inventory, app = replace(node(policy, zones_of(zones)), devices=installed), container("app", 2, "4Gi")
     app["resources"]["limits"].update(dict.fromkeys(devices, 1))
     verdict = admit(inventory, pod(app))
-    assert (verdict.admitted, "may stall" in verdict.cause) == (admitted, not admitted)
-    assert bool(slow_merge(inventory)) == (not admitted)
+    assert (verdict.admitted, "may stall" in verdict.cause) == (admitted and True, not admitted)
+    assert bool(slow_merge(inventory)) == (admitted is not True)
 
 
 def test_only_the_sets_of_zones_that_could_serve_count_as_combinations():

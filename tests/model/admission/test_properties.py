@@ -57,7 +57,7 @@ def test_what_admit_states_holds_whichever_devices_the_kubelet_picks():
     for _, inventory, pod in histories("picks", 80, (2, 4)):
         stated, possible = admit(inventory, pod), list(outcomes(inventory, pod))
         choices += len(possible) > 1
-        assert (stated.admitted is None) == (len({each.admitted for each in possible}) > 1)
+        assert (stated.admitted is None) == ({each.admitted for each in possible} not in ({True}, {False}))
         if stated.admitted is not None and stated.exact:
             assert all((each.reason, each.zones) == (stated.reason, stated.zones) for each in possible)
     assert choices > 50

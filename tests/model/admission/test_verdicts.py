@@ -138,7 +138,6 @@ def test_unlisted_unhealthy_devices_matter_only_to_a_pod_that_needs_several_zone
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        ({"cpu_manager_policy_options": {"align-by-socket": "true"}}, "align-by-socket"),
         ({"cpu_manager_policy_options": {"from-the-future": "1"}}, "from-the-future"),
         ({"topology_manager_policy_options": {"prefer-most-allocated": "true"}}, "prefer-most-allocated"),
         ({"memory_manager_policy": "BestEffort"}, "BestEffort"),

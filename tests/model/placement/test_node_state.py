@@ -174,3 +174,19 @@ def test_a_policy_that_is_only_assumed_gives_a_yes_where_every_policy_would():
     assert "whether a flag sets the topologyManagerPolicy" in verdict_on(state, pod("wide", 9).demand).message
     assert room_on(state, pod("p", 5).demand, 9) == 2
     assert verdict_on(state.with_pod(pod("a", 5)).with_pod(pod("b", 5)), pod("c", 5).demand).admitted is None
+
+
+def test_a_file_that_flags_may_override_gives_a_yes_only_where_no_flag_could_matter():
+    idle = replace(IDLE, policies=replace(IDLE.policies, topology_manager_policy="best-effort", unconfirmed=True))
+    state = NodeState(NODE, [], NodeReport(idle, [], 0))
+    assert [answer(state, *cpus) for cpus in ([8], [10], [6, 6], [3])] == [True, "model", "model", "model"]
+    odd = running("odd", 1)  # so there is no full-pcpus-only
+    held = replace(report(odd).inventory, policies=idle.policies)
+    assert answer(NodeState(NODE, [odd], NodeReport(held, ["odd"], 0)), 3) is True
+
+
+def test_a_pod_whose_containers_have_exited_or_that_the_kubelet_has_dropped_may_be_gone():
+    job = running("job", 5)
+    held = report(job)
+    assert [len(NodeState(NODE, [each], held).inventories()) for each in (job, replace(job, exited=True))] == [1, 2]
+    assert len(NodeState(NODE, [job], replace(held, ending=["job"])).inventories()) == 2

@@ -50,7 +50,8 @@ def test_a_node_that_cannot_be_judged_scores_lowest():
 
 def test_each_flag_decides_one_doubt_and_a_passing_doubt_is_waited_out():
     doubts = [NodeVerdict(None, doubt=doubt) for doubt in ("report", "model", "history")]
-    assert list(map(UnknownVerdictPolicy().passes, doubts)) == [False, True, False]
+    assert list(map(UnknownVerdictPolicy().passes, doubts)) == [False, False, False]
+    assert list(map(UnknownVerdictPolicy(when_unknown=True).passes, doubts)) == [False, True, False]
     assert list(map(UnknownVerdictPolicy(without_report=True, when_unknown=False).passes, doubts)) == [
         True,
         False,

@@ -16,7 +16,7 @@ from nodetopo.client.api_server import connect
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
 from nodetopo.kube.credentials import in_pod
-from nodetopo.model.base.errors import InputError
+from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.serving.options import ServerOptions
 
@@ -36,8 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--when-unknown",
         choices=("refuse", "pass"),
-        default="pass",
-        help="a node whose verdict the model cannot tell; it passes with the lowest score (default: pass)",
+        default="refuse",
+        help="a node whose verdict the model cannot tell; if it passes, it has the lowest score (default: refuse)",
+    )
+    add(
+        "--leader-lease",
+        type=_lease,
+        metavar="NAMESPACE/NAME",
+        help="the scheduler's lease; pods are woken only while the scheduler of this pod or host holds it",
     )
     flags.add_verbosity(parser)
     add_agent_flags(parser)
@@ -70,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
         address = "" if in_pod() else options.address
         probe_options = replace(options, address=address, port=args.probe_port, client_authority=None)
     unknown_policy = UnknownVerdictPolicy(args.without_report == "pass", args.when_unknown == "pass")
-    extender = Extender(connect(args), settings, unknown_policy, options, probe_options)
+    extender = Extender(connect(args), settings, unknown_policy, options, probe_options, args.leader_lease)
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # the scheduler waits for each filter, so a busy watch must not hold one up
     extender.start()
@@ -95,6 +101,15 @@ def _server_options(args: argparse.Namespace) -> ServerOptions:
     return ServerOptions(
         address, args.port, args.tls_cert_file, args.tls_private_key_file, client_authority=args.client_ca_file
     )
+
+
+def _lease(text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition("/")
+    if not (namespace and name) or "/" in name:
+        raise argparse.ArgumentTypeError(
+            f"{quoted(text)} is not a namespace and a name, as in kube-system/kube-scheduler"
+        )
+    return namespace, name
 
 
 def _is_loopback(address: str) -> bool:

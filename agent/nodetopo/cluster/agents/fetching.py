@@ -46,10 +46,10 @@ class AgentClient:
             timeout=aiohttp.ClientTimeout(total=NODE_SECONDS, ceil_threshold=2 * NODE_SECONDS),
         )
 
-    async def read(self, session: aiohttp.ClientSession, url: str) -> Reply:
-        """The agent's report. Raises UnavailableError."""
+    async def read(self, session: aiohttp.ClientSession, url: str, *, fresh: bool = False) -> Reply:
+        """The agent's report. For a `fresh` one, the agent first scans its kubelet. Raises UnavailableError."""
         try:
-            async with self._get(session, url) as response:
+            async with self._get(session, url, {"Cache-Control": "no-cache"} if fresh else {}) as response:
                 if response.status != 200:
                     told = (await response.content.read(300)).decode(errors="replace").strip()
                     raise UnavailableError(f"it answered {response.status}" + (f": {told}" if told else ""))
@@ -62,16 +62,18 @@ class AgentClient:
     async def seems_well(self, session: aiohttp.ClientSession, url: str) -> bool:
         """Whether the agent whose report is at `url` answers its probe, and does not call itself unready."""
         try:
-            async with self._get(session, probe_url(url)) as response:
+            async with self._get(session, probe_url(url), {}) as response:
                 return response.status != 503  # a proxy before it may pass on nothing but the report
         except (TimeoutError, aiohttp.ClientError, OSError, ValueError):
             return False
 
-    def _get(self, session: aiohttp.ClientSession, url: str) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+    def _get(
+        self, session: aiohttp.ClientSession, url: str, headers: dict[str, str]
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         secure = url.startswith("https://")
         return session.get(
             url,
-            headers={"Authorization": self._token.current()} if self._token and secure else None,
+            headers=headers | ({"Authorization": self._token.current()} if self._token and secure else {}),
             ssl=self._context.current() if self._context else True,
             server_hostname=self._server_name if secure else None,
             allow_redirects=False,

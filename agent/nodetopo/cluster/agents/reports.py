@@ -32,6 +32,7 @@ class CachedReport(Value, frozen=True):
     fingerprint: str
     fingerprint_pods: str  # one a line, which takes a third of the memory
     forbidden: tuple[str, ...] = ()  # the remarks that come from a missing permission
+    ending: tuple[str, ...] = ()
 
 
 class AgentStatus(Value, frozen=True):
@@ -53,7 +54,7 @@ class AgentStatus(Value, frozen=True):
             return None, f"the node's agent covers only the namespace {report.namespace}"
         if report.accounted is None:
             return None, "the node's agent does not say which pods its report accounts for"
-        return NodeReport(report.inventory, report.accounted, report.asked), ""
+        return NodeReport(report.inventory, report.accounted, report.asked, report.ending), ""
 
 
 _decode = msgspec.json.Decoder(Report).decode
@@ -86,6 +87,7 @@ def decode_report(
         problems=_remarks(report.problems),
         warnings=_remarks(report.warnings),
         forbidden=_remarks(report.forbidden),
+        ending=report.ending_pods,
         overwritten=report.overwritten,
         fingerprint=report.fingerprint.value if report.fingerprint else "",
         fingerprint_pods="\n".join(report.fingerprint.pods) if report.fingerprint else "",

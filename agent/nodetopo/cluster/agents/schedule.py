@@ -12,6 +12,7 @@ from nodetopo.kube.backoff import Backoff
 class Schedule:
     def __init__(self, name: str, interval: float) -> None:
         self.news = asyncio.Event()
+        self.reading = asyncio.Lock()  # so that no report replaces one that was asked for later
         self.status = AgentStatus(found=False)
         self._interval, self._offset = interval, interval * zlib.crc32(name.encode()) / 2**32
         self._retries = Backoff(first=1, cap=2 * interval)

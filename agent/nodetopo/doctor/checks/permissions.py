@@ -12,10 +12,12 @@ from nodetopo.doctor.objects import Controller
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube import reviews
 from nodetopo.kube.api import (
+    DAEMONSETS,
     DEPLOYMENTS,
     DEVICE_CLASSES,
     DEVICE_TAINT_RULES,
     DISRUPTION_BUDGETS,
+    EVENTS,
     NODES,
     PODS,
     RESOURCE_CLAIM_TEMPLATES,
@@ -59,7 +61,13 @@ AGENT_NEEDS = (
     _CONFIGZ,
     _STATS,
 )
-_EXTENDER_NEEDS = (*_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS), Need("create", PODS, "binding"))
+_EXTENDER_NEEDS = (
+    *_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS, DAEMONSETS),
+    Need("create", PODS, "binding"),
+    Need("patch", PODS, "status"),
+    Need("delete", PODS),
+    Need("create", EVENTS),
+)
 
 
 def permissions(evidence: Evidence) -> Iterator[Finding]:

@@ -2,15 +2,18 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nodetopo.api.documents import PodDocument
+from nodetopo.api.names import ADMISSION_MISJUDGED, ADMISSION_STALLED, EXTENDER_NAME
 from nodetopo.doctor.evidence import Evidence
-from nodetopo.doctor.findings import Finding
+from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
 from nodetopo.doctor.profiles import find_profiles
-from nodetopo.kube.api import PODS
+from nodetopo.kube.api import EVENTS, PODS
 from nodetopo.model.base.units import counted, duration
+from nodetopo.model.base.value import Value
+from nodetopo.model.objects.meta import Meta
 
 _TOPOLOGY = "TopologyAffinityError"
 _MOST_LOOKUPS = 10
@@ -21,10 +24,19 @@ _MEANINGS = {
 }
 
 
+class _Event(Value, frozen=True):
+    metadata: Meta
+    involved_object: Meta
+    reason: str = ""
+    message: str = ""
+    last_timestamp: str | None = None
+
+
 def rejections(evidence: Evidence) -> Iterator[Finding]:
     if evidence.refusal:
         raise evidence.refusal
     names = {node.name for node in evidence.nodes}
+    yield from _closed_nodes(evidence, names)
     rejected = evidence.connection.pods(state="rejected", namespace=evidence.namespace)
     by_reason = defaultdict(list)
     for pod in sorted(rejected, key=lambda pod: -(pod.since or 0)):
@@ -41,6 +53,37 @@ def rejections(evidence: Evidence) -> Iterator[Finding]:
             "the pod would fit. A rejected pod is never tried again: delete it.",
             sorted({pod.node for pod in pods}),
             [f"{pod.namespace}/{pod.name} on {pod.node}{_ago(pod)}" for pod in pods],
+        )
+
+
+def _closed_nodes(evidence: Evidence, names: Collection[str]) -> Iterator[Finding]:
+    """From the extender's Events, which the API server keeps for an hour."""
+    scope = {"namespace": "default", "field_selector": f"source={EXTENDER_NAME},involvedObject.kind=Node"}
+    events = evidence.optional(lambda: evidence.listed(EVENTS, _Event, **scope)) or ()
+    said: dict[str, dict[str, str]] = defaultdict(dict)  # by reason and node
+    for event in sorted(events, key=lambda each: each.last_timestamp or ""):
+        if event.involved_object.name in names:
+            said[event.reason][event.involved_object.name] = event.message
+    if nodes := said[ADMISSION_MISJUDGED]:
+        yield Finding(
+            "AdmissionMisjudged",
+            "warning",
+            f"Kubelets rejected pods that the extender had judged to fit, on {counted(len(nodes), 'node')}. "
+            "It sends no such pod there until the node changes.",
+            "See whether the node's device plugins fail to allocate, whether its agent reads the kubelet's real "
+            "settings, and whether another scheduler places pinned pods there. Otherwise the model is wrong.",
+            sorted(nodes),
+            by_remark(nodes.items()),
+        )
+    if nodes := said[ADMISSION_STALLED]:
+        yield Finding(
+            "AdmissionStalled",
+            "note",
+            f"Kubelets took long over a pod's admission, on {counted(len(nodes), 'node')}. "
+            "The extender sends no pinned pod to such a node meanwhile.",
+            "If the pod is still Pending, look for a device plugin that hangs there, and restart it.",
+            sorted(nodes),
+            by_remark(nodes.items()),
         )
 
 

@@ -61,5 +61,6 @@ class Asks:
         self.init_cpus = tuple(ask.cpus for ask in pinning if ask.kind == "init")
         self.lasting_cpus = tuple(ask.cpus for ask in pinning if ask.kind != "init")
         self.pins_cpus_before_init = any(ask.kind != "init" for ask in pinning[: len(self.init_cpus)])
+        self.wants_exclusive = bool(self.pod.cpus or any(self.pod.devices.values()))  # more than pinned memory
         # No manager of any node has a say. Behind a feature gate, some pin what a Guaranteed pod asks for as a whole.
         self.pins_nothing = demand.qos != GUARANTEED and not self.pod.devices

@@ -1,15 +1,19 @@
 """The static CPU manager."""
 
 from functools import lru_cache
+from itertools import combinations
+from math import ceil
 from typing import NamedTuple
 
 from nodetopo.model.admission.asks import Ask
+from nodetopo.model.admission.distributing import loops_for_ever
 from nodetopo.model.admission.hints import Hints, offer
-from nodetopo.model.admission.masks import Family, containing, cover, mask_of
+from nodetopo.model.admission.masks import Family, containing, cover, mask_of, touching
 from nodetopo.model.admission.options import enabled
 from nodetopo.model.admission.packing import Layout, layout_of
 from nodetopo.model.admission.picks import Picks, Reach, Subject
 from nodetopo.model.admission.verdict import (
+    ADMISSION_HANGS,
     SMT_ALIGNMENT_ERROR,
     UNEXPECTED_ADMISSION_ERROR,
     RejectedError,
@@ -38,6 +42,8 @@ class CpuSettings(NamedTuple):
     whole_cores: bool
     spread: bool
     chooser: Subject | None
+    by_socket: bool  # align-by-socket, where a socket has several zones
+    may_loop: bool  # see distributing.py
 
 
 class Cpus:
@@ -71,12 +77,20 @@ class Cpus:
         installed = cover([(zone, cpus.bit_count()) for zone, cpus in zones.items()], count)
         available = cover([(zone, (cpus & offered).bit_count()) for zone, cpus in zones.items()], count)
         reused = containing(self.layout.zones_of(self.reusable))
-        return offer(Family(sum(zones), (installed,)), Family(sum(zones), (available, reused)))
+        hints = offer(Family(sum(zones), (installed,)), Family(sum(zones), (available, reused)))
+        if not self.settings.by_socket:
+            return hints
+        sockets = self.layout.socket_zones
+        fewest = ceil(hints.preferred_width / (len(zones) // len(sockets)))
+        families = (Family(sum(each), (available, reused, touching(each))) for each in combinations(sockets, fewest))
+        return hints._replace(by_socket=tuple(each for each in families if each.has(each.zones)))
 
     def allocate(self, ask: Ask, zones: int, picks: Picks) -> int:
         count, offered = ask.cpus, self.free | self.reusable
         if self.settings.whole_cores:
             self.check_whole_cores(ask)
+        if self.settings.by_socket:
+            zones = sum(each for each in self.layout.socket_zones if each & zones)
         aligned = offered & self.layout.cpus_in(zones)
         if (lacking := count - aligned.bit_count()) <= 0:
             taken = self._take(aligned, count, ask, zones, picks)
@@ -101,6 +115,8 @@ class Cpus:
             return layout.take(offered, count, spread=settings.spread)
         if (offered, count) in self._picked:  # whatever the option does, it does the same again
             return self._picked[offered, count]
+        if settings.may_loop and self._loops(offered, count, zones_are_known=bool(zones or not self._picked)):
+            raise RejectedError(lambda: self._endless(ask))
         # CPUs differ only in whether they are reused, count as admissible, and, under a topology policy, in zone.
         heaps = [
             heap
@@ -118,6 +134,22 @@ class Cpus:
         shares = picks.shares([heap.bit_count() for heap in heaps], count, reach, subject)
         taken = sum(layout.take(heap, share, spread=False) for heap, share in zip(heaps, shares, strict=True) if share)
         return self._picked.setdefault((offered, count), taken)
+
+    def _loops(self, offered: int, count: int, *, zones_are_known: bool) -> bool:
+        layout = self.layout
+        fits_one_zone = count <= offered.bit_count() // len(layout.zones)
+        if not (zones_are_known or fits_one_zone) and (offered & ~self.settings.admissible).bit_count() > 1:
+            raise UnknownError("whether distribute-cpus-across-numa hangs the kubelet depends on its earlier picks")
+        free = sorted(size for cpus in layout.zones.values() if (size := (cpus & offered).bit_count()))
+        return loops_for_ever(tuple(free), count, layout.threads, ceil(len(layout.cores) / len(layout.zones)))
+
+    def _endless(self, ask: Ask) -> Verdict:
+        return Verdict(
+            False,
+            ADMISSION_HANGS,
+            f"the kubelet would loop for ever as it distributes the {_cpus(ask.cpus)} of {ask.who} across zones",
+            "with full-pcpus-only, distribute-cpus-across-numa needs whole cores to be reserved",
+        )
 
     def _too_few(self, ask: Ask) -> Verdict:
         has = f"the node has {_cpus((self.free | self.reusable).bit_count())} free"
@@ -162,6 +194,8 @@ def _settings(layout: Layout, allocatable_cpus: tuple[int, ...], options: frozen
         whole_cores,
         "distribute-cpus-across-cores" in options,
         next((subject for option, subject in _CHOOSERS.items() if option in options), None),
+        "align-by-socket" in options and len(layout.zones) > len(layout.socket_zones),
+        whole_cores and layout.threads > 1 and "distribute-cpus-across-numa" in options,
     )
 
 

@@ -31,6 +31,12 @@ def misaligned(pools: Pools, ask: Ask, policy: str, *, after_others: bool) -> Ve
     widths = [1]
     if policy == "restricted":
         voting = [(need, hints) for need in needs if (hints := need.hints()).families or not _is_memory(need, ask)]
+        if pools.cpus and pools.cpus.settings.by_socket and ask.cpus:
+            if len(voting) == 1:
+                cause = f"{ask.who} needs {needs[0]} in as few sockets as an idle node would take"
+                supply = partial(_supply, pools, ask, needs, after_others, compare=False)
+                return Verdict(False, TOPOLOGY_AFFINITY_ERROR, cause, supply)
+            del voting[0]  # the CPUs follow the others' width
         widths = [hints.preferred_width for _, hints in voting]
         if len(set(widths)) > 1 and all(hints.families for _, hints in voting):
             spans = [f"{need} in {_zones(width)}" for (need, _), width in zip(voting, widths, strict=True)]

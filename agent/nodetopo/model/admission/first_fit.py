@@ -51,7 +51,7 @@ def fill(rules: Rules, pools: Pools, most: int) -> Filling:
     if not plan or (uneven := _uneven_zones(asks, cpus, steered)) is None:
         return Filling(0, None, pools)
     limit, is_tight = _node_limit(rules, pools, plan, most)
-    table = _table(pools, plan.columns) if limit else []
+    table = free_by_zone(pools, plan.columns) if limit else []
     admitted, history = 0, []
     while admitted < limit:
         placed, times = _place(plan.steps, table, limit - admitted)
@@ -103,7 +103,9 @@ def _uneven_zones(asks: Asks, cpus: Cpus | None, steered: bool) -> int | None:
     if not cpus:
         return 0
     settings, layout = cpus.settings, cpus.layout
-    if settings.chooser and cpus.free & ~settings.admissible:
+    if (settings.chooser and cpus.free & ~settings.admissible) or (steered and settings.by_socket):
+        return None
+    if settings.may_loop and any(cpus.available(zone) % layout.threads for zone in layout.zones):
         return None
     inits, apps = asks.init_cpus, asks.lasting_cpus
     one_app = len(apps) < 2 and not asks.pins_cpus_before_init
@@ -122,7 +124,7 @@ def _uneven_zones(asks: Asks, cpus: Cpus | None, steered: bool) -> int | None:
     return None if broken and not steered else broken
 
 
-def _table(pools: Pools, columns: tuple[str, ...]) -> list[Sequence[int]]:
+def free_by_zone(pools: Pools, columns: tuple[str, ...]) -> list[Sequence[int]]:
     """What each zone has free."""
     cpus, memory, zones, table = pools.cpus, pools.memory, pools.zones, []
     for name in columns:
@@ -190,14 +192,14 @@ def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str
     reusable: dict[str, tuple[int, int]] = {}  # what init containers have left of a resource, and the last step on it
     most_cpus = held_cpus = spare_cpus = 0
     for index, ask in enumerate(asks.containers):
-        amounts, init = _amounts(ask), ask.kind == "init"
+        amounts, init = amounts_of(ask), ask.kind == "init"
         keeps = {} if init else dict(amounts)
         follows = {reusable[name][1] for name in amounts if reusable.get(name, (0, 0))[0]}
         for name in (amounts.keys() & columns) - ask.memory.keys():
             left = reusable.get(name, (0, 0))[0]
             left = max(left, amounts[name]) if init else max(left - amounts[name], 0)
             reusable[name] = left, index
-            if not any(name in _amounts(later) for later in asks.containers[index + 1 :]):
+            if not any(name in amounts_of(later) for later in asks.containers[index + 1 :]):
                 keeps[name] = keeps.get(name, 0) + left  # what no container reuses stays with the pod
         steps.append(_Step(_row(amounts, columns, _CLOSED), _row(keeps, columns, 0), tuple(follows), not init))
         most_cpus = max(most_cpus, held_cpus + spare_cpus + ask.cpus if ask.cpus else 0)
@@ -205,16 +207,16 @@ def _plan(asks: Asks, by_pod: bool, cpus: bool, memory: bool, devices: tuple[str
         spare_cpus = max(spare_cpus, ask.cpus) if init else max(spare_cpus - ask.cpus, 0)
     if by_pod:
         kept = tuple(map(sum, zip(*(step.keeps for step in steps), strict=True)))
-        steps = [_Step(_row(_amounts(asks.pod), columns, _CLOSED), kept, (), True)]
+        steps = [_Step(_row(amounts_of(asks.pod), columns, _CLOSED), kept, (), True)]
     tied = tuple(
         (ask.name, 0 if by_pod else index)
         for index, ask in enumerate(asks.containers)
-        if memory or any(_amounts(ask).get(name) for name in columns)
+        if memory or any(amounts_of(ask).get(name) for name in columns)
     )
     return _Plan(columns, tuple(steps), tied, most_cpus)
 
 
-def _amounts(ask: Ask) -> dict[str, int]:
+def amounts_of(ask: Ask) -> dict[str, int]:
     return {**({CPU: ask.cpus} if ask.cpus else {}), **ask.devices, **ask.memory}
 
 

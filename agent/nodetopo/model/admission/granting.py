@@ -38,13 +38,13 @@ def after(inventory: Inventory, pod: Pod, run: Run) -> Inventory:
     return replace(inventory, devices=devices, holdings=(*inventory.holdings, *holdings))
 
 
-def release(inventory: Inventory, uid: str) -> Inventory:
-    """The inventory without the pod that the kubelet knows by `uid`."""
-    kept = tuple(holding for holding in inventory.holdings if holding.uid != uid)
+def release(inventory: Inventory, *uids: str) -> Inventory:
+    """The inventory without the pods that the kubelet knows by these UIDs."""
+    kept = tuple(holding for holding in inventory.holdings if holding.uid not in uids)
     if len(kept) == len(inventory.holdings):
         return inventory
     memory = memory_of(inventory)
-    blocks = counted_blocks(holding for holding in inventory.holdings if holding.uid == uid)
+    blocks = counted_blocks(holding for holding in inventory.holdings if holding.uid in uids)
     memory.give_back(
         [(mask_of(block.zones), block.resource, block.size) for block in blocks],
         mask_of(zone for holding in kept for block in holding.memory for zone in block.zones),

@@ -12,6 +12,7 @@ class Hints(NamedTuple):
 
     families: tuple[Family, ...]  # none is empty
     preferred_width: int  # the fewest zones that could on an idle node
+    by_socket: tuple[Family, ...] = ()  # under align-by-socket, the sets that are preferred at any width
 
     @property
     def narrowest(self) -> int:
@@ -31,8 +32,22 @@ class Affinity(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def preferred_zones(hints: tuple[Hints, ...], distances: Distances | None) -> int:
-    """The best set that serves every resource and is as narrow as each would be on an idle node, or 0."""
-    width, *others = {each.preferred_width for each in hints}
+    """The best set that serves every resource and that each of them prefers, or 0."""
+    found = [_common_set(hints, {each.preferred_width for each in hints}, distances)]
+    if cpus := next((each for each in hints if each.by_socket), None):
+        others = tuple(each for each in hints if each is not cpus)
+        if others:
+            widths = {each.preferred_width for each in others}
+            found.append(_common_set((cpus._replace(families=cpus.by_socket), *others), widths, distances))
+        else:
+            found += [best_overlap([each], narrowest(each).bit_count(), distances) for each in cpus.by_socket]
+    width = min((zones.bit_count() for zones in found if zones), default=0)
+    return _best([zones for zones in found if zones.bit_count() == width], distances)
+
+
+def _common_set(hints: tuple[Hints, ...], widths: set[int], distances: Distances | None) -> int:
+    """The best set that all the resources offer, if they agree on its width; or 0."""
+    width, *others = widths
     if others:
         return 0
     joined = (

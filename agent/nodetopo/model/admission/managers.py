@@ -36,7 +36,7 @@ class Rules:
     def __init__(self, inventory: Inventory, pools: Pools, asks: Asks) -> None:
         """`pools` has only those with a say on the pod. Raises UnknownError."""
         policies, pod = inventory.policies, asks.pod
-        if setting := unmodelled(policies, asks.demand, cpus=bool(pod.cpus), aligned=bool(pod.memory or pod.devices)):
+        if setting := unmodelled(policies, asks.demand, cpus=bool(pod.cpus), aligned=bool(pod.cpus or pools)):
             raise UnknownError(f"{setting} is not modelled")
         if pools.every_zone >> HIGHEST_ZONE + 1 and pools:
             raise UnknownError(f"the kubelet does not support zone ids above {HIGHEST_ZONE}")

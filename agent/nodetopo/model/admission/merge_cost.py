@@ -17,7 +17,8 @@ from nodetopo.model.base.quantity import MEMORY
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.inventory import Inventory
 
-_MOST_STEPS = 10_000_000  # some 7 CPU seconds; a step is one combination
+# A step is one combination. Ten million take some 4 to 7 CPU seconds: that is slow, but the pod is admitted.
+_SLOW_STEPS, _MOST_STEPS = 10_000_000, 100_000_000
 _STEPS_TO_LIST_CPUS, _STEPS_TO_LIST = 100, 8  # one set of zones
 _CPUS = "CPUs"
 _MOST_BRANCHES = 256  # in counting a family's sets
@@ -52,7 +53,7 @@ def slow_merge(inventory: Inventory, node: Node | None = None) -> str:
     for count in range(1, len(sizes) + 1):
         names = list(sizes)[:count]
         merged = prod(sizes[name] for name in names) if policy in ("restricted", "best-effort") else 0
-        if (steps := merged + _listing({name: sizes[name] for name in names})) > _MOST_STEPS:
+        if (steps := merged + _listing({name: sizes[name] for name in names})) > _SLOW_STEPS:
             return (
                 f"under {policy}, its {zones} zones give the kubelet about {_rounded(steps)} combinations "
                 f"to try for a container with {listed(names)}"
@@ -61,7 +62,7 @@ def slow_merge(inventory: Inventory, node: Node | None = None) -> str:
 
 
 def _is_surely_quick(zones: int, resources: int, merges: int = 1) -> bool:
-    return merges * ((1 << zones * resources) + (_STEPS_TO_LIST_CPUS * resources << zones)) <= _MOST_STEPS
+    return merges * ((1 << zones * resources) + (_STEPS_TO_LIST_CPUS * resources << zones)) <= _SLOW_STEPS
 
 
 def _listed_sets(pools: Pools, policy: str) -> dict[str, int]:

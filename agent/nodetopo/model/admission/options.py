@@ -9,11 +9,11 @@ from nodetopo.model.objects.pods import Demand
 from nodetopo.model.topology.policies import Policies
 
 _TRUE = frozenset({"1", "t", "T", "true", "True", "TRUE"})  # as Go reads a boolean
-_FALSE = frozenset({"0", "f", "F", "false", "False", "FALSE"})
 
 _CPU_OPTIONS = frozenset(
     {
         "full-pcpus-only",
+        "align-by-socket",
         "strict-cpu-reservation",
         "distribute-cpus-across-cores",
         "distribute-cpus-across-numa",
@@ -46,8 +46,8 @@ def unmodelled(policies: Policies, demand: Demand, *, cpus: bool, aligned: bool)
         return f"the CPU manager's policy {printable(policies.cpu_manager_policy)}"
     if policies.memory_manager_policy not in ("None", "Static"):
         return f"the memory manager's policy {printable(policies.memory_manager_policy)}"
-    for name, value in policies.cpu_manager_policy_options.items() if cpus and policies.pins_cpus else ():
-        if name not in _CPU_OPTIONS and not (name == "align-by-socket" and value in _FALSE):
+    for name in policies.cpu_manager_policy_options if cpus and policies.pins_cpus else ():
+        if name not in _CPU_OPTIONS:
             return f"the CPU manager's option {printable(name)}"
     for name in policies.topology_manager_policy_options if policies.topology_manager_policy != "none" else ():
         if name not in _TOPOLOGY_OPTIONS:

@@ -28,6 +28,7 @@ class Layout:
         zones, sockets = _groups(cores, "zone"), _groups(cores, "socket")
         self.zones = {mask_of([zone.id]): zone.cpus for zone in zones}  # by the zone's mask
         self._sockets = [each._replace(whole=self.cpus.bit_count() // len(sockets)) for each in sockets]
+        self.socket_zones = tuple(self.zones_of(each.cpus) for each in sockets)
         self._outer, self._inner = (zones, self._sockets) if len(sockets) >= len(zones) else (self._sockets, zones)
         self.smallest_group = min((group.cpus.bit_count() for group in zones + sockets), default=0)
         # All cores are alike, and no zone spans sockets.

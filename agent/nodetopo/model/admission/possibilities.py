@@ -1,12 +1,14 @@
 """The inventories that a kubelet may have, where it is not known which."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from contextlib import suppress
+from typing import get_args
 
 from msgspec.structs import replace
 
 from nodetopo.model.admission.asks import Asks
+from nodetopo.model.admission.departures import fits_at_any_fill, only_gains_from_room
 from nodetopo.model.admission.granting import after, release
 from nodetopo.model.admission.judging import doubted, every_run
 from nodetopo.model.admission.managers import Rules
@@ -18,11 +20,12 @@ from nodetopo.model.base.quantity import CPU, Amounts
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.inventory import Inventory
-from nodetopo.model.topology.policies import Policies
+from nodetopo.model.topology.policies import Policies, TopologyPolicy, TopologyScope
 
 _MOST = 64
 _TOO_MANY = Verdict(None, cause="the pods before it can land in too many ways to try them all")
 _WHICH_POLICY = "whether a flag sets the topologyManagerPolicy that the kubelet's file does not name"
+_WHICH_FLAGS = "whether a flag overrides the kubelet's file"
 _ADMITTED = Verdict(True)
 _NO_POOLS = Pools(0, None, None, {})
 
@@ -51,7 +54,8 @@ class _Possibility:
     def key(self) -> Hashable:
         if self._key is None:
             policies = self.inventory.policies
-            self._key = policies.topology_manager_policy, policies.topology_manager_scope, _likeness(self.inventory)
+            settings = policies.topology_manager_policy, policies.topology_manager_scope, policies.whole_cores_only
+            self._key = settings, _likeness(self.inventory)
         return self._key
 
 
@@ -72,7 +76,7 @@ class Possibilities:
         reported = _Possibility(inventory, facts_of(node))
         with suppress(UnknownError):  # each verdict will say it
             reported.pools()  # now, so that no question waits for it
-        others = (replace(inventory, policies=each) for each in inventory.policies.alternatives())
+        others = (replace(inventory, policies=each) for each in _alternatives(inventory))
         return cls([reported, *(_Possibility(each, reported.facts) for each in others)])
 
     @classmethod
@@ -142,6 +146,24 @@ class Possibilities:
             return self
         return Possibilities(_Possibility(inventory, each.facts) for each, inventory in left)
 
+    def still_admits(self, asks: Asks, leaving: Collection[str] | None = None) -> bool:
+        """For a pod that is admitted: whether that is certain too once any of the pods `leaving` have left.
+
+        They are named by the kubelet's UIDs. None stands for all pods.
+        """
+        try:
+            for each in self._members:
+                inventory, (rules, fullest) = each.inventory, each.meet(asks)
+                if not (fullest and inventory.holdings) or only_gains_from_room(rules, fullest):
+                    continue
+                uids = {holding.uid for holding in inventory.holdings} if leaving is None else leaving
+                emptiest = pools_of(release(inventory, *uids), each.facts).only_for(asks.pod)
+                if not fits_at_any_fill(rules, fullest, emptiest):
+                    return False
+        except UnknownError:
+            return False
+        return not self._doubt
+
     def __or__(self, other: "Possibilities") -> "Possibilities":
         return self if other is self else Possibilities(self._members + other._members, self._doubt or other._doubt)
 
@@ -159,6 +181,23 @@ class Possibilities:
         }
 
 
+def _alternatives(inventory: Inventory) -> list[Policies]:
+    """The other settings that the kubelet's flags may have put in force, as far as its holdings allow them."""
+    policies = inventory.policies
+    if not (policies.topology_manager_policy_assumed or policies.unconfirmed):
+        return []
+    others = [
+        replace(policies, topology_manager_policy=policy, topology_manager_scope=scope)
+        for policy in get_args(TopologyPolicy)
+        for scope in get_args(TopologyScope)
+    ]
+    threads = max((len(core.cpus) for core in inventory.hardware.cores), default=1)
+    if policies.unconfirmed and threads > 1 and not any(len(each.cpus) % threads for each in inventory.holdings):
+        options = {**policies.cpu_manager_policy_options, "full-pcpus-only": "true"}
+        others.append(replace(policies, cpu_manager_policy_options=options))
+    return others
+
+
 def _unknown(error: UnknownError) -> Verdict:
     return Verdict(None, cause=str(error))
 
@@ -166,7 +205,8 @@ def _unknown(error: UnknownError) -> Verdict:
 def _common(one: Verdict, other: Verdict, policies: Policies) -> Verdict:
     if other.admitted is None:
         return other
-    question = _WHICH_POLICY if policies.topology_manager_policy_assumed else "where the pods before it land"
+    question = _WHICH_FLAGS if policies.unconfirmed else "where the pods before it land"
+    question = _WHICH_POLICY if policies.topology_manager_policy_assumed else question
     if other.admitted != one.admitted:
         return doubted(f"it depends on {question}", one, other)
     if not one.exact or (other.exact and (other.reason, other.zones) == (one.reason, one.zones)):

@@ -18,6 +18,7 @@ from nodetopo.model.admission.managers import UNGUIDED, Rules, Run
 from nodetopo.model.admission.masks import Family, containing, mask_of
 from nodetopo.model.admission.memory import Memory
 from nodetopo.model.admission.merge_cost import too_slow
+from nodetopo.model.admission.options import enabled
 from nodetopo.model.admission.picks import Picks
 from nodetopo.model.admission.pools import Pools, facts_of, pools_of
 from nodetopo.model.admission.verdict import (
@@ -55,6 +56,10 @@ def readmit(
     if policies.topology_manager_policy != "none" and limit.isdecimal() and zones > int(limit):
         cause = f"the kubelet would not start, as the node has more zones than its option {_ZONE_LIMIT} allows"
         return dict.fromkeys((pod.uid for pod in pods), Verdict(False, "", cause, f"it has {zones}"))
+    by_socket = policies.pins_cpus and enabled(policies.cpu_manager_policy_options, "align-by-socket")
+    if by_socket and policies.topology_manager_policy == "single-numa-node":
+        cause = "the kubelet would not start, as single-numa-node does not go with its option align-by-socket"
+        return dict.fromkeys((pod.uid for pod in pods), Verdict(False, "", cause))
     restarted = replace(inventory, policies=policies)
     asking = [(pod, Asks(pod.demand)) for pod in pods]
     early = _in_turn(restarted, asking, node, plugins_back=True)

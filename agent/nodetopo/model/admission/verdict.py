@@ -8,6 +8,7 @@ from nodetopo.model.topology.inventory import Inventory
 TOPOLOGY_AFFINITY_ERROR = "TopologyAffinityError"
 SMT_ALIGNMENT_ERROR = "SMTAlignmentError"
 UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
+ADMISSION_HANGS = "AdmissionHangs"  # our word, as that kubelet says nothing more
 
 Zones = Mapping[str, tuple[int, ...]]  # by container; one that is tied to no zone is absent
 Landings = tuple[

@@ -21,6 +21,7 @@ class Holders(Value, frozen=True):
     vanished: frozenset[str]  # those of `missing` that were admitted: they are ending, or the kubelet is starting
     disputed: frozenset[str]  # UIDs of live pods that the kubelet does not list, or has not reported on
     obscured: frozenset[str] = frozenset()  # UIDs of live pods with holdings that only a missing checkpoint shows
+    unlisted: frozenset[str] = frozenset()  # those of `disputed` that were admitted
 
 
 def find_holders(
@@ -49,7 +50,10 @@ def find_holders(
     holdings.sort(key=lambda each: (each.namespace, each.pod, each.uid))
     vanished = frozenset(pod.uid for pod in pods if pod.acknowledged and pod.uid in missing)
     obscured = frozenset(pod.uid for pod in pods if _is_obscured(pod, checkpoints, policies, devices))
-    return Holders(tuple(holdings), frozenset(missing), frozenset(strangers), vanished, frozenset(disputed), obscured)
+    unlisted = frozenset(pod.uid for pod in pods if pod.acknowledged and pod.uid in disputed)
+    return Holders(
+        tuple(holdings), frozenset(missing), frozenset(strangers), vanished, frozenset(disputed), obscured, unlisted
+    )
 
 
 def _is_obscured(pod: Pod, checkpoints: Checkpoints, policies: Policies, devices: Collection[str]) -> bool:

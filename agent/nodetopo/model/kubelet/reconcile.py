@@ -110,6 +110,7 @@ def _policies_in_force(readings: Readings) -> Policies:
     return replace(
         told,
         topology_manager_policy_assumed=told.topology_manager_policy_assumed and can_misalign,
+        unconfirmed=told.unconfirmed and (can_misalign or bool(offer.cpus)),
         cpu_manager_policy="static" if offer.cpus else "none",
         memory_manager_policy="Static" if offer.memory else "None",
         feature_gates=_gates_in_force(told.feature_gates, readings.kubelet_version),
@@ -147,6 +148,11 @@ def _warnings(readings: Readings, inventory: Inventory) -> Iterator[str]:
         yield (
             "the kubelet's file names no topologyManagerPolicy, so none is published, though a flag may set another. "
             "Name it in the file, even if it is none, or read /configz; see --kubelet-config-uri"
+        )
+    elif inventory.policies.unconfirmed:
+        yield (
+            "the kubelet's command line cannot be seen, and may override its file. So a pod that another policy, scope "
+            "or full-pcpus-only would reject is unknown. Read /configz, or run the agent with hostPID"
         )
     zones = {zone.id for zone in inventory.hardware.zones}
     if high := [zone for zone in zones if zone >= MAX_ZONES]:

@@ -55,6 +55,7 @@ class Settling:
                 starting=frozenset(uid for uid, age in pending.items() if age < _GRACE),
                 strangers=frozenset(name for name in holders.strangers if strangers.get(name, 0) < _GRACE),
                 obscured=holders.obscured,
+                unlisted=holders.unlisted,
             ),
             publishable=held_back >= _STEP,
             look_again=min(waits, default=None),

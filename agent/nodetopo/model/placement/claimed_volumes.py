@@ -95,6 +95,12 @@ def new_claims(request: PodRequest, catalog: Catalog) -> list[VolumeClaim]:
     return [claim for claim in claims if not claim.exists]
 
 
+def has_unbound_claims(pod: ClusterPod, catalog: Catalog) -> bool:
+    """Whether the scheduler may tie a volume to the node that it chooses for the pod. An unknown claim counts."""
+    names = (*pod.volume_claims, *(f"{pod.name}-{volume.name}" for volume in pod.rules.claim_templates))
+    return not all((claim := catalog.volume_claims.get(name, pod.namespace)) and claim.is_bound for name in names)
+
+
 def with_default_class(claim: VolumeClaim, catalog: Catalog) -> VolumeClaim:
     """The API server gives a new claim that names no class the newest default class."""
     if claim.exists or claim.traits.storage_class is not None:

@@ -1,5 +1,6 @@
 """A pod in a cluster, with what scheduling, preemption and plans need to know of it."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -24,6 +25,8 @@ class ClusterPod(Pod, frozen=True):
     nominated_node: str = ""
     generated_claims: tuple[tuple[str, str], ...] = ()  # each DRA claim's name in the spec, and its ResourceClaim's
     volume_claims: tuple[str, ...] = ()  # the PersistentVolumeClaims that its spec names
+    started: float = math.inf  # its status.startTime, as Unix time
+    exited: bool = False  # all its containers have, although its phase does not say so yet
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -21,6 +21,7 @@ class NodeReport(Value, frozen=True):
     inventory: Inventory
     accounted: Collection[str] = ()  # UIDs of the pods whose holdings are all in it
     asked: int = 0  # the tick at which it was asked for
+    ending: Collection[str] = ()  # UIDs of the pods that the kubelet no longer lists, so that it may free their zones
 
     def holders(self) -> set[str]:
         """The kubelet's UIDs of the pods that hold something."""

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 from operator import methodcaller
 from typing import Any, NamedTuple, TypeVar
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from nodetopo.model.admission import Asks, Landings, Possibilities, Verdict
 from nodetopo.model.base.errors import printable
@@ -105,8 +105,21 @@ class NodeState:
         self._answers = {}
 
     def inventories(self) -> tuple[Inventory, ...]:
-        """The possible inventories; none where they are unknown."""
-        return self.possibilities.inventories
+        """Possible inventories: all of them, or else those in which no pod has left yet. None may be known."""
+        return self._known.inventories
+
+    def free(self) -> dict[int, Amounts]:
+        """What is free in each zone in all of `inventories`."""
+        return self._known.free()
+
+    def outlasts_departures(self, asks: Asks) -> bool:
+        """For a pod that is admitted: whether that holds whichever of the node's pods leave before it comes."""
+        return self._known.still_admits(asks)
+
+    def depends_on_departures(self, asks: Asks) -> bool:
+        """Whether a yes could be wrong if a pod had left unseen. That also moves the pods that the report lacks."""
+        has_holders = bool(self.inventory and self.inventory.holdings) or len(self._steps) > 1
+        return (self.has_arrivals and has_holders) or not self.outlasts_departures(asks)
 
     def zones_of(self, pod: Pod) -> frozenset[int]:
         """The zones in which the pod may hold something."""
@@ -135,6 +148,7 @@ class NodeState:
         pinned = self.inventory is not None and is_pinned_on(self.inventory, pod.demand)
         changes = [methodcaller("admit", pod)] if pinned else []
         state = _WhatIf(self, (*self.pods, cluster_pod(pod)), devices or self.devices, changes)
+        state.has_arrivals |= pinned
         state.requested = total([self.requested, pod.demand.on(self.node.kubelet_version).requested])
         return state
 
@@ -159,6 +173,15 @@ class NodeState:
     @cached_property
     def _is_settled(self) -> bool:
         return all(step.arrives or step.certain for step in self._steps)
+
+    @cached_property
+    def has_arrivals(self) -> bool:
+        """Whether the report lacks a pod, whose zones are therefore only worked out."""
+        return any(step.arrives for step in self._steps)
+
+    @property
+    def _known(self) -> Possibilities:
+        return self.possibilities if self.possibilities.policies or self._is_settled else self._settled
 
     @cached_property
     def _reported(self) -> Possibilities:
@@ -189,7 +212,8 @@ class NodeState:
         known: _Count | None = self._answers.get(~asks.serial)
         if known is None or known.admitted == known.bound < most:
             verdict, admitted, landings = self.possibilities.count(asks, most)
-            self._cache(asks.serial, self._with_doubt(asks, verdict))
+            if self._cache(asks.serial, self._with_doubt(asks, verdict)).admitted and not verdict.admitted:
+                admitted, landings = min(most, 1), ()  # where the first lands depends on who leaves
             known = self._cache(~asks.serial, _Count(most, admitted, landings))
         return known if known.admitted <= most else known._replace(admitted=most)
 
@@ -202,11 +226,16 @@ class NodeState:
                 verdict = settled
             elif self.inventory is None:
                 doubt = "report"
+            elif settled.admitted and not self.has_arrivals and self._settled.still_admits(asks, self._leaving()):
+                verdict = replace(settled, cause="the zones may differ, because pods are ending", exact=False)
             elif settled.admitted or any(step.arrives for step in self._steps):
                 return NodeVerdict(None, "", _UNSETTLED, lambda: verdict.message, doubt="history")
             else:
                 doubt = "model"
         return NodeVerdict(*astuple(verdict), doubt=doubt)
+
+    def _leaving(self) -> set[str]:
+        return {step.pod.kubelet_uid for step in self._steps if not step.certain}
 
     def _cache(self, key: Hashable, answer: T) -> T:
         if len(self._answers) >= _MOST_ANSWERS:
@@ -225,8 +254,9 @@ class _WhatIf(NodeState):
             before.node, (), before._report, before.problem, watch_problem=before.watch_problem, devices=devices
         )
         self.pods = pods
-        self._unwatched_pod_requests, self._is_settled = before._unwatched_pod_requests, before._is_settled
+        self._unwatched_pod_requests, self.has_arrivals = before._unwatched_pod_requests, before.has_arrivals
         self._steps = tuple(step for step in before._steps if any(pod.uid == step.pod.uid for pod in pods))
+        self._is_settled = before._is_settled or not (before.has_arrivals or self._leaving())
         self._origin: NodeState = before
         self._changes: tuple[_Change, ...] = tuple(changes)
         if isinstance(before, _WhatIf) and "_settled" not in vars(before):  # so that a long chain takes no recursion

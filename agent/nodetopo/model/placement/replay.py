@@ -49,7 +49,7 @@ def steps_since(report: NodeReport, pods: Iterable[ClusterPod], history: History
             if holds and pod.uid not in history.lifetimes:
                 yield Step(pod, False, -math.inf, 0)
             continue
-        ending = pod.terminating
+        ending = pod.terminating or pod.exited or pod.uid in report.ending
         if not report.accounts_for(pod) and is_pinned_on(report.inventory, pod.demand):
             lifetime = history.lifetime(pod)
             ending |= lifetime.reported  # the kubelet no longer lists it, and has yet to tell the API server why

@@ -18,7 +18,7 @@ class UnknownVerdictPolicy(NamedTuple):
     """Whether a node passes when its kubelet's verdict is unknown."""
 
     without_report: bool = False
-    when_unknown: bool = True  # there is a report, but the model cannot tell
+    when_unknown: bool = False  # there is a report, but the model cannot tell
 
     def passes(self, verdict: NodeVerdict) -> bool:
         if verdict.admitted is not None:
@@ -48,6 +48,7 @@ class Rank(NamedTuple):
 
     tier: Tier
     width: int = 0  # the most zones that one container spans
+    fragile: bool = False  # the kubelet might reject it if some pod left first
     far: int = 0  # the DRA devices that it claims and that cannot be in its zones
     busy: bool = False  # it would wait long for its turn
     stranded: float = 0  # the share of a zone's devices that it leaves free without their share of CPUs
@@ -61,9 +62,9 @@ def rank(state: NodeState, asks: Asks) -> Rank:
     verdict = state.admission(asks)
     if not verdict.admitted:
         return Rank(Tier.UNKNOWN)
-    if not (verdict.zones and state.inventory):
+    if not (verdict.zones and state.inventory and _gets_exclusive(state.inventory, asks)):
         return Rank(Tier.UNALIGNED, width=1 << 10)
-    free, whole = state.possibilities.free(), _whole_zones(state.inventory)
+    free, whole = state.free(), _whole_zones(state.inventory)
     drivers = state.devices.counts()
     stranded, opened, left = 0.0, 0, Counter[str]()
     for zone, taken in _taken(asks, verdict.zones).items():
@@ -77,7 +78,8 @@ def rank(state: NodeState, asks: Asks) -> Rank:
     width = max(map(len, verdict.zones.values()))
     tier = Tier.UNALIGNED if width > 1 else Tier.ALIGNED
     devices_left = sum(amount for name, amount in left.items() if is_extended(name))
-    return Rank(tier, width, 0, False, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
+    fragile = not state.outlasts_departures(asks)
+    return Rank(tier, width, fragile, 0, False, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
 
 
 def with_claims(plain: Rank, state: NodeState, asks: Asks, claims: ClaimAsks) -> Rank:
@@ -108,6 +110,13 @@ def best_node(judge: Judge, states: Iterable[NodeState]) -> NodeState | None:
         judge.request.asks,
     )
     return min(passing, key=lambda state: (rank(state, asks), len(state.pods), state.node.name), default=None)
+
+
+def _gets_exclusive(inventory: Inventory, asks: Asks) -> bool:
+    """Whether the pod gets CPUs or devices of its own. Pinned memory alone makes no node better than another."""
+    devices = asks.pod.devices
+    has_devices = bool(devices) and any(devices.get(each.resource) for each in inventory.devices)
+    return has_devices or bool(asks.pod.cpus and inventory.policies.pins_cpus)
 
 
 def _taken(asks: Asks, zones_by_container: Mapping[str, tuple[int, ...]]) -> dict[int, Counter[str]]:

@@ -6,8 +6,8 @@ from nodetopo.model.admission import Verdict
 from nodetopo.model.base.errors import shortened
 
 # Why a verdict is unknown: the node has no current report, or a watch is broken; it depends on pods that are just
-# starting or ending; or the model cannot tell even so.
-Doubt = Literal["", "report", "history", "model"]
+# starting or ending; the model cannot tell even so; or the extender has seen the kubelet stall or contradict the model.
+Doubt = Literal["", "report", "history", "model", "fault"]
 
 
 class NodeVerdict(Verdict, frozen=True, kw_only=True):

@@ -27,11 +27,17 @@ class Budgets:
         return self._covering[pod.uid]
 
     def violations(self, victims: Iterable[ClusterPod]) -> int:
-        """How many of the victims break a budget, as the scheduler counts them."""
+        """How many of the victims break a budget, as the scheduler counts them.
+
+        Unlike an eviction, it ignores a budget with an empty selector, and a pod without labels.
+        """
         taken, count = Counter[tuple[str, str]](), 0
-        for pod in sorted(victims, key=lambda pod: (-pod.priority, pod.created)):
-            taken.update((budget.namespace, budget.name) for budget in self.covering(pod))
-            count += any(taken[budget.namespace, budget.name] > budget.allowed for budget in self.covering(pod))
+        for pod in sorted(victims, key=lambda pod: (-pod.priority, pod.started)):
+            budgets = [
+                each for each in self.covering(pod) if each.selector and each.selector.requirements and pod.labels
+            ]
+            taken.update((budget.namespace, budget.name) for budget in budgets)
+            count += any(taken[budget.namespace, budget.name] > budget.allowed for budget in budgets)
         return count
 
     def allow(self, pods: Iterable[ClusterPod]) -> bool:

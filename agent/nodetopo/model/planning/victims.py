@@ -138,7 +138,7 @@ class VictimSearch:
         if not inventories:
             return [totals]
         # A yes must hold in each inventory, so any one of them gives a bound.
-        free = (state.possibilities if len(inventories) == 1 else Possibilities.of(inventories[0])).free()
+        free = state.free() if len(inventories) == 1 else Possibilities.of(inventories[0]).free()
         parts = _one_zone_each(self._judge.request.asks, inventories[0]) if free else []
         shortfalls = []
         for zones in itertools.product(free, repeat=len(parts)):

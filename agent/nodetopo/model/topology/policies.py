@@ -1,9 +1,7 @@
 """The kubelet settings that decide where a container goes. The defaults are the kubelet's."""
 
 from collections.abc import Mapping
-from typing import Literal, get_args
-
-from msgspec.structs import replace
+from typing import Literal
 
 from nodetopo.model.base.value import Value
 
@@ -20,17 +18,7 @@ class Policies(Value, frozen=True):
     memory_manager_policy: str = "None"
     feature_gates: Mapping[str, bool] = {}
     topology_manager_policy_assumed: bool = False  # the kubelet's file names none, and a flag may
-
-    def alternatives(self) -> list["Policies"]:
-        """The other settings that the kubelet's flags may have put in force."""
-        if not self.topology_manager_policy_assumed:
-            return []
-        return [
-            replace(self, topology_manager_policy=policy, topology_manager_scope=scope)
-            for policy in get_args(TopologyPolicy)
-            for scope in get_args(TopologyScope)
-            if policy != self.topology_manager_policy
-        ]
+    unconfirmed: bool = False  # they are those of the kubelet's file, and its flags could not be seen
 
     @property
     def pins_cpus(self) -> bool:

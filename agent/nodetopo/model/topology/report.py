@@ -67,6 +67,7 @@ class Report(Value, frozen=True, kw_only=True):
     # The API server's UIDs of the pods whose admission is over and whose holdings, if any, are all in `containers`.
     # What any other pod holds there may be a part only. None from an agent without an API server.
     accounted_pods: tuple[str, ...] | None = None
+    ending_pods: tuple[str, ...] = ()  # UIDs of the pods that the kubelet has dropped, and not yet reported as ended
     namespace: str = ""  # if set, what the pods of other namespaces hold is missing, and looks free
     dra_zones: Mapping[str, int] = {}  # of the node's DRA devices by driver/pool/device, where known
 
@@ -117,6 +118,7 @@ def build_report(
         devices=inventory.devices,
         usage=usage,
         accounted_pods=snapshot.accounted,
+        ending_pods=snapshot.ending,
         namespace=snapshot.namespace,
         dra_zones=inventory.dra_zones,
     )

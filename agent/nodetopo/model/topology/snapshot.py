@@ -55,6 +55,7 @@ class Snapshot(Value, frozen=True):
     lacking: frozenset[str] = frozenset()  # namespace/name of the pods whose holdings the zones may lack
     accounted: tuple[str, ...] | None = None  # as in the report
     namespace: str = ""
+    ending: tuple[str, ...] = ()  # likewise
 
 
 class Unsettled(Value, frozen=True):
@@ -64,6 +65,7 @@ class Unsettled(Value, frozen=True):
     starting: frozenset[str] = frozenset()  # UIDs of pods that have been Pending for a moment only
     strangers: frozenset[tuple[str, str]] = frozenset()  # namespace and name of pods that only the kubelet knows
     obscured: frozenset[str] = frozenset()  # UIDs of pods that may hold more than the inventory can ever show
+    unlisted: frozenset[str] = frozenset()  # UIDs of admitted pods that the kubelet does not list
 
 
 _SETTLED = Unsettled()
@@ -90,6 +92,7 @@ def build_snapshot(
         lacking=frozenset(map("/".join, [*unsettled.strangers, *missing])),
         accounted=_accounted(inventory, pods, options, unsettled) if node else None,
         namespace=options.namespace,
+        ending=tuple(sorted(unsettled.unlisted)),
     )
 
 

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from nodetopo.kube.api import JSON, Api
 from nodetopo.model.base.errors import InputError, printable
+from nodetopo.model.topology.report import Report
 from nodetopo.node.agent import Agent
 from nodetopo.node.http.server import ReadOnlyServer, Response
 from nodetopo.serving.access import TOKEN_HEADER, Access
@@ -43,6 +44,8 @@ class AgentServer:
             return _text(refusal.status, [refusal.message])
         if path not in ("/metrics", "/api/v1/node"):
             return _text(HTTPStatus.NOT_FOUND, ["try /api/v1/node, /metrics, /healthz or /readyz"])
+        if path == "/api/v1/node" and "no-cache" in str(headers.get("Cache-Control")):
+            return self._reply(self._agent.fresh_report())
         # One at a time: each rendering competes with the scanner for the interpreter.
         if not self._rendering.acquire(timeout=REQUEST_SECONDS):
             return _text(HTTPStatus.TOO_MANY_REQUESTS, ["too many requests"])
@@ -54,7 +57,10 @@ class AgentServer:
     def _render(self, path: str) -> Response:
         if path == "/metrics":
             return Response(HTTPStatus.OK, generate_latest(self._agent.registry), CONTENT_TYPE_PLAIN_0_0_4)
-        if report := self._agent.report():
+        return self._reply(self._agent.report())
+
+    def _reply(self, report: Report | None) -> Response:
+        if report:
             return Response(HTTPStatus.OK, msgspec.json.encode(report), JSON)
         return _text(HTTPStatus.SERVICE_UNAVAILABLE, self._agent.problems())
 

@@ -10,6 +10,7 @@ from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.value import Value
 from nodetopo.model.topology.policies import Policies
 from nodetopo.node.sources.kubelet_http import KubeletHttp, KubeletStatusError
+from nodetopo.node.sources.kubelet_process import kubelet_process
 
 _KIND = "KubeletConfiguration"
 _SHORT_BOOLEANS = {"y": True, "Y": True, "n": False, "N": False}  # to the kubelet's YAML parser, and not to ours
@@ -22,8 +23,9 @@ class _Configz(Value, frozen=True):
 class ConfigReader:
     """Reads `url`, or `file` where there is no `url` or the kubelet does not serve it."""
 
-    def __init__(self, kubelet: KubeletHttp, url: str, file: Path | None, drop_ins: Path | None) -> None:
-        self._kubelet, self._url, self._file, self._drop_ins = kubelet, url, file, drop_ins
+    def __init__(self, kubelet: KubeletHttp, url: str, file: Path | None, drop_ins: Path | None, socket: Path) -> None:
+        """`socket` is any that the kubelet listens on, which leads to its command line."""
+        self._kubelet, self._url, self._file, self._drop_ins, self._socket = kubelet, url, file, drop_ins, socket
         self._warnings: list[str] = []
 
     def read(self) -> Policies:
@@ -39,7 +41,7 @@ class ConfigReader:
             cause = f"the kubelet does not serve {self._url}, as with enableDebuggingHandlers: false"
             if not (self._file and self._file.exists()):
                 raise UnavailableError(f"{cause}; name its file with --kubelet-config-uri=file://PATH") from None
-            self._warnings.append(f"{cause}; reading {self._file}, which lacks what the kubelet was given by flag")
+            self._warnings.append(f"{cause}; reading {self._file}")
             return self._from_files(self._file)
 
     def warnings(self) -> list[str]:
@@ -58,11 +60,21 @@ class ConfigReader:
         if self._drop_ins and not self._drop_ins.is_dir():
             raise InputError(f"the kubelet's drop-in directory {self._drop_ins} does not exist")
         merged: Any = {}
-        for path in [main, *sorted(filter(Path.is_file, (self._drop_ins or Path(f"{main}.d")).rglob("*.conf")))]:
+        paths = [main, *sorted(filter(Path.is_file, (self._drop_ins or Path(f"{main}.d")).rglob("*.conf")))]
+        for path in paths:
             merged = _merge_patch(merged, self._read_file(path))
+        if process := kubelet_process(self._socket):
+            merged = _merge_patch(_merge_patch(merged, dict.fromkeys(process.replaced)), process.settings)
         stated = _without_blanks(merged)
-        assumed = "topologyManagerPolicy" not in stated
-        return replace(msgspec.convert(stated, Policies), topology_manager_policy_assumed=assumed)
+        # A file that is newer than the process may not be what it has read, and its drop-ins may be elsewhere.
+        confirmed = (
+            process is not None
+            and all(path.stat().st_mtime <= process.listening_since for path in paths)
+            and not (process.has_drop_ins and not self._drop_ins and len(paths) == 1)
+        )
+        assumed = not confirmed and "topologyManagerPolicy" not in stated
+        policies = msgspec.convert(stated, Policies)
+        return replace(policies, topology_manager_policy_assumed=assumed, unconfirmed=not confirmed)
 
     def _read_file(self, path: Path) -> dict[str, Any]:
         from nodetopo.model.base.yaml_documents import Document, read_documents
@@ -81,7 +93,7 @@ class ConfigReader:
         raise InputError(f"{path} holds no document of kind {_KIND}")
 
 
-def _merge_patch(target: object, patch: object) -> object:
+def _merge_patch(target: object, patch: object) -> Any:
     if not isinstance(patch, dict):
         return patch
     base = target if isinstance(target, dict) else {}

@@ -31,6 +31,11 @@ _OPTIONS = (
 _DeviceZones = dict[str, dict[str, tuple[int, ...]]]  # by resource, then by id
 
 
+class Incarnation(NamedTuple):
+    inode: int
+    since: float  # Unix time
+
+
 class _ListedPod(NamedTuple):
     name: PodName
     holdings: tuple[Holding, ...]
@@ -44,7 +49,7 @@ class PodResourcesClient:
         self._pods: dict[int, _ListedPod] = {}  # by the hash of their encoding
         self._healthy: tuple[int, _DeviceZones] = 0, {}  # likewise
 
-    def incarnation(self) -> object:
+    def incarnation(self) -> Incarnation:
         """A value that changes when the kubelet restarts, since it makes a new socket."""
         try:
             status = self.socket.stat()
@@ -54,7 +59,7 @@ class PodResourcesClient:
             raise self._error(f"{error.strerror}; the agent must run as the socket's owner, root") from None
         if not os.access(self.socket, os.W_OK):
             raise self._error("Permission denied; the agent must run as the socket's owner, root")
-        return status.st_ino, status.st_mtime_ns
+        return Incarnation(status.st_ino, status.st_mtime)
 
     def read(self) -> PodResources:
         try:

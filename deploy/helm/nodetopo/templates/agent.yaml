@@ -50,6 +50,9 @@ spec:
       {{- include "nodetopo.podMetadata" $agent | nindent 6 }}
     spec:
       {{- include "nodetopo.podSettings" $agent | nindent 6 }}
+      {{- if .Values.agent.hostPID }}
+      hostPID: true
+      {{- end }}
       terminationGracePeriodSeconds: 5
       securityContext:
         # The kubelet's socket and checkpoints belong to root, and their owner needs no capability to read them.

@@ -9,7 +9,9 @@ from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pinning import asks_of
 from nodetopo.model.placement.verdict import NodeVerdict
 
-_KEPT = NodeVerdict(False, "NominatedPods", "the zones' room is kept for a pod that has preempted others")
+_KEPT = NodeVerdict(
+    False, "NominatedPods", "the zones' room is kept for a pod that has preempted others or waits for its volumes"
+)
 
 
 class KubeletAdmission(Check):
@@ -41,7 +43,13 @@ class KubeletAdmission(Check):
     def _nominated(self, state: NodeState) -> Sequence[ClusterPod]:
         if self._asks.pins_nothing or state.node.name not in self._snapshot.nominated:
             return ()
-        return self._snapshot.nominated_ahead(state.node.name, self._request)
+        ahead, pod = self._snapshot.nominated_ahead(state.node.name, self._request), self._request.pod
+        if pod.nominated_node != state.node.name:
+            return ahead
+        # Of two nominated pods of one priority the older goes first, or each would wait for the other.
+        return [
+            each for each in ahead if (-each.priority, each.created, each.uid) < (-pod.priority, pod.created, pod.uid)
+        ]
 
     def _keeps_room(self, state: NodeState, ahead: Sequence[ClusterPod]) -> bool:
         """Whether each pod `ahead` that fits once the terminating pods are gone still does beside this one.

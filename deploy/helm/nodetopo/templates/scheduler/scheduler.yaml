@@ -6,6 +6,8 @@ leaderElection:
   resourceName: {{ include "nodetopo.prefix" . }}-scheduler
 # From 100 nodes on, the extender would otherwise see a sample, which may lack the one free zone.
 percentageOfNodesToScore: 100
+# A pod whose binding was refused would otherwise wait up to 10 s, also beside room.
+podMaxBackoffSeconds: 2
 profiles:
   - schedulerName: {{ toYaml .Values.scheduler.name }}
 extenders:
@@ -85,12 +87,18 @@ spec:
             - extender
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port={{ $values.extender.port }}
+            - --leader-lease=$(POD_NAMESPACE)/{{ include "nodetopo.prefix" . }}-scheduler
             {{- if .Values.tls.enabled }}
             {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
             {{- end }}
             {{- with $values.extender.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
           ports:
             - name: http
               containerPort: {{ $values.extender.port }}

@@ -1,0 +1,59 @@
+"""The extender's verdict on a node: the kubelet's, with what only the extender knows."""
+
+from collections.abc import Collection
+
+from nodetopo.cluster.state import ClusterState
+from nodetopo.extender.coverage import Coverage
+from nodetopo.extender.rejections import Rejections
+from nodetopo.extender.reservations import Reservations
+from nodetopo.extender.stalls import Stalls
+from nodetopo.model.placement.checks.check import Check
+from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.request import PodRequest
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
+from nodetopo.model.placement.verdict import ADMITTED, NodeVerdict
+
+_NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
+
+
+class NodeJudge:
+    """For the event loop's thread only."""
+
+    def __init__(
+        self,
+        cluster: ClusterState,
+        reservations: Reservations,
+        coverage: Coverage,
+        rejections: Rejections,
+        stalls: Stalls,
+        unknown_policy: UnknownVerdictPolicy,
+    ) -> None:
+        self._cluster, self._reservations, self._coverage = cluster, reservations, coverage
+        self._rejections, self._stalls = rejections, stalls
+        self.unknown_policy = unknown_policy
+
+    def prepare(self, request: PodRequest, *, repeat: Collection[type[Check]] = (), binding: bool = False) -> Judge:
+        """The pod's checks. They are good until the next await, as nominations may change."""
+        snapshot = self._cluster.snapshot()
+        nominated = self._reservations.nominated(snapshot.nominated, request.pod if binding else None)
+        return Judge(request, snapshot.with_objects(snapshot.catalog, nominated), after_scheduler=True, repeat=repeat)
+
+    def verdict(self, judge: Judge, state: NodeState | None) -> NodeVerdict:
+        if state is None:
+            return _NO_SUCH_NODE
+        verdict = judge.explained(state)
+        if verdict.admitted is False:
+            return verdict
+        return self.fault(judge.request, state) or (ADMITTED if self.is_spared(judge.request, state) else verdict)
+
+    def passes(self, judge: Judge, state: NodeState | None) -> bool:
+        return self.unknown_policy.passes(self.verdict(judge, state))
+
+    def fault(self, request: PodRequest, state: NodeState) -> NodeVerdict | None:
+        """Why the node is closed to the pod, whatever its room."""
+        return self._rejections.refusal(request, state) or self._stalls.refusal(state)
+
+    def is_spared(self, request: PodRequest, state: NodeState) -> bool:
+        """Whether the pod needs no verdict of this kubelet."""
+        return state.inventory is None and self._coverage.spares(request, state.node)
