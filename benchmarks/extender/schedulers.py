@@ -1,10 +1,11 @@
 """The three ways to schedule that the benchmarks compare."""
 
-from tests.extender.scenarios import extender_config, start_extender
+from tests.extender.scenarios import start_scheduling
 from tests.lab import peers
 from tests.lab.cluster import Cluster
 from tests.lab.node import Node
 from tests.lab.pods import pod
+from tests.lab.processes import Server
 
 _PLUGIN = "NodeResourceTopologyMatch"
 _PROFILE = {
@@ -18,11 +19,15 @@ def available() -> list[str]:
     return ["stock", *(["scheduler-plugins"] if peers.find("kube-scheduler") else []), "extender"]
 
 
-def start(name: str, lab: Cluster, nodes: list[Node]) -> None:
+def start(name: str, lab: Cluster, nodes: list[Node]) -> Server | None:
+    """Returns the extender, if there is one."""
+    for node in nodes:  # in the place of the DaemonSet's pod. scheduler-plugins never resyncs an empty node
+        node.run(pod(f"agent-{node.name}", {}, priorityClassName="system-node-critical"))
+    if name == "extender":
+        return start_scheduling(lab, podMaxBackoffSeconds=2)  # as in the chart
     if name == "scheduler-plugins":  # tuned as docs/scheduler.md says
-        for node in nodes:
-            node.run(pod(f"agent-{node.name}", {}))  # in the DaemonSet's place: it never resyncs an empty node
         retries, program = "--pod-max-in-unschedulable-pods-duration=1s", peers.find("kube-scheduler")
         lab.start_scheduler(retries, program=program, profiles=[_PROFILE], podMaxBackoffSeconds=1)
     else:
-        lab.start_scheduler(**(extender_config(start_extender(lab)) if name == "extender" else {}))
+        lab.start_scheduler()
+    return None
