@@ -8,9 +8,8 @@ from nodetopo.kube.api import Api
 from nodetopo.model.catalog.catalog import CATALOG_KINDS
 
 _FOR_ACCOUNTS = ("quotas", "namespaces")
-FOR_PLACEMENT = tuple(
-    field for field in CATALOG_KINDS if field not in _FOR_ACCOUNTS
-)  # only `fit` and the plans need them
+# Only `fit` and the plans need these.
+FOR_PLACEMENT = tuple(field for field in CATALOG_KINDS if field not in _FOR_ACCOUNTS)
 
 
 def aggregator_watches(api: Api, state: AggregatorState, *, placement: bool = True) -> Watches:

@@ -168,16 +168,26 @@ class Binder:
             await self._requests.get(pod.namespace, pod.name)  # it raises if the pod is gone, rather than new
         if not await self._takeover.knows_pods_of(node):
             return False
-        # The kubelet frees an ended pod's zones before the API server hears of the end.
-        if (state := self._cluster.node_state(node)) and state.inventory and state.depends_on_departures(request.asks):
+        if self._needs_fresh_report(request, node):
             await self._refresh(node)
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         if (seen := self._cluster.pod(pod.uid)) and seen.node:
             raise UnavailableError(f"the pod is bound to {seen.node}")
-        if not (self._is_ready_for(request, node) and (state := self._cluster.node_state(node))):
+        state = self._cluster.node_state(node)
+        if not (state and self._is_ready_for(request, node) and self._reservations.hold_for_binding(pod, node)):
             return False
         self._rejections.expect(request, state)
-        return self._reservations.hold_for_binding(pod, node)
+        return True
+
+    def _needs_fresh_report(self, request: PodRequest, node: str) -> bool:
+        """The kubelet frees an ended pod's zones before the API server hears of the end.
+
+        An agent whose kubelet has died marks its topology object, which is seen before its report is read again.
+        """
+        state, topology = self._cluster.node_state(node), self._cluster.topology_of.get(node)
+        if not (state and state.inventory):
+            return False
+        return bool(topology and not topology.agent_ready) or state.depends_on_departures(request.asks)
 
     def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)

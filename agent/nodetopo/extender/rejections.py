@@ -68,7 +68,6 @@ class Rejections(Subscriber):
     def refusal(self, request: PodRequest, state: NodeState) -> NodeVerdict | None:
         if state.node.name not in self._by_node:
             return None
-        # A what-if's queued pods are no change on the node.
         shapes = self._rejected_shapes(state.node.name)
         return _CLOSED if len(shapes) >= _MOST_SHAPES or _shape(request) in shapes else None
 
@@ -93,6 +92,7 @@ class Rejections(Subscriber):
                 rejection.interrupted |= not status.current()[0]
 
     def _rejected_shapes(self, node: str) -> list[bytes]:
+        """By the node as it is: the pods that are only queued for it are no change."""
         state = self._cluster.node_state(node)
         return [shape for shape, each in self._by_node.get(node, {}).items() if state and each.stands(state)]
 

@@ -22,6 +22,7 @@ from nodetopo.node.publisher import Publisher
 from nodetopo.node.scanner import Scan, Scanner
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.node.sources.file_events import FileEvents
+from nodetopo.node.sources.podresources import Incarnation
 from nodetopo.node.sources.socket_watch import SocketWatch
 from nodetopo.node.usage_sampler import UsageSampler
 from nodetopo.node.work_status import WorkStatus
@@ -48,6 +49,7 @@ class Agent:
         self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_bell.ring)
         self._sockets = SocketWatch(sources.socket, sources.plugin_dirs(), self._on_sockets)
         self._latest: Scan | None = None
+        self._kubelet: Incarnation | None = None  # of the last scan, even if that was held back
         self._scanned, self._scans_begun, self._latest_scan = threading.Condition(), 0, 0
         self._view = self._publisher = self._usage = self._dra = None
         if api:
@@ -146,7 +148,13 @@ class Agent:
     def _doubts(self) -> list[str]:
         """Why the last snapshot may not describe the kubelet."""
         scan = self._latest
-        return [*filter(None, [self._scans.problem, self._sockets.problem]), *(scan.problems if scan else ())]
+        restarted = (
+            "the kubelet has restarted since the last good scan" if scan and scan.kubelet != self._kubelet else ""
+        )
+        return [
+            *filter(None, [self._scans.problem, self._sockets.problem, restarted]),
+            *(scan.problems if scan else ()),
+        ]
 
     def _forbidden(self) -> tuple[str, ...]:
         refused = [
@@ -204,6 +212,7 @@ class Agent:
         self._scans_begun += 1
         pods, node = (self._view.pods(), self._view.node()) if self._view else (None, None)
         scan = self._scanner.scan(pods, node, self._dra.zones() if self._dra else {})
+        self._kubelet = scan.kubelet
         if scan.judgement.publishable:
             with self._scanned:
                 self._latest, self._latest_scan = scan, self._scans_begun

@@ -33,6 +33,7 @@ class Scan(Value, frozen=True):
     warnings: tuple[str, ...]
     fallbacks: tuple[Fallback, ...]
     problems: tuple[str, ...]  # why the snapshot, though the best there is, cannot be relied on
+    kubelet: Incarnation
 
 
 class Scanner:
@@ -76,7 +77,7 @@ class Scanner:
         snapshot = build_snapshot(
             settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled
         )
-        return Scan(snapshot, time.time(), judgement, warnings, fallbacks, problems)
+        return Scan(snapshot, time.time(), judgement, warnings, fallbacks, problems, incarnation)
 
     def close(self) -> None:
         self._podresources.close()

@@ -11,9 +11,8 @@ UNEXPECTED_ADMISSION_ERROR = "UnexpectedAdmissionError"
 ADMISSION_HANGS = "AdmissionHangs"  # our word, as that kubelet says nothing more
 
 Zones = Mapping[str, tuple[int, ...]]  # by container; one that is tied to no zone is absent
-Landings = tuple[
-    tuple[tuple[int, ...], int], ...
-]  # in the order of admission: a pod's zones, and how many pods get them
+# In the order of admission: a pod's zones, and how many pods get them.
+Landings = tuple[tuple[tuple[int, ...], int], ...]
 
 
 class Verdict(Value, frozen=True):

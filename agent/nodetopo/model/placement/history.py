@@ -43,9 +43,8 @@ class PodLifetime(Value, frozen=True):
 
 
 class History(Value, frozen=True):
-    lifetimes: Mapping[
-        str, PodLifetime
-    ] = {}  # by UID. A pod has none if the report accounts for it, or nothing was seen of it
+    # By UID. A pod has none if the report accounts for it, or nothing was seen of it.
+    lifetimes: Mapping[str, PodLifetime] = {}
     forgotten: int = 0  # events up to this tick may be missing, so a report that was asked for earlier is of no use
 
     def lifetime(self, pod: Pod) -> PodLifetime:

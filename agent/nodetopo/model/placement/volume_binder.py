@@ -28,9 +28,8 @@ class Binding(NamedTuple):
     refusal: NodeVerdict | None = None  # why there is not even one
     volumes: Sequence[Volume] = ()
     provisioned: Mapping[_Key, int] = {}  # bytes, by CSIStorageCapacity
-    shared: Mapping[
-        _Key, Volume | Node
-    ] = {}  # for each claim that replicas share: its volume, or the node of a new one
+    # For each claim that replicas share: its volume, or the node of a new one.
+    shared: Mapping[_Key, Volume | Node] = {}
 
 
 class _Supply:

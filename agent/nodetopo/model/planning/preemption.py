@@ -76,7 +76,7 @@ class Preemption:
     def victims(self, proposal: Proposal, effort: Effort, *, recent: bool = True) -> Victims | None:
         """The pods to evict; None if nothing that may go makes room, and empty if the pod fits as the node is.
 
-        A `recent` proposal is believed where our checks cannot tell why the scheduler made it.
+        Where our checks cannot tell why the scheduler named a victim, only a `recent` proposal is believed.
         """
         node = _Node(self._every_check, self._snapshot, proposal)
         lower = [
@@ -95,6 +95,8 @@ class Preemption:
             needed = tuple(
                 one for one in proposed if node.satisfies_scheduler([each for each in proposed if each is not one])
             )
+        if needed and not recent:
+            return None
         going = tuple(each for each in lower if each.terminating or each in needed)
         candidates = sorted(
             (each for each in lower if each not in going), key=lambda each: (each.priority, -each.started)

@@ -60,18 +60,14 @@ class ConfigReader:
         if self._drop_ins and not self._drop_ins.is_dir():
             raise InputError(f"the kubelet's drop-in directory {self._drop_ins} does not exist")
         merged: Any = {}
-        paths = [main, *sorted(filter(Path.is_file, (self._drop_ins or Path(f"{main}.d")).rglob("*.conf")))]
-        for path in paths:
+        directory = self._drop_ins or Path(f"{main}.d")
+        drop_ins = sorted(filter(Path.is_file, directory.rglob("*.conf")))
+        for path in (main, *drop_ins):
             merged = _merge_patch(merged, self._read_file(path))
         if process := kubelet_process(self._socket):
             merged = _merge_patch(_merge_patch(merged, dict.fromkeys(process.replaced)), process.settings)
         stated = _without_blanks(merged)
-        # A file that is newer than the process may not be what it has read, and its drop-ins may be elsewhere.
-        confirmed = (
-            process is not None
-            and all(path.stat().st_mtime <= process.listening_since for path in paths)
-            and not (process.has_drop_ins and not self._drop_ins and len(paths) == 1)
-        )
+        confirmed = process is not None and process.has_read(main, drop_ins if directory.is_dir() else None)
         assumed = not confirmed and "topologyManagerPolicy" not in stated
         policies = msgspec.convert(stated, Policies)
         return replace(policies, topology_manager_policy_assumed=assumed, unconfirmed=not confirmed)

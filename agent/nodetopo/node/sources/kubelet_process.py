@@ -24,8 +24,18 @@ _MAPS = {
 class KubeletProcess(NamedTuple):
     settings: dict[str, Any]  # by the fields of a KubeletConfiguration
     replaced: tuple[str, ...]  # the maps among them that replace the file's. Feature gates are merged with it
+    file: Path  # by the host's path
     has_drop_ins: bool
     listening_since: float  # Unix time
+
+    def has_read(self, main: Path, drop_ins: list[Path] | None) -> bool:
+        """Whether these are the files that it read when it started. `drop_ins` is None without a directory of them.
+
+        In a pod, the files have other paths than on the host.
+        """
+        is_same = self.file.samefile(main) if self.file.is_file() else self.file.name == main.name
+        is_unchanged = all(each.stat().st_mtime <= self.listening_since for each in (main, *(drop_ins or ())))
+        return is_same and is_unchanged and self.has_drop_ins == (drop_ins is not None)
 
 
 def kubelet_process(path: Path) -> KubeletProcess | None:
@@ -43,7 +53,7 @@ def kubelet_process(path: Path) -> KubeletProcess | None:
 
 def _parsed(words: list[str], listening_since: float) -> KubeletProcess:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
-    for flag, field in (_WORDS | _MAPS | {"--config-dir": "dropIns"}).items():
+    for flag, field in (_WORDS | _MAPS | {"--config": "file", "--config-dir": "dropIns"}).items():
         parser.add_argument(flag, dest=field, action="append", default=[])
     # The kubelet takes an underscore in a flag's name for a dash.
     spelt = [name.replace("_", "-") + sign + value for name, sign, value in (word.partition("=") for word in words)]
@@ -55,4 +65,4 @@ def _parsed(words: list[str], listening_since: float) -> KubeletProcess:
     replaced = tuple(field for field in _MAPS.values() if field in settings and field != "featureGates")
     gates = settings.get("featureGates", {})
     gates.update({name: value.lower() in ("1", "t", "true") for name, value in gates.items()})
-    return KubeletProcess(settings, replaced, any(given["dropIns"]), listening_since)
+    return KubeletProcess(settings, replaced, Path("".join(given["file"][-1:])), any(given["dropIns"]), listening_since)
