@@ -23,7 +23,7 @@ from nodetopo.extender.protocol import BindRequest, VersionedPod
 from nodetopo.extender.rejections import Rejections
 from nodetopo.extender.reservations import Owner, Reservations
 from nodetopo.extender.takeover import Takeover
-from nodetopo.extender.verdict_cache import REFUSALS, is_admitting
+from nodetopo.extender.verdict_cache import REFUSALS
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import UnavailableError
@@ -150,7 +150,7 @@ class Binder:
             while not await self._try_to_reserve(request, node):
                 state = self._cluster.node_state(node)
                 verdict = self._judged(request, state) if reservations.is_next(pod.uid, node) else ADMITTED
-                in_doubt = verdict.doubt == "history" and not is_admitting(state)
+                in_doubt = verdict.doubt == "history" and not (state and state.unadmitted)
                 in_doubt_since = min(in_doubt_since, time.monotonic()) if in_doubt else math.inf
                 if time.monotonic() > in_doubt_since + timing.DOUBT:  # a pod may take long to end
                     raise _no_room(request, verdict)
@@ -191,7 +191,7 @@ class Binder:
 
     def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)
-        return self._judged(request, state).doubt != "history" and not is_admitting(state)
+        return self._judged(request, state).doubt != "history" and not (state and state.unadmitted)
 
     def _judged(self, request: PodRequest, state: NodeState | None) -> NodeVerdict:
         """Raises NoRoomError unless the node passes, or will have a verdict once its pods have started or ended."""

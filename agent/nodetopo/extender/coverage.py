@@ -5,14 +5,14 @@ from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import DAEMONSETS
 from nodetopo.model.base.value import Value
+from nodetopo.model.catalog.classes import SYSTEM_CLASSES
 from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_spec import PodSpec
-from nodetopo.model.placement.checks.node_affinity import NodeAffinity
-from nodetopo.model.placement.checks.taints import TaintToleration
+from nodetopo.model.placement.daemon_sets import DaemonSetNodes
 from nodetopo.model.placement.request import PodRequest
 
-_CRITICAL = 2_000_000_000  # the priority of system-cluster-critical
+_CRITICAL = SYSTEM_CLASSES["system-cluster-critical"].value
 
 
 class _Template(Value, frozen=True):
@@ -28,6 +28,10 @@ class _DaemonSetJson(Value, frozen=True):
     spec: _Spec
 
 
+def _nodes_of(daemon_set: _DaemonSetJson) -> DaemonSetNodes:
+    return DaemonSetNodes(daemon_set.spec.template.spec)
+
+
 def standing(request: PodRequest) -> tuple[bool, bool]:
     """What `Coverage.spares` depends on, besides what the pod asks for."""
     return request.is_daemon, request.is_daemon and request.pod.priority >= _CRITICAL
@@ -37,8 +41,8 @@ class Coverage:
     def __init__(self, cluster: ClusterState, watches: Watches) -> None:
         """It adds the watch of the agents' DaemonSets."""
         self._cluster = cluster
-        self._daemon_sets = Table[PodSpec](cluster.lock, lambda *_: cluster.touch_all())
-        watches.add_of_agents(DAEMONSETS, _DaemonSetJson, lambda each: each.spec.template.spec, self._daemon_sets)
+        self._daemon_sets = Table[DaemonSetNodes](cluster.lock, lambda *_: cluster.touch_all())
+        watches.add_of_agents(DAEMONSETS, _DaemonSetJson, _nodes_of, self._daemon_sets)
 
     def spares(self, request: PodRequest, node: Node) -> bool:
         """Whether the pod passes although the node has no current report."""
@@ -56,6 +60,5 @@ class Coverage:
         """Where no DaemonSet is known, as agents may run outside pods, every Linux node is meant to have one."""
         if node.labels.get("kubernetes.io/os", "linux") != "linux":
             return False
-        specs = self._daemon_sets.values()
-        selects = (not (NodeAffinity(spec).on(node) or TaintToleration(spec).lasting_refusal(node)) for spec in specs)
-        return not specs or any(selects) or self._cluster.has_agent_pod(node.name)
+        known = self._daemon_sets.values()
+        return not known or any(node in each for each in known) or self._cluster.has_agent_pod(node.name)

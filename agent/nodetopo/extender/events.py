@@ -4,13 +4,13 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from datetime import UTC, datetime
 from itertools import count
 from typing import Literal
 
 from nodetopo.api.names import EXTENDER_NAME
 from nodetopo.extender import timing
 from nodetopo.extender.pod_requests import PodRequests
+from nodetopo.kube.times import timestamp
 from nodetopo.model.base.errors import UnavailableError, shortened
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
@@ -42,7 +42,7 @@ class EventRecorder:
         subject = {"apiVersion": "v1", "kind": "Node", "name": about.name, "uid": about.name}
         if isinstance(about, Pod):
             subject |= {"kind": "Pod", "namespace": about.namespace, "uid": about.uid}
-        namespace, at = subject.get("namespace", "default"), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        namespace, at = subject.get("namespace", "default"), timestamp(time.time())
         event = {
             "apiVersion": "v1",
             "kind": "Event",

@@ -8,10 +8,12 @@ from nodetopo.extender.rejections import Rejections
 from nodetopo.extender.reservations import Reservations
 from nodetopo.extender.stalls import Stalls
 from nodetopo.model.placement.checks.check import Check
+from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
+from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.placement.verdict import ADMITTED, NodeVerdict
 
 _NO_SUCH_NODE = NodeVerdict(None, cause="the extender does not know the node yet", doubt="report")
@@ -35,9 +37,12 @@ class NodeJudge:
 
     def prepare(self, request: PodRequest, *, repeat: Collection[type[Check]] = (), binding: bool = False) -> Judge:
         """The pod's checks. They are good until the next await, as nominations may change."""
+        return Judge(request, self.snapshot(request.pod if binding else None), after_scheduler=True, repeat=repeat)
+
+    def snapshot(self, binding: ClusterPod | None = None) -> ClusterSnapshot:
+        """The cluster with the extender's own nominations. `binding` is the pod that is being bound, if any."""
         snapshot = self._cluster.snapshot()
-        nominated = self._reservations.nominated(snapshot.nominated, request.pod if binding else None)
-        return Judge(request, snapshot.with_objects(snapshot.catalog, nominated), after_scheduler=True, repeat=repeat)
+        return snapshot.with_objects(snapshot.catalog, self._reservations.nominated(snapshot.nominated, binding))
 
     def verdict(self, judge: Judge, state: NodeState | None) -> NodeVerdict:
         if state is None:

@@ -1,5 +1,6 @@
 """The extender's requests to the API server, besides its watches. Each raises ApiError, or BusyError."""
 
+import time
 from datetime import UTC, datetime
 from functools import partial
 
@@ -8,6 +9,7 @@ import msgspec
 from nodetopo.extender import timing
 from nodetopo.extender.protocol import VersionedPod, read_pod
 from nodetopo.kube.api import EVENTS, JSON, LEASES, PODS, STRATEGIC_MERGE, Api, Query, merge
+from nodetopo.kube.times import timestamp
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Named
 from nodetopo.model.objects.pods import FAILED, SUCCEEDED, Pod
@@ -66,7 +68,7 @@ class PodRequests:
 
     async def preempt(self, pod: Pod, message: str) -> None:
         """Delete the pod, with the condition that Jobs' failure policies look for."""
-        at, path = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), PODS.path(pod.name, pod.namespace)
+        at, path = timestamp(time.time()), PODS.path(pod.name, pod.namespace)
         condition = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
         status = {"conditions": [condition | {"message": message, "lastTransitionTime": at}]}
         patch = msgspec.json.encode({"metadata": {"uid": pod.uid}, "status": status})

@@ -151,7 +151,7 @@ class Preemptor:
         ]
         if not states:
             return {}
-        nominations = self._nodes.prepare(request).snapshot
+        nominations = self._nodes.snapshot()
         proposals = [
             Proposal(
                 state,

@@ -29,7 +29,7 @@ class Stalls:
 
     def refusal(self, state: NodeState) -> NodeVerdict | None:
         overdue = self._overdue.get(state.node.name)
-        return _STALLED if overdue and not overdue.isdisjoint(_unadmitted(state)) else None
+        return _STALLED if overdue and not overdue.isdisjoint(state.unadmitted) else None
 
     def count(self) -> int:
         """The nodes that are closed. Any thread may ask."""
@@ -38,23 +38,25 @@ class Stalls:
 
     def _check(self, pod: Pod) -> None:
         """It repeats for as long as the pod is overdue."""
-        seen, overdue = self._cluster.pod(pod.uid), self._overdue.pop(pod.node, set())
-        if seen and not seen.acknowledged:
-            self._overdue[pod.node] = overdue | {pod.uid}
+        overdue = self._overdue.setdefault(pod.node, set())
+        if (seen := self._cluster.pod(pod.uid)) and not seen.acknowledged:
             self.bound(pod)
-        elif others := overdue - {pod.uid}:
-            self._overdue[pod.node] = others
-        state = self._cluster.node_state(pod.node)
-        if state and pod.uid not in overdue and pod.uid in self._overdue.get(pod.node, ()):
-            self._cluster.touch(pod.node)
-            if pod.uid in _unadmitted(state):
-                message = (
-                    f"The kubelet has not admitted {pod.namespace}/{pod.name} within {timing.STALL} s. "
-                    "The node gets no further pinned pod until it has."
-                )
-                log.warning("%s: %s", pod.node, message)
-                self._events.record(state.node, "Warning", ADMISSION_STALLED, message)
+            if pod.uid not in overdue:
+                overdue.add(pod.uid)
+                self._close(pod)
+        else:
+            overdue.discard(pod.uid)
+            if not overdue:
+                del self._overdue[pod.node]
 
-
-def _unadmitted(state: NodeState) -> set[str]:
-    return {pod.uid for pod in state.in_flight if not pod.acknowledged}
+    def _close(self, pod: Pod) -> None:
+        if (state := self._cluster.node_state(pod.node)) is None:
+            return
+        self._cluster.touch(pod.node)
+        if pod.uid in state.unadmitted:
+            message = (
+                f"The kubelet has not admitted {pod.namespace}/{pod.name} within {timing.STALL} s. "
+                "The node gets no further pinned pod until it has."
+            )
+            log.warning("%s: %s", pod.node, message)
+            self._events.record(state.node, "Warning", ADMISSION_STALLED, message)

@@ -14,7 +14,6 @@ from nodetopo.extender.coverage import standing
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.reservations import Reservations
-from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pinning import is_pinned_on
 from nodetopo.model.placement.preferences import favourite
 from nodetopo.model.placement.request import PodRequest
@@ -149,7 +148,7 @@ class VerdictCache(Subscriber):
         queued = self._reservations.queue_lengths
         if len(names) >= _PLENTY_OF_NODES and queued.total() > _LONGEST_QUEUE:
             snapshot = self._cluster.snapshot()
-            busy = (name in queued or (name in snapshot and is_admitting(snapshot[name])) for name in names)
+            busy = (name in queued or (name in snapshot and snapshot[name].unadmitted) for name in names)
             return list(compress(range(len(names)), busy))
         return [index for index, name in enumerate(names) if queued.get(name, 0) > _LONGEST_QUEUE]
 
@@ -164,11 +163,6 @@ class VerdictCache(Subscriber):
 def _shared(found: Rank) -> Rank:
     """The one copy of a rank that equal nodes keep."""
     return found
-
-
-def is_admitting(state: NodeState | None) -> bool:
-    """Whether a pinned pod is on its way to the node's kubelet."""
-    return bool(state and state.in_flight and not all(pod.acknowledged for pod in state.in_flight))
 
 
 def refusal_of(verdict: NodeVerdict) -> str:

@@ -21,9 +21,6 @@ class SelectorIndex(Generic[T]):
             else:
                 self._others.append((selector, item))
 
-    def __bool__(self) -> bool:
-        return bool(self._filed or self._others)
-
     def matching(self, labels: Mapping[str, str]) -> list[T]:
         candidates = self._others.copy()
         for key, by_value in self._filed.items():

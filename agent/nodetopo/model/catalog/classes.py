@@ -28,6 +28,12 @@ class PriorityClass(Value, frozen=True):
     preemption_policy: str = "PreemptLowerPriority"
 
 
+SYSTEM_CLASSES = {
+    "system-cluster-critical": PriorityClass("system-cluster-critical", 2_000_000_000),
+    "system-node-critical": PriorityClass("system-node-critical", 2_000_001_000),
+}
+
+
 class _Overhead(Value, frozen=True):
     pod_fixed: Quantities = {}
 

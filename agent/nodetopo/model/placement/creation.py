@@ -10,7 +10,7 @@ from nodetopo.model.admission import amount_of
 from nodetopo.model.base.quantity import parse_amounts
 from nodetopo.model.base.selectors import LabelSelector
 from nodetopo.model.catalog.catalog import Catalog
-from nodetopo.model.catalog.classes import PriorityClass
+from nodetopo.model.catalog.classes import SYSTEM_CLASSES
 from nodetopo.model.manifests.resources import demand_of
 from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.objects.demand import Resources
@@ -30,10 +30,6 @@ REVISION_LABELS = {
     "DaemonSet": "controller-revision-hash",
 }
 _NEW_REVISION = "new"
-_SYSTEM_CLASSES = {
-    "system-cluster-critical": PriorityClass("system-cluster-critical", 2_000_000_000),
-    "system-node-critical": PriorityClass("system-node-critical", 2_000_001_000),
-}
 
 
 def request_for(workload: Workload, catalog: Catalog, revision: str = "") -> PodRequest:
@@ -103,7 +99,7 @@ class _Admission:
         spec, classes = self.spec, self._catalog.priority_classes
         name = spec.priority_class_name
         defaults = (each for each in classes if each.is_default and not name)
-        found = classes.get(name) or _SYSTEM_CLASSES.get(name) or min(defaults, key=lambda e: e.value, default=None)
+        found = classes.get(name) or SYSTEM_CLASSES.get(name) or min(defaults, key=lambda e: e.value, default=None)
         if classes.problem and not found:
             quotas = self._catalog.quotas.in_namespace(self._workload.namespace)
             if name or any(scope.key == "PriorityClass" for quota in quotas for scope in quota.scopes.requirements):

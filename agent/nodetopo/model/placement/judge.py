@@ -40,6 +40,7 @@ class Judge:
         self.checks = [check for check in prepared if check]
         self.node_checks = [check for check in self.checks if not check.spans_nodes]
         self.cluster_checks = [check for check in self.checks if check.spans_nodes]
+        self.creation_checks = [check for check in self.checks if not check.is_per_node]
         self._after_scheduler = after_scheduler
         self._counted: Change | None = None
         self.at(snapshot)

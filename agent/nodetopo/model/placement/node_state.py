@@ -91,6 +91,11 @@ class NodeState:
         """The unfinished pods that the kubelet pins, or is about to, and that the report does not have yet."""
         return tuple(step.pod for step in self._steps if step.arrives and step.certain)
 
+    @property
+    def unadmitted(self) -> list[str]:
+        """The UIDs of those pods `in_flight` that are still on their way to the kubelet."""
+        return [pod.uid for pod in self.in_flight if not pod.acknowledged]
+
     @cached_property
     def possibilities(self) -> Possibilities:
         """Every inventory that the kubelet may have when it meets one more pod."""

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from nodetopo.model.placement.checks.claims import DynamicResources
-from nodetopo.model.placement.checks.quota import ResourceQuota
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.planning.budgets import Budgets
@@ -31,8 +30,8 @@ class Room(NamedTuple):
 def plan_room(search: Search, judge: Judge, among: Iterable[NodeState], budgets: Budgets) -> Room:
     """`among` are the nodes that the judge's pod is asked about. Moved pods may go to any."""
     targets = roomiest_first(state for state in among if not lasting_refusal(judge, state))
-    quota = judge.check(ResourceQuota)  # a move leaves a quota as it is
-    if not targets or (quota and judge.verdict(targets[0], [quota]).admitted is False):
+    # No move helps a pod that the API server refuses: a move leaves a quota as it is.
+    if not targets or judge.verdict(targets[0], judge.creation_checks).admitted is False:
         return Room(has_open_node=False)
     search.deadline = _JUDGED_BY
     if claims := judge.check(DynamicResources):

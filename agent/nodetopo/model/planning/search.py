@@ -79,7 +79,7 @@ class Search:
     def may_be_created(self, pod: ClusterPod, snapshot: ClusterSnapshot) -> bool:
         """False if the API server would refuse the pod's replacement, so that no node need be tried."""
         judge = self.replacement(pod)
-        checks = [check for check in judge.checks if not check.is_per_node]
+        checks = judge.creation_checks
         return not checks or self.verdict(judge, snapshot, pod.node, checks).admitted is not False
 
     def moved(self, pod: ClusterPod, to: str, snapshot: ClusterSnapshot) -> ClusterSnapshot:

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from nodetopo.model.catalog.catalog import Catalog
 from nodetopo.model.manifests.workloads import Workload
 from nodetopo.model.objects.pod_volumes import ClaimReference, PodVolume
-from nodetopo.model.placement.checks.node_affinity import NodeAffinity
-from nodetopo.model.placement.checks.taints import TaintToleration
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.creation import REVISION_LABELS, request_for
+from nodetopo.model.placement.daemon_sets import DaemonSetNodes
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.snapshot import ClusterSnapshot
@@ -30,11 +29,11 @@ class WorkloadPods(NamedTuple):
         return self.with_claims[0] if self.next_has_claims else self.request
 
     def wanted(self, states: Iterable[NodeState]) -> int:
-        """A DaemonSet wants a pod on each node that it is meant for, whether or not that node is Ready."""
+        """A DaemonSet wants a pod on each node that it is meant for."""
         if not self.request.is_daemon:
             return self.workload.replicas
-        affinity, taints = NodeAffinity(self.request.spec), TaintToleration(self.request.spec)
-        return sum(not (affinity.on(state.node) or taints.lasting_refusal(state.node)) for state in states)
+        nodes = DaemonSetNodes(self.request.spec)
+        return sum(state.node in nodes for state in states)
 
 
 def workload_pods(workload: Workload, snapshot: ClusterSnapshot, waiting: Iterable[ClusterPod] = ()) -> WorkloadPods:

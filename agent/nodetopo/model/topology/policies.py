@@ -30,4 +30,9 @@ class Policies(Value, frozen=True):
 
     @property
     def whole_cores_only(self) -> bool:
-        return self.cpu_manager_policy_options.get("full-pcpus-only", "").lower() in ("1", "t", "true")  # as in Go
+        return is_true(self.cpu_manager_policy_options.get("full-pcpus-only", ""))
+
+
+def is_true(text: str) -> bool:
+    """As Go reads a boolean."""
+    return text.lower() in ("1", "t", "true")

@@ -7,6 +7,8 @@ import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nodetopo.model.topology.policies import is_true
+
 _CREDENTIALS = struct.Struct("3i")  # pid, uid and gid
 _WORDS = {
     "--topology-manager-policy": "topologyManagerPolicy",
@@ -64,5 +66,5 @@ def _parsed(words: list[str], listening_since: float) -> KubeletProcess:
         settings[field] = {name.strip(): value.strip() for name, _, value in pairs}
     replaced = tuple(field for field in _MAPS.values() if field in settings and field != "featureGates")
     gates = settings.get("featureGates", {})
-    gates.update({name: value.lower() in ("1", "t", "true") for name, value in gates.items()})
+    gates.update({name: is_true(value) for name, value in gates.items()})
     return KubeletProcess(settings, replaced, Path("".join(given["file"][-1:])), any(given["dropIns"]), listening_since)
