@@ -3,14 +3,13 @@
 import base64
 import json
 import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import requests
 
 from tests.aggregator import process
 from tests.cli.running import run
+from tests.lab.background import BackgroundServer, QuietHandler
 from tests.lab.hardware import two_sockets
 from tests.lab.pods import container, pod
 from tests.lab.waiting import until
@@ -129,24 +128,18 @@ def test_each_refusal_is_the_clusters_own(lab, tmp_path):
     assert "PersistentVolume's node affinity" in status_of(lab, local)
 
 
-class Injector(ThreadingHTTPServer):
+class Injector(BackgroundServer):
     """A webhook that adds a sidecar of 4 CPUs, and refuses pods with the label app=banned."""
 
     def __init__(self, lab):
-        super().__init__(("127.0.0.1", 0), _Review)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(lab.cert, lab.key)
-        self.socket = context.wrap_socket(self.socket, server_side=True)
+        super().__init__(_Review, context)
         bundle = base64.b64encode(lab.cert.read_bytes()).decode()
         self.client_config = {"url": f"https://127.0.0.1:{self.server_port}/", "caBundle": bundle}
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
-class _Review(BaseHTTPRequestHandler):
+class _Review(QuietHandler):
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
@@ -161,9 +154,6 @@ class _Review(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
 
 
 def test_a_webhooks_effect_comes_from_a_dry_run_where_the_caller_may_make_one(lab, tmp_path):

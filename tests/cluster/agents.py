@@ -3,7 +3,6 @@
 import threading
 import time
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 
@@ -14,6 +13,7 @@ from nodetopo.model.topology.policies import Policies
 from nodetopo.model.topology.report import build_report
 from nodetopo.model.topology.snapshot import Options, build_snapshot
 from nodetopo.model.usage.amounts import ContainerUsage, PodUsage, Usage, Used
+from tests.lab.background import BackgroundServer, QuietHandler
 
 PINNING = Policies("single-numa-node", cpu_manager_policy="static")
 HARDWARE = Hardware(
@@ -36,31 +36,27 @@ def report(node, used=None, *, held=(), age=0, policies=PINNING, **more):
     )
 
 
-class Agents(ThreadingHTTPServer):
+class Agents(BackgroundServer):
     """`replies` has each node's body, or a function of the request handler. A node without one hangs."""
 
     request_queue_size = 512
 
     def __init__(self, context=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if context:
-            self.socket = context.wrap_socket(self.socket, server_side=True)
+        super().__init__(_Handler, context)
         self.template = f"{'https' if context else 'http'}://{{address}}:{self.server_port}/{{name}}"
         self.replies, self.reads, self.authorizations = {}, defaultdict(list), set()
         self.unready = set()  # the nodes whose probe fails
         self.closing = threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def __exit__(self, *_):
         self.closing.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
     def handle_error(self, *_):
         """The aggregator hangs up on what it refuses."""
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     def do_GET(self):
         if self.path.endswith("/readyz"):
             return self._probe(self.path.removesuffix("/readyz").strip("/"))
@@ -88,6 +84,3 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass

@@ -136,11 +136,6 @@ def local_claim(name, nodes):
     yield objects.claim(name, "local", selector=objects.selector(**labels))
 
 
-def metric(extender, series):
-    lines = extender.get("/metrics").text.splitlines()
-    return next(float(line.split()[-1]) for line in lines if line.startswith(f"nodetopo_extender_{series} "))
-
-
 def events(lab):
     """The extender's, each as its reason and the name of its object."""
     listed = lab.get("/api/v1/events?fieldSelector=source=nodetopo-extender")["items"]

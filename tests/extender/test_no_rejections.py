@@ -11,6 +11,7 @@ from tests.extender.scenarios import GPU, PODS, add_node, phases, pinned, start_
 from tests.lab.hardware import Machine, Numa, two_sockets
 from tests.lab.pods import container, pod
 from tests.lab.waiting import until
+from tests.node.observing import metric
 
 FOUR_ZONES = Machine(tuple(Numa(zone, socket=zone // 2) for zone in range(4)))  # of 8 CPUs each
 
@@ -115,10 +116,8 @@ def test_one_rejection_closes_the_node_to_such_pods_until_it_changes(lab):
     until(lambda: ("AdmissionMisjudged", "n0") in scenarios.events(lab), "the Event")
     time.sleep(6)  # past the pause. Without the closure, some twenty pods are rejected in this time
     assert sorted(phases(lab).values()) == ["Failed", "Pending", "Pending"]
-    assert [scenarios.metric(extender, each) for each in ("rejections_total", 'closed_nodes{cause="rejection"}')] == [
-        1,
-        1,
-    ]
+    assert metric(extender, "nodetopo_extender_rejections_total") == [1]
+    assert metric(extender, "nodetopo_extender_closed_nodes", cause="rejection") == [1]
     diagnosis = run("doctor", f"--kubeconfig={lab.kubeconfig}", "-o", "json").json()
     findings = {each["reason"]: each for check in diagnosis["items"] for each in check["findings"]}
     assert "the driver is not loaded" in json.dumps(findings["AdmissionMisjudged"])

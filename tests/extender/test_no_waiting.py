@@ -21,6 +21,7 @@ from tests.lab.pods import pod
 from tests.lab.waiting import until
 from tests.model.placement import asking, objects
 from tests.model.placement.objects import HOST
+from tests.node.observing import metric
 
 NO_PINNING = {"cpuManagerPolicy": "none", "memoryManagerPolicy": "None", "reservedMemory": []}
 
@@ -44,7 +45,7 @@ def test_two_pods_volumes_are_not_tied_to_a_node_that_has_a_zone_for_one(lab, fl
         lab.add(pinned(name, 9, volumes=objects.uses(name)))
     until_phases(lab, **dict.fromkeys(names, "Running"))
     assert sorted(nodes_of(lab)[name] for name in names) == ["empty", "empty", "tight"]
-    assert scenarios.metric(extender, 'bindings_total{result="refused"}') == 0
+    assert metric(extender, "nodetopo_extender_bindings_total", result="refused") == [0]
 
 
 def test_a_node_with_many_terminating_pods_takes_what_fits_beside_them(lab):
@@ -70,7 +71,10 @@ def test_a_kubelet_that_hangs_in_a_device_plugin_attracts_no_more_pods(lab):
         until(lambda: nodes_of(lab)["stuck"], "the first binding")
         lab.add(pinned("next", 4))
         until_phases(lab, next="Running")
-        assert (nodes_of(lab)["next"], scenarios.metric(extender, 'closed_nodes{cause="stall"}')) == ("empty", 1)
+        assert (nodes_of(lab)["next"], metric(extender, "nodetopo_extender_closed_nodes", cause="stall")[0]) == (
+            "empty",
+            1,
+        )
         until(lambda: ("AdmissionStalled", "tight") in scenarios.events(lab), "the Event")
         lab.add(pinned("picky", 4, nodeSelector={HOST: "tight"}))
         until_refused(lab, "picky", "admission of an earlier pod")

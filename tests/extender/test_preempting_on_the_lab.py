@@ -8,6 +8,7 @@ from tests.extender import scenarios
 from tests.extender.scenarios import PODS, add_node, phases, pinned, start_scheduling, until_phases, until_refused
 from tests.lab.waiting import until
 from tests.model.placement import objects
+from tests.node.observing import metric
 
 URGENT = {"priorityClassName": "urgent"}
 
@@ -62,7 +63,7 @@ def test_nobody_goes_while_the_agent_is_away_and_the_preemption_follows_its_retu
     assert (conditions["DisruptionTarget"], "Ready" in conditions) == ("PreemptionByScheduler", True)
     lab.patch(f"{PODS}/victim", {"metadata": {"finalizers": None}})
     assert survivors(lab) == {"kept"}
-    assert scenarios.metric(extender, "evictions_total") == 1
+    assert metric(extender, "nodetopo_extender_evictions_total") == [1]
     until(lambda: {("Preempted", "victim"), ("Preempting", "urgent")} <= scenarios.events(lab), "the Events")
 
 

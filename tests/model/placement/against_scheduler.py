@@ -6,9 +6,7 @@ The scheduler tells an extender which nodes have passed its filters. The one her
 import contextlib
 import copy
 import json
-import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from random import Random
 
 import requests
@@ -20,6 +18,7 @@ from nodetopo.model.topology.policies import Policies
 from nodetopo.serving.options import ServerOptions
 from tests.aggregator.fixtures import Served
 from tests.cluster.agents import Agents, report
+from tests.lab.background import BackgroundServer, QuietHandler
 from tests.lab.waiting import until
 from tests.model.placement import objects
 from tests.model.placement.random_cluster import NODES, cluster_objects, random_pod
@@ -30,18 +29,13 @@ _UNSEEN_CLAIM = ("ephemeral volume controller", "error getting PVC", "could not 
 _BY_API_SERVER = {"ExceededQuota", "LimitRanger", "RuntimeClass", "Priority"}
 
 
-class _Recorder(ThreadingHTTPServer):
+class _Recorder(BackgroundServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Filter)
+        super().__init__(_Filter)
         self.feasible, self.chosen = {}, {}  # both by the pod's name
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
-class _Filter(BaseHTTPRequestHandler):
+class _Filter(QuietHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         name, nodes = request["Pod"]["metadata"]["name"], request["NodeNames"]
@@ -51,9 +45,6 @@ class _Filter(BaseHTTPRequestHandler):
         self.wfile.write(
             json.dumps({"NodeNames": [each for each in nodes if each == self.server.chosen.get(name)]}).encode()
         )
-
-    def log_message(self, *_):
-        pass
 
 
 class Comparison:
