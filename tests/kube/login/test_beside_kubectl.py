@@ -257,3 +257,39 @@ def test_a_command_has_only_the_rights_of_the_user_it_acts_as(lab, tmp_path):
         with pytest.raises(RuntimeError, match='User "nobody" cannot list'):
             lab.kubectl(*flags, "get", "nodes")
         assert run(*flags, "--as-group", "system:masters", "top").rows()[0]["NAME"] == "n0"
+
+
+@pytest.mark.parametrize(
+    ("preference", "refusal"),
+    [
+        ("", ""),
+        ("credentialPluginPolicy: AllowAll", ""),
+        ("credentialPluginPolicy: DenyAll", "credentialPluginPolicy: DenyAll"),
+        ("credentialPluginPolicy: denyall", "credentialPluginPolicy"),
+        ("credentialPluginPolicy: Allowlist", "not in the credentialPluginAllowlist"),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: other}]", "not in the"),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: /elsewhere/plugin}]", "not in the"),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{command: plugin}]", ""),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{name: HOME/bin/plugin}]", ""),
+        ("credentialPluginAllowlist: [{command: plugin}]", "must be Allowlist"),
+        ("credentialPluginPolicy: [", "not valid YAML"),
+    ],
+)
+def test_a_plugin_runs_only_if_kuberc_allows_it(both, monkeypatch, preference, refusal):
+    """kubectl has the policy from 1.35, so the lab's cannot be compared."""
+    home = both.directory
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    monkeypatch.delenv("KUBERC", raising=False)
+    (home / ".kube").mkdir()
+    header = "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n"
+    (home / ".kube/kuberc").write_text(header + preference.replace("HOME", str(home)))
+    both.write(both.plugin(f"open('{home}/ran', 'w')\nstatus = {{'token': 't'}}"))
+    assert (both.ours(), (home / "ran").exists()) == ((None, False) if refusal else ([TOKEN], True))
+    assert refusal in getattr(both, "error", "")
+    (home / "other").write_text(f"{header}credentialPluginPolicy: DenyAll")
+    assert both.ours(f"--kuberc={home}/other") is None
+    monkeypatch.setenv("KUBERC", f"{home}/other")
+    assert both.ours() is None
+    monkeypatch.setenv("KUBERC", "off")
+    assert both.ours() == [TOKEN]

@@ -14,10 +14,12 @@ class LoginChoice(Value, frozen=True):
     kubeconfig: str = ""
     context: str = ""
     impersonation: Impersonation = Impersonation()  # each part that is given replaces the kubeconfig's
+    kuberc: str = ""
 
     @classmethod
     def from_flags(cls, args: argparse.Namespace) -> Self:
-        return cls(args.kubeconfig, args.context, Impersonation(args.as_user, args.as_uid, tuple(args.as_group)))
+        impersonation = Impersonation(args.as_user, args.as_uid, tuple(args.as_group))
+        return cls(args.kubeconfig, args.context, impersonation, args.kuberc)
 
     def files(self) -> list[Path]:
         """The kubeconfigs that exist, in kubectl's order: the flag's, else KUBECONFIG's, else ~/.kube/config."""

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nodetopo.kube.credentials import Credentials
+from nodetopo.kube.login import kuberc
 from nodetopo.kube.login.entries import Entry, without_empty
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.errors import InputError
@@ -48,12 +49,14 @@ class _ExecCredential(Value, frozen=True):
     status: _Minted
 
 
-def logged_in(credentials: Credentials, user: Entry, cluster: Entry) -> Credentials:
+def logged_in(credentials: Credentials, user: Entry, cluster: Entry, kuberc_file: str) -> Credentials:
     """`credentials` with the token or certificate that the user's plugin prints. Raises InputError."""
     plugin = msgspec.convert(without_empty(user.fields["exec"]), _Plugin)
     spec = {"cluster": _cluster_info(credentials, cluster)} if plugin.provide_cluster_info else {}
     # A name with a slash starts beside the kubeconfig; any other is looked up in PATH.
     program = str(user.file.absolute().parent / plugin.command) if os.sep in plugin.command else plugin.command
+    program = kuberc.located(program)  # now, as the plugin's own `env` may set another PATH
+    kuberc.require_allowed(program, kuberc_file)
     minted = _read(plugin, _run(plugin, program, spec))
     return replace(
         credentials,

@@ -43,7 +43,7 @@ def _resolve(files: Mapping[Path, Fields], context_name: str, choice: LoginChoic
     if "auth-provider" in user.fields:
         return oidc.logged_in(found, user)
     if "exec" in user.fields and not found.client_identity:
-        return exec_plugin.logged_in(found, user, cluster)
+        return exec_plugin.logged_in(found, user, cluster, choice.kuberc)
     return found
 
 
