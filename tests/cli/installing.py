@@ -1,10 +1,18 @@
 """Pods that stand in for the lab's processes. A hollow pod has its node's IP, where the real process listens."""
 
+import asyncio
+import contextlib
 import json
+import socket
 import sys
+import threading
 
 import requests
+from aiohttp import web
 
+from nodetopo.serving.loops import StoppableLoop
+from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.tls import server_tls
 from tests.lab.agent import PORT
 from tests.lab.api import TOPOLOGIES
 from tests.lab.pods import container, pod
@@ -50,7 +58,7 @@ def start_aggregator(lab, *flags, kubeconfig=None, tls=False, address=None):
     port, http = free_port(), requests.Session()
     http.trust_env, http.verify = False, str(lab.cert)
     command = [sys.executable, "-m", "nodetopo", "aggregator", f"--kubeconfig={kubeconfig or lab.kubeconfig}"]
-    command += [f"--bind-address={address}", f"--port={port}", *flags]
+    command += [f"--bind-address={address}", f"--port={port}", *([] if tls else ["--auth=none"]), *flags]
     command += [f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}"] if tls else []
     server = lab.adopt(Server("aggregator", command, lab.dir, f"{'https' if tls else 'http'}://{address}:{port}", http))
     server.until(lambda: server.get("/readyz").ok, "the aggregator to sync")
@@ -97,3 +105,27 @@ def overwrite(lab, agent):
         return agent.get("/api/v1/node").json()["overwritten"]
 
     until(noticed, "the agent to notice", every=0.3)
+
+
+@contextlib.contextmanager
+def impostor(handler, port=0):
+    """The port of a server on every address, with a self-signed certificate, that passes each request to `handler`."""
+    listener = socket.create_server(("", port))
+
+    async def serve():
+        runner = web.ServerRunner(web.Server(handler), shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            await web.SockSite(
+                runner, listener, ssl_context=server_tls(ServerOptions(auth="kubernetes")).context
+            ).start()
+            await asyncio.Event().wait()
+        finally:
+            await runner.cleanup()
+
+    loop = StoppableLoop(serve)
+    threading.Thread(target=loop.run, daemon=True).start()
+    try:
+        yield listener.getsockname()[1]
+    finally:
+        loop.stop(wait=5)

@@ -20,9 +20,8 @@ from nodetopo.cli.main import main
         ("--agent-url=http://{address}:http", "is not a URL"),
         ("--agent-url=https://me:secret@{address}", "may not hold a user or password"),
         ("--agent-url=http://{address} --agent-ca-file=ca", "begins with https://"),
-        ("--agent-url=http://{address} --agent-token-file=token", "must not travel over plain HTTP"),
-        ("--agent-token-file=token", "must not travel over plain HTTP"),
-        ("--auth=kubernetes", "needs --tls-cert-file"),
+        ("--viewer-account=viewer", "not a namespace and a name"),
+        ("--tls-cert-file=cert", "go together"),
     ],
 )
 def test_a_wrong_flag(flags, cause, capsys, monkeypatch):

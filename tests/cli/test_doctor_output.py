@@ -32,7 +32,7 @@ def test_a_thousand_sick_nodes_give_a_short_page_and_a_complete_document(canned)
 def test_a_note_leaves_the_status_at_0_and_a_skipped_check_is_not_called_ok(canned):
     status, page, _ = examine(canned, [healthy("n0", agent=AgentDocument(True, warnings=("no checkpoint",)))])
     assert status == 0 and "n0: no checkpoint" in page
-    assert "No permission is missing" not in page and page.endswith("1 note. 2 checks could not be completed.\n")
+    assert "No permission is missing" not in page and page.endswith("1 note. 3 checks could not be completed.\n")
 
 
 def test_a_single_zone_needs_no_policy(canned):

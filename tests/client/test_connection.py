@@ -2,23 +2,26 @@
 
 import json
 import socket
+from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 
 from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api.documents import Failure, Items
 from nodetopo.client import remote
+from nodetopo.serving.access import TOKEN_HEADER
 from tests.cli import installing
 from tests.cli.canned import node
 from tests.cli.running import run
 from tests.cluster import objects
+from tests.deploy.installs import refusal
 from tests.lab.pods import pod
 from tests.lab.processes import free_port
 from tests.lab.waiting import until
 
 READ = {"nonResourceURLs": ["/nodetopo"], "verbs": ["get"]}
-PROXY = {"apiGroups": [""], "resources": ["services/proxy"], "verbs": ["get", "create"]}
 
 
 def test_no_token_goes_over_plain_http(canned, tmp_path):
@@ -136,45 +139,56 @@ def test_without_an_aggregator_then_through_the_proxy_then_with_tls_and_tokens(l
     lister = installing.user_who_may(
         lab, "lister", {"apiGroups": ["*"], "resources": ["nodes", "pods"], "verbs": ["list"]}
     )
-    until(lambda: "you may not get services/proxy" in ask("top", kubeconfig=lister).err, "the listing")
+    until(lambda: "bind the ClusterRole nodetopo-viewer" in ask("top", kubeconfig=lister).err, "the listing")
     assert "Incomplete: cannot watch noderesourcetopologies" in ask("top", kubeconfig=lister).err
     plain.stop()
     assert "does not answer" in ask("top").err
 
-    installing.expose(lab, secure := installing.start_aggregator(lab, *flags, "--auth=kubernetes", "-v=2", tls=True))
-    reader, outsider = (
-        installing.user_who_may(lab, "reader", READ, PROXY),
-        installing.user_who_may(lab, "outsider", PROXY),
-    )
+    installing.expose(lab, secure := installing.start_aggregator(lab, *flags, "-v=2", tls=True))
+    until(lambda: "the service account nodetopo/nodetopo-viewer that has one is missing" in ask("top").err, "no viewer")
+    # A verified server may have the user's own token, where there is no viewer's. The proxy verifies none.
+    reader = installing.user_who_may(lab, "reader", READ)
     token = json.loads(reader.read_text())["users"][0]["user"]["token"]
-    until(lambda: has_usage(kubeconfig=reader), "usage through the proxy, with a token")
-    (manifest := tmp_path / "pod.json").write_text(json.dumps(pod("b", {"cpu": 2, "memory": "1Gi"})))
-    assert ask("fit", manifest, kubeconfig=reader).status == 0
-    assert "may not get the non-resource URL /nodetopo" in ask("top", kubeconfig=outsider).err
-    assert "/nodetopo" in ask("doctor", kubeconfig=outsider).out
-
-    acting = ask("top", "--as=someone", "--as-group=system:masters")  # whose own token the aggregator would take
-    assert acting.rows()[0]["CPU-USED"] == "-" and "yours would not act as someone" in acting.err
-
     direct = ("--aggregator", secure.url, "--aggregator-ca-file", lab.cert)
-    assert has_usage(*direct, kubeconfig=reader)
+    until(lambda: has_usage(*direct, kubeconfig=reader), "usage from the URL")
     assert "pass --aggregator-ca-file" in ask("top", *direct[:2]).err
-    assert "write https://" in ask("top", "--aggregator", secure.url.replace("https", "http")).err
+    assert "use https://" in ask("top", "--aggregator", secure.url.replace("https", "http")).err
 
+    lab.apply("deploy/viewer.yaml")
+    until(has_usage, "usage through the proxy, with the viewer's token")
+    assert has_usage("--as=someone", "--as-group=system:masters")
+    assert "bind the ClusterRole nodetopo-viewer" in ask("top", "--as=nobody").err
     config = json.loads(lab.kubeconfig.read_text())
     config["users"][0]["user"]["as"] = "nobody"
     (impersonating := tmp_path / "impersonating").write_text(json.dumps(config))
     assert ask("top", *direct, kubeconfig=impersonating)[:2] == (1, "")
-    config["users"][0]["user"] = {"client-certificate": str(lab.cert), "client-key": str(lab.key)}
-    (certified := tmp_path / "certificate").write_text(json.dumps(config))
-    refused = ask("top", *direct, kubeconfig=certified)
-    assert refused.status == 1 and "kubectl create token nodetopo-viewer" in refused.err
-    lab.apply("deploy/secure/rbac.yaml")
+
     viewer = lab.kubectl("create", "token", "nodetopo-viewer", "-n", "nodetopo", "--audience", "nodetopo")
     (token_file := tmp_path / "token").write_text(viewer)
-    until(lambda: has_usage(*direct, "--aggregator-token-file", token_file, kubeconfig=certified), "the viewer")
-    assert has_usage("--aggregator-token-file", token_file, kubeconfig=outsider)
+    assert has_usage("--aggregator-token-file", token_file)
+    assert run("top", *direct, "--aggregator-token-file", token_file).status == 0  # with no kubeconfig
     token_file.write_text("wrong-secret")
-    refused = ask("top", "--aggregator-token-file", token_file)
+    refused = ask("top", *direct, "--aggregator-token-file", token_file)
     assert "the token is not valid" in refused.err and "wrong-secret" not in refused.err
     assert not any(secret in secure.log + lab.apiserver.log for secret in (token, viewer.strip(), "wrong-secret"))
+
+
+def test_a_server_that_is_not_verified_gets_only_a_token_that_the_api_server_refuses(lab, tmp_path):
+    lab.apply(".")
+    shown = []
+
+    async def challenge(request):
+        shown.extend(request.headers.getall("Authorization", []) + request.headers.getall(TOKEN_HEADER, []))
+        status = 200 if request.path == "/healthz" else 401
+        return web.Response(status=status, headers={"WWW-Authenticate": 'Bearer realm="nodetopo"'})
+
+    (own := tmp_path / "token").write_text("admin")
+    with installing.impostor(challenge) as port:
+        installing.expose(lab, SimpleNamespace(url=f"https://{lab.ip}:{port}"))
+        until(lambda: run("top", "--kubeconfig", lab.kubeconfig) and shown, "the proxy to reach it")
+        for flags in ([f"--aggregator=https://localhost:{port}"], ["--aggregator-token-file", own]):
+            before = len(shown)
+            assert run("top", "--kubeconfig", lab.kubeconfig, *flags).status == 1
+            assert len(shown) == before + 1
+    for authorization in shown:
+        assert "401" in refusal(lab, authorization.removeprefix("Bearer "), "GET", "/api")

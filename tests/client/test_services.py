@@ -19,14 +19,18 @@ def install(lab, server, namespace, name):
     installing.expose(lab, server, namespace, name)
 
 
-def test_one_found_by_its_labels_gets_a_token_only_if_an_administrator_vouches_for_it(lab):
+def test_one_found_by_its_labels_is_named_unless_an_administrator_vouches_for_it(lab):
     def top(*flags):
         return run("top", "--kubeconfig", lab.kubeconfig, *flags)
 
     lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n0"}})
-    server = installing.start_aggregator(lab, "--usage-source=none", "--auth=kubernetes", tls=True)
+    server = installing.start_aggregator(lab, "--usage-source=none", tls=True)
     install(lab, server, "platform", "numa-aggregator")
-    until(lambda: "yours is not sent to a Service known only by its labels" in top().err, "the Service to be found")
+    lab.kubectl("create", "serviceaccount", "numa-viewer", "--namespace=platform")
+    lab.kubectl(
+        "create", "clusterrolebinding", "all", "--clusterrole=cluster-admin", "--serviceaccount=platform:numa-viewer"
+    )
+    until(lambda: "which was found by its labels" in top().err, "the Service to be found")
     assert top("--aggregator=platform/numa-aggregator").rows()[0]["NAME"] == "n0"
 
     lab.kubectl("create", "clusterrolebinding", "numa", "--clusterrole=view", "--serviceaccount=platform:aggregator")

@@ -32,7 +32,7 @@ def documented_flags(command):
 
 
 def test_every_command_is_listed():
-    assert set(re.findall(r"^\| \[`(\w+)`\]", PAGE["Commands"], re.MULTILINE)) == COMMANDS.keys()
+    assert set(re.findall(r"^\| \[`([\w-]+)`\]", PAGE["Commands"], re.MULTILINE)) == COMMANDS.keys()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -51,7 +51,9 @@ def test_every_finding_is_listed():
     source = "".join(path.read_text() for path in (ROOT / "agent/nodetopo").rglob("*.py"))
     listed = {name: row[1].strip() for row in manual.rows(DOCTOR["Findings"]) for name in manual.code(row[0])}
     assert set(re.findall(r'\b(?:Finding|Advice)\(\s*"(\w+)"', source)) == listed.keys()
-    assert set(re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source)) <= listed.items()
+    rows = {name: row[2] for row in manual.rows(DOCTOR["Findings"]) for name in manual.code(row[0])}
+    for reason, severity in re.findall(r'Finding\(\s*"(\w+)",\s*"(\w+)"', source):
+        assert listed[reason] == severity or f"It is a {severity} where" in rows[reason]
 
 
 def field_names(*kinds, opaque=()):

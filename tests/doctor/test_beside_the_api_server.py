@@ -73,7 +73,7 @@ def test_a_platform_is_named_only_where_the_agent_is_in_trouble(lab, examine, mo
     assert not hint()
     with monkeypatch.context() as later:
         later.setattr(time, "time", lambda now=time.time: now() + 366 * 86400)
-        assert "without --kubelet-ca-file" in hint()
+        assert "no --kubelet-ca-file" in hint()
     lab.patch("/api/v1/nodes/n0/status", {"status": {"nodeInfo": {"kubeletVersion": "v1.34.1+k0s"}}})
     assert "kubelet.devicePluginsDir" in hint()
     lab.kubectl("label", "node", "n0", "node.openshift.io/os_id=rhcos")

@@ -39,7 +39,10 @@ def test_from_an_empty_cluster_to_a_healthy_one_and_back_without_an_aggregator(l
 
     lab.apply("daemonset.yaml")
     rules = lab.get(AGENT_ROLE)["rules"]
-    lab.patch(AGENT_ROLE, {"rules": [*rules[:-1], {**rules[-1], "verbs": ["list", "watch"]}]})
+    lab.patch(
+        AGENT_ROLE,
+        {"rules": [{**each, "verbs": ["list", "watch"]} if "patch" in each["verbs"] else each for each in rules]},
+    )
     agent = node.start_agent(kubeconfig=installing.service_account(lab, "nodetopo-agent"))
     installing.agent_pod(node)
     doctor.finds("PermissionMissing", "may not create noderesourcetopologies, patch noderesourcetopologies.")

@@ -33,7 +33,7 @@ Cluster (cluster.py, api.py)
 Node (node.py)
     name, ip, url, sysfs, state, socket, config, config_file, static_pods, kubelet, runtime, plugins
     run(pod), bind(pod), pods(), status(), podresources(method), add_devices(resource, devices), stop(), start()
-    start_agent(*flags, kubeconfig=None) -> Agent, without waiting for it
+    start_agent(*flags, kubeconfig=None, secure=False) -> Agent, without waiting for it
 
 Process (processes.py) is a Popen with `log`, `stop()` and `until(check, what)`; a failed test shows each log's tail.
 A Server adds `url` and `get(path)`, which returns the requests.Response. An Agent adds `user` and `token_file`.

@@ -21,9 +21,12 @@ _NO_CAPABILITIES = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 class Agent(Server):
-    """It is the first user of `kubeconfig`, to the API server and, through `token_file`, to the kubelet."""
+    """It is the first user of `kubeconfig`, to the API server and, through `token_file`, to the kubelet.
 
-    def __init__(self, node: Node, kubeconfig: Path, flags: Sequence[object]) -> None:
+    Unless `secure`, it serves plain HTTP to all, so that a test can read it.
+    """
+
+    def __init__(self, node: Node, kubeconfig: Path, flags: Sequence[object], *, secure: bool = False) -> None:
         user = yaml.safe_load(kubeconfig.read_text())["users"][0]
         self.user, self.kubeconfig = user["name"], kubeconfig
         self.token_file = kubeconfig.with_suffix(".kubelet-token")
@@ -40,6 +43,7 @@ class Agent(Server):
             "--port": PORT,
         }
         words = [word for option in options.items() for word in option]
+        words += [] if secure else ["--auth=none"]
         command = [*_NO_CAPABILITIES, sys.executable, "-m", "nodetopo", "agent", *words, *flags]
         url = f"http://{host_port(node.ip, PORT)}"
         super().__init__(f"agent-{node.name}", command, node.cluster.dir, url, requests.Session())

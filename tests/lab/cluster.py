@@ -116,6 +116,7 @@ class Cluster(Api):
             *self._serving(6443),
             f"--advertise-address={self.ip}",
             f"--token-auth-file={self.dir}/tokens.csv",
+            f"--client-ca-file={self.cert}",
             "--authorization-mode=RBAC",
             "--allow-privileged",
             "--service-account-issuer=https://lab",

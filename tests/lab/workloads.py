@@ -2,6 +2,7 @@
 
 import base64
 import re
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -12,20 +13,28 @@ from tests.lab import programs
 from tests.lab.node import Node
 from tests.lab.processes import Server, free_port, host_port
 
-# The service account's files appear where a pod has them, and root keeps no capability.
+# The service account's files appear where a pod has them, the volumes are mounted, and root keeps no capability.
 _AS_A_POD = """set -e
 mount -t tmpfs none /run; mkdir -p /run/secrets/kubernetes.io
 ln -s "$1" /run/secrets/kubernetes.io/serviceaccount
-shift; exec setpriv --bounding-set=-all --inh-caps=-all "$@"
+eval "$2"
+shift 2; exec setpriv --bounding-set=-all --inh-caps=-all "$@"
 """
 
 
 def run_workload(node: Node, workload: dict, *flags: object, port: int | None = None, bound: bool = False) -> Server:
-    """Run the agent or the aggregator, by default on a free port. The server's `account` holds its token."""
+    """Run the agent or the aggregator, by default on a free port. The server's `account` holds its token.
+
+    Its `get` is the administrator's, over TLS.
+    """
     port = port or free_port()
     replica = Replica(node, workload, bound=bound)
     (name,) = replica.containers
-    return replica.start(name, f"--bind-address={node.ip}", f"--port={port}", *flags, port=port)
+    server = replica.start(name, f"--bind-address={node.ip}", f"--port={port}", *flags, port=port)
+    if "--auth=none" not in server.args:
+        server.url, server.http.verify = server.url.replace("http:", "https:"), False
+        server.http.headers["Authorization"] = "Bearer admin"
+    return server
 
 
 def run_scheduler(node: Node, deployment: dict) -> tuple[Server, Server]:
@@ -56,6 +65,9 @@ class Replica:
         self.volumes = {volume["name"]: self._source(volume) for volume in template["spec"].get("volumes", ())}
         files = {"token": self._token(), "namespace": self._namespace, "ca.crt": self._lab.cert.read_text()}
         self._account = self._directory(files)
+        for sidecar in template["spec"].get("initContainers", ()):
+            command, _ = self._command(sidecar, sidecar["command"], {})
+            self._lab.spawn(sidecar["name"], command)
 
     def start(self, name: str, *flags: object, port: int) -> Server:
         """Start the container `name`. `flags` follow its arguments, and must make it listen on `port`."""
@@ -65,21 +77,34 @@ class Replica:
             each["name"]: each.get("value") or fields[each["valueFrom"]["fieldRef"]["fieldPath"]]
             for each in container.get("env", ())
         }
-        arguments = [re.sub(r"\$\((\w+)\)", lambda found: env[found[1]], each) for each in container["args"]]
-        for mount in container.get("volumeMounts", ()):
-            source = self.volumes[mount["name"]]
-            arguments = [each.replace(f"={mount['mountPath']}", f"={source}") for each in arguments]
-        env |= {"KUBERNETES_SERVICE_HOST": lab.ip, "KUBERNETES_SERVICE_PORT": "6443"}
-        env |= {"KUBECONFIG": "", "HOME": str(self._root)}
         program = (
             [programs.path(*container["command"])] if "command" in container else [sys.executable, "-m", "nodetopo"]
         )
-        command = ["unshare", "-m", "sh", "-c", _AS_A_POD, "sh", self._account, *program, *arguments, *flags]
+        command, root = self._command(container, [*map(str, program), *container["args"]], env)
+        command += flags
+        env |= {"KUBERNETES_SERVICE_HOST": lab.ip, "KUBERNETES_SERVICE_PORT": "6443"}
+        env |= {"KUBECONFIG": "", "HOME": str(self._root)}
         http = requests.Session()
         http.trust_env = False
         server = lab.adopt(Server(name, command, lab.dir, f"http://{host_port(node.ip, port)}", http, env))
         server.account, server.user = self._account, f"system:serviceaccount:{self._namespace}:{self._account_name}"
+        server.files = Path(f"/proc/{server.pid}/root{root}")  # its mounts, as it sees them
         return server
+
+    def _command(self, container: dict, words: list[str], env: dict[str, str]) -> tuple[list[object], Path]:
+        """The command line, and the directory beneath which the container has its mounts."""
+        root, script = self._directory({}), []
+        mounts = sorted(container.get("volumeMounts", ()), key=lambda mount: mount["mountPath"])
+        for mount in mounts:
+            source, target = self.volumes[mount["name"]], f"{root}{mount['mountPath']}"
+            script += [["mkdir", "-p", target]] if source.is_dir() else []
+            script += [["mount", "--bind", str(source), target]]
+            script += [["mount", "-o", "remount,bind,ro", target]] if mount.get("readOnly") else []
+        paths = "|".join(re.escape(mount["mountPath"]) for mount in mounts) or "(?!)"
+        words = [re.sub(r"\$\((\w+)\)", lambda found: env[found[1]], each) for each in words]
+        words = [re.sub(rf"(^|=)({paths})\b", rf"\1{root}\2", each) for each in words]
+        mounting = "; ".join(map(shlex.join, script))
+        return ["unshare", "-m", "sh", "-c", _AS_A_POD, "sh", self._account, mounting, *words], root
 
     def _bind(self, template: dict) -> str:
         spec = {"serviceAccountName": self._account_name, "automountServiceAccountToken": False}
@@ -103,7 +128,14 @@ class Replica:
         namespace = f"/api/v1/namespaces/{self._namespace}"
         if "hostPath" in volume:
             path = Path(volume["hostPath"]["path"])
-            return self._node.sysfs if path == Path("/sys") else self._node.state / path.relative_to("/var/lib/kubelet")
+            if path == Path("/sys"):
+                (self._node.sysfs / "fs").mkdir(exist_ok=True)
+                return self._node.sysfs
+            if path.is_relative_to("/var/lib/kubelet"):
+                path = self._node.state / path.relative_to("/var/lib/kubelet")
+            if volume["hostPath"]["type"] == "DirectoryOrCreate":
+                path.mkdir(exist_ok=True)
+            return path
         if "configMap" in volume:
             return self._directory(self._lab.get(f"{namespace}/configmaps/{volume['configMap']['name']}")["data"])
         if "secret" in volume:

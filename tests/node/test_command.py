@@ -182,7 +182,6 @@ def test_a_kubelet_whose_managers_have_not_started_is_not_believed(kubelet):
         (["--kubeconfig=FILE.absent"], "", "does not exist"),
         (["--kubeconfig=FILE"], "clusters: [", "not valid YAML at line"),
         (["--no-publish=false"], "", "no cluster to talk to"),
-        (["--auth=kubernetes"], "", "needs --tls-cert-file"),
         (["--kubelet-ca-file=FILE"], "text", "not valid PEM"),
         (["--config=FILE.absent"], "", "No such file"),
         (["--config=FILE"], "# comment\nexcludeList: [cpu]", "input:2: excludeList: expected `object | null`"),

@@ -23,10 +23,10 @@ from nodetopo.serving.errors import BusyError, StatusError
 from nodetopo.serving.options import PROBES, ServerOptions
 from nodetopo.serving.queues import BoundedQueue
 
+_ALLOWED_SECONDS = 120
 _MOST_CONNECTIONS = 256
 _MOST_UNSENT_BYTES = 64 << 20
 _PIECE_BYTES = 256 << 10
-_HEADERS = {"Content-Security-Policy": static_files.POLICY, "Referrer-Policy": "no-referrer"}
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="nodetopo"'}
 
 
@@ -36,8 +36,7 @@ class AggregatorServer:
     ) -> None:
         """Listen at once, and answer in `run`. `failures` are the reasons to restart the process."""
         self._routes = routes
-        self._access = Access(api) if options.auth == "kubernetes" else None
-        self._files = static_files.static_files()
+        self._access = Access(api, allowed_seconds=_ALLOWED_SECONDS) if options.auth == "kubernetes" else None
         self._queues = {name: BoundedQueue(name) for name in {"metrics", *(route.queue for route in routes.table)}}
         self._queues["tokens"] = BoundedQueue("tokens", threads=16)
         self._unsent = 0
@@ -47,15 +46,14 @@ class AggregatorServer:
             unready=routes.unready,
             most_body_bytes=MAX_BYTES,
             most_connections=_MOST_CONNECTIONS,
-            headers=_HEADERS,
+            headers=static_files.HEADERS,
         )
         self._http = HttpServer(program, options)
         self.port = self._http.port
         app = self._http.app
         app.middlewares.append(self._guard)
         app.router.add_get("/metrics", self._metrics)
-        for path in self._files:
-            app.router.add_get(path, self._file)
+        self._files = static_files.add_routes(app)
         for route in routes.table:
             add = self._http.add_post if route.method == "POST" else app.router.add_get
             add(f"{PREFIX}{route.path}{{slashes:/*}}", partial(self._answer, route))
@@ -81,10 +79,6 @@ class AggregatorServer:
         if len(set(request.query)) < len(request.query):
             raise InputError("a parameter is given more than once")
         return await handler(request)
-
-    async def _file(self, request: web.Request) -> web.Response:
-        file = self._files[request.path]
-        return web.Response(body=file.body, headers={"Content-Type": file.type})
 
     async def _metrics(self, request: web.Request) -> web.StreamResponse:
         return await self._send(request, "metrics", lambda: metrics.render(self._routes), CONTENT_TYPE)

@@ -14,4 +14,5 @@ class AggregatorSettings(ClusterSettings):
     node_groups: tuple[NodeGroup, ...] = ()
     topology_grace: float = 15
     usage_source: UsageSource = "agent"
+    scrape_token_secret: str = ""
     simulated: bool = False

@@ -214,6 +214,8 @@ class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     node: str  # empty while pending
     phase: str
     qos: str
+    owner: str = ""  # KIND/NAME of its workload
+    scheduler_name: str = ""
     requested: BaseUnits
     limits: BaseUnits
     used: BaseUnits

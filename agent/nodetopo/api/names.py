@@ -4,6 +4,7 @@ AGENT_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=agen
 AGGREGATOR_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=aggregator"
 AGENT_NAME = "nodetopo-agent"  # in the agents' certificate, since none can name pod IPs
 AGENT_PORT = 8080
+ROUTE_LABEL = "nodetopo.io/route"  # "false" on a pod or a namespace keeps it with the default scheduler
 
 # The source of the extender's Events, and the reasons of those about nodes.
 EXTENDER_NAME = "nodetopo-extender"

@@ -7,6 +7,7 @@ from typing import Any
 
 from nodetopo.cli import flags
 from nodetopo.cluster.agents.discovery import check_template
+from nodetopo.kube.tokens import USUAL_VIEWER, Account
 from nodetopo.model.base.errors import InputError
 
 
@@ -19,17 +20,28 @@ def add_agent_flags(parser: argparse.ArgumentParser, title: str = "agents") -> C
         metavar="TEMPLATE",
         help="with {name} or {address}, the node's InternalIP (default: the agents' pods in this namespace)",
     )
-    add("--agent-ca-file", type=Path, metavar="FILE", help="read agents over HTTPS, trusting this authority")
-    add("--agent-token-file", type=Path, metavar="FILE", help="a bearer token for agents; needs HTTPS")
+    add("--agent-namespace", default="", metavar="NAME", help="of the agents' pods (default: its own)")
+    add("--agent-ca-file", type=Path, metavar="FILE", help="for agents that are given a certificate")
+    add("--agent-token-file", type=Path, metavar="FILE", help="sent over HTTPS only (default: the viewer's token)")
+    add(
+        "--viewer-account",
+        type=flags.namespaced_name,
+        default=USUAL_VIEWER,
+        metavar="NAMESPACE/NAME",
+        help=f"the service account whose tokens are shown to agents (default: {USUAL_VIEWER})",
+    )
     return add
 
 
 def agent_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Keyword arguments for `ClusterSettings`. Raises InputError."""
     url = args.agent_url or ""
-    secure = url.lower().startswith("https:") if url else bool(args.agent_ca_file)
-    if args.agent_ca_file and not secure:
+    if args.agent_ca_file and url.lower().startswith("http:"):
         raise InputError("--agent-ca-file needs an --agent-url that begins with https://")
-    if args.agent_token_file and not secure:
-        raise InputError("--agent-token-file needs --agent-ca-file and HTTPS: tokens must not travel over plain HTTP")
-    return {"agent_url": url, "agent_ca_file": args.agent_ca_file, "agent_token_file": args.agent_token_file}
+    return {
+        "agent_url": url,
+        "agent_namespace": args.agent_namespace,
+        "agent_ca_file": args.agent_ca_file,
+        "agent_token_file": args.agent_token_file,
+        "viewer_account": Account(*args.viewer_account),
+    }

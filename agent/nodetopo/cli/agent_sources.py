@@ -14,7 +14,7 @@ from nodetopo.kube.credentials import SERVICE_ACCOUNT, Credentials, client_conte
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.node.settings import NodeSources
 from nodetopo.node.sources.kubelet_config import ConfigReader
-from nodetopo.node.sources.kubelet_http import KubeletHttp
+from nodetopo.node.sources.kubelet_http import KubeletHttp, read_authorities
 from nodetopo.node.sources.sysfs import read_hardware, read_pci_zone
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,12 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="FILE",
         help="verifies the kubelet (default: the cluster's CA, then the kubelet's own certificate in pki/)",
+    )
+    add(
+        "--kubelet-ca-configmap",
+        type=flags.namespaced_name,
+        metavar="NAMESPACE/NAME",
+        help="holds further CAs that sign kubelets' certificates, as on OpenShift",
     )
     flags.add_switch(group, "--kubelet-insecure-tls", "do not verify the kubelet's certificate")
 
@@ -124,4 +130,8 @@ def _kubelet(args: argparse.Namespace, client: Client | None, state_dir: Path | 
         raise InputError(f"--kubelet-ca-file: {args.kubelet_ca_file} is empty")
     identity = "" if args.api_auth_token_file else credentials().client_identity
     context = client_context(named or credentials().authority, verify=not args.kubelet_insecure_tls, identity=identity)
-    return KubeletHttp(context, authorization, state_dir / "pki" if state_dir and not named else None, identity)
+    pki = state_dir / "pki" if state_dir and not named else None
+    further = (
+        partial(read_authorities, client, *args.kubelet_ca_configmap) if client and args.kubelet_ca_configmap else None
+    )
+    return KubeletHttp(context, authorization, pki, identity, further)

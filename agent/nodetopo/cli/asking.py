@@ -18,7 +18,7 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--aggregator-ca-file", type=Path, metavar="FILE", help="trust this CA for an https:// URL")
     group.add_argument(
-        "--aggregator-token-file", type=Path, metavar="FILE", help="for --auth=kubernetes (default: the kubeconfig's)"
+        "--aggregator-token-file", type=Path, metavar="FILE", help="default: a new token of the viewer account"
     )
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from nodetopo.kube.credentials import in_pod
 from nodetopo.model.base.duration import parse_duration
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.options import Auth, ServerOptions, is_loopback
 
 T = TypeVar("T")
 
@@ -36,6 +36,13 @@ def port(text: str) -> int:
     return int(text)
 
 
+def namespaced_name(text: str) -> tuple[str, str]:
+    namespace, _, name = text.partition("/")
+    if not (namespace and name) or "/" in name:
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a namespace and a name with a slash between them")
+    return namespace, name
+
+
 def boolean(text: str) -> bool:
     if text.lower() not in _BOOLEANS:
         raise argparse.ArgumentTypeError(f"{quoted(text)} is neither true nor false")
@@ -53,22 +60,23 @@ def add_verbosity(parser: argparse._ActionsContainer) -> None:
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("serving")
-    group.add_argument("--port", type=port, default=8080, help="for HTTP (default: 8080)")
+    group.add_argument("--port", type=port, default=8080, help="to listen on (default: 8080)")
     group.add_argument("--bind-address", metavar="IP", help="default: every address in a pod, else 127.0.0.1")
-    group.add_argument("--tls-cert-file", type=Path, metavar="FILE", help="serve HTTPS; reloaded when it changes")
+    group.add_argument(
+        "--tls-cert-file", type=Path, metavar="FILE", help="reloaded when it changes (default: self-signed)"
+    )
     group.add_argument("--tls-private-key-file", type=Path, metavar="FILE", help="the certificate's key")
     group.add_argument(
         "--auth",
         choices=("none", "kubernetes"),
-        default="none",
-        help="kubernetes: require a bearer token that RBAC allows; needs TLS (default: none)",
+        help="kubernetes: require TLS and a token that RBAC allows (default: none on loopback, else kubernetes)",
     )
 
 
 def server_options(args: argparse.Namespace) -> ServerOptions:
     if bool(args.tls_cert_file) != bool(args.tls_private_key_file):
         raise InputError("--tls-cert-file and --tls-private-key-file go together")
-    if args.auth == "kubernetes" and not args.tls_cert_file:
-        raise InputError("--auth=kubernetes needs --tls-cert-file: tokens must not travel over plain HTTP")
     address = args.bind_address if args.bind_address is not None else "" if in_pod() else "127.0.0.1"
-    return ServerOptions(address.strip("[]"), args.port, args.tls_cert_file, args.tls_private_key_file, args.auth)
+    address = address.strip("[]")
+    auth: Auth = args.auth or ("none" if is_loopback(address) else "kubernetes")
+    return ServerOptions(address, args.port, args.tls_cert_file, args.tls_private_key_file, auth)

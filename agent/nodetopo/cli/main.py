@@ -6,6 +6,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import TextIO
 
 from nodetopo import __version__
@@ -20,16 +21,29 @@ COMMANDS = {
     "plan": "say which moves make room, and what a drain or a new policy would do",
     "doctor": "find why topology-aware scheduling is not working",
     "outdated": "list the nodes whose DaemonSet pods are out of date",
+    "dashboard": "serve the web page on loopback, with your credentials",
     "agent": "publish this node's NUMA zones",
     "aggregator": "serve accounting and topology for the whole cluster",
     "extender": "let kube-scheduler place only pods that the kubelet will admit",
+    "scrape-token": "keep Prometheus' token current, where no aggregator runs",
     "simulate": "add simulated NUMA nodes to a cluster",
     "completion": "print the script that completes commands and flags in a shell",
 }
 
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
 # Their value may be a command's name too.
-_TAKE_A_NAME = ("--kubeconfig", "--context", "--as", "--as-group", "--as-uid", "-n", "--namespace", "-l", "--selector")
+_TAKE_A_NAME = (
+    "--kubeconfig",
+    "--kuberc",
+    "--context",
+    "--as",
+    "--as-group",
+    "--as-uid",
+    "-n",
+    "--namespace",
+    "-l",
+    "--selector",
+)
 
 
 def build_parser(command: str) -> argparse.ArgumentParser:
@@ -48,10 +62,15 @@ def _add_flags(parser: argparse.ArgumentParser, command: str) -> None:
         "--kubeconfig", default="", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod"
     )
     cluster.add_argument("--context", default="", metavar="NAME", help="the kubeconfig context to use")
+    cluster.add_argument("--kuberc", default="", metavar="FILE", help="default: KUBERC, ~/.kube/kuberc")
     cluster.add_argument("--as", dest="as_user", default="", metavar="USER", help="impersonate this user")
     cluster.add_argument("--as-group", action="append", default=[], metavar="GROUP", help="and this group; repeatable")
     cluster.add_argument("--as-uid", default="", metavar="UID", help="and this UID")
-    importlib.import_module(f"nodetopo.cli.commands.{command}").add_arguments(parser)
+    _module(command).add_arguments(parser)
+
+
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"nodetopo.cli.commands.{command.replace('-', '_')}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command, arguments = _split(list(sys.argv[1:] if argv is None else argv))
             program, parser = f"nodetopo {command}", build_parser(command)
             args = parser.parse_intermixed_args([_two_dashes(parser, argument) for argument in arguments])
-            return int(importlib.import_module(f"nodetopo.cli.commands.{command}").run(args))
+            return int(_module(command).run(args))
         finally:
             sys.stdout.flush()  # or a full disk would go unnoticed until Python ends
     except (InputError, UnavailableError) as error:

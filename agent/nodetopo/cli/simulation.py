@@ -1,4 +1,4 @@
-"""What `simulate` and `demo` share. People run them at a terminal, and they have things to remove when they end."""
+"""What the servers share that people run at a terminal: `simulate`, `demo` and `dashboard`."""
 
 import argparse
 import signal

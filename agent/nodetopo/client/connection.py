@@ -5,7 +5,7 @@ import contextlib
 import logging
 import re
 from collections.abc import Collection, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from http import HTTPStatus
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -13,12 +13,14 @@ import msgspec
 
 from nodetopo.api.documents import Cluster, Items, NodeDocument, PodDocument, PodPage
 from nodetopo.client import api_server, remote, services
+from nodetopo.client.authorization import NoTokenError, authorization
 from nodetopo.client.services import Absence, Obstacle, Service
 from nodetopo.kube.api import NODES, RESOURCE_CLAIMS, RESOURCE_SLICES, ApiError, Query
 from nodetopo.kube.client import KUBECTL_RETRIES, Client
-from nodetopo.kube.credentials import NoCredentialsError, in_pod, pod_namespace, read_token
+from nodetopo.kube.credentials import in_pod, pod_namespace
 from nodetopo.kube.login import entries
 from nodetopo.kube.login.choice import LoginChoice
+from nodetopo.kube.tokens import Account
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.units import duration
 from nodetopo.model.objects.gaps import Gap
@@ -32,13 +34,6 @@ DRA_GAPS = (RESOURCE_SLICES.plural, RESOURCE_CLAIMS.plural)  # each hides DRA de
 
 _PAGE = "5000"
 _SERVICE = re.compile(r"([a-z0-9-]+)/([a-z0-9-]+)")
-_NO_TOKEN = """the aggregator asks for a bearer token, and {why}.
-Pass the token of a service account that may get the non-resource URL /nodetopo:
-  --aggregator-token-file <(kubectl create token {viewer} -n {namespace} --audience nodetopo)"""
-
-
-class _TokenWithheldError(UnavailableError):
-    """The aggregator asks for a token, and the kubeconfig's must not be sent. The API server can still be asked."""
 
 
 class Connection:
@@ -60,6 +55,13 @@ class Connection:
     def absence(self) -> Absence | None:
         """Why the answers come from the API server, without usage and the agents' reports."""
         return self._source if isinstance(self._source, Absence) else None
+
+    @property
+    def aggregator(self) -> remote.Remote:
+        """Raises UnavailableError where there is none."""
+        if isinstance(self._source, Absence):
+            raise UnavailableError(f"this needs the aggregator, and {self._source.cause}")
+        return self._source
 
     @cached_property
     def api(self) -> Client:
@@ -141,10 +143,10 @@ class Connection:
             return cast(T, self._listing.get(path, query) if body is None else self._listing.post(path, body, query))
         try:
             answer = msgspec.json.decode(source.request(path, query, body), type=kind)
-        except _TokenWithheldError as error:
+        except NoTokenError as error:
             if self._args.aggregator:
                 raise
-            self._source = Absence(Obstacle.TOKEN_WITHHELD, str(error))
+            self._source = Absence(Obstacle.NO_TOKEN, str(error))
             return self._ask(path, kind, query, body)
         except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:
             raise UnavailableError(f"{source.name} did not answer {path} as this version does: {error}") from None
@@ -157,41 +159,35 @@ class Connection:
         from nodetopo.aggregator.settings import AggregatorSettings
         from nodetopo.aggregator.single_listing import list_once
 
-        return list_once(self.api, AggregatorSettings(namespace=self._only_namespace))
+        try:
+            return list_once(self.api, AggregatorSettings(namespace=self._only_namespace))
+        except ApiError as error:
+            absence = self.absence
+            if error.status == HTTPStatus.FORBIDDEN and absence and absence.obstacle in services.LACK_OF_RIGHTS:
+                raise ApiError(error.status, f"{absence.cause}. Listing the cluster failed too: {error}") from None
+            raise
 
     def _find_aggregator(self) -> remote.Remote | Absence:
         named = self._args.aggregator
         if self.by_url:
-            return remote.at_url(named, self._args.aggregator_ca_file, self._authorization)
+            return remote.at_url(named, self._args.aggregator_ca_file, self._authorization_for_url)
         if not named:
-            return services.find_aggregator(self.api, self._authorization)
+            return services.find_aggregator(self.api, self._authorization_for_proxy)
         service = Service(*named.split("/"))
-        reached = services.reach(self.api, service, partial(self._authorization, service))
+        reached = services.reach(self.api, service, self._authorization_for_proxy)
         if isinstance(reached, Absence):
             cause = "there is no such Service" if reached.obstacle is Obstacle.NOT_INSTALLED else reached.cause
             raise UnavailableError(f"cannot reach the aggregator {named}: {cause}")
         return reached
 
-    def _authorization(self, service: Service = services.USUAL_SERVICE, trusted: bool = True) -> str:
+    def _authorization_for_url(self, verified: bool) -> str:
+        def viewers() -> Iterator[Account]:
+            yield from services.viewers(self.api)
+
+        return authorization(lambda: self.api, viewers(), self._args.aggregator_token_file, verified=verified)
+
+    def _authorization_for_proxy(self, service: Service) -> str:
+        """The API server's proxy encrypts its hop to a pod, but verifies no certificate."""
         if self._args.aggregator_token_file:
-            self._bypassed_user = "" if self.by_url else self.api.credentials.impersonation.user
-            return read_token(self._args.aggregator_token_file)
-        try:
-            credentials = self.api.credentials
-        except NoCredentialsError:
-            raise _no_token(service, "there is no kubeconfig to take one from") from None
-        if user := credentials.impersonation.user:
-            raise _TokenWithheldError(f"the aggregator asks for a token, and yours would not act as {user}")
-        if not trusted:
-            raise _TokenWithheldError(
-                f"the aggregator {service} asks for a token, and yours is not sent to a Service known only by its "
-                f"labels; if you trust it, pass `--aggregator {service}`"
-            )
-        if not credentials.authorization.lower().startswith("bearer "):
-            raise _no_token(service, "your kubeconfig has none: a client certificate cannot stand in")
-        return credentials.authorization
-
-
-def _no_token(service: Service, why: str) -> UnavailableError:
-    viewer = service.name.replace("aggregator", "viewer")  # a release gives both the same prefix
-    return UnavailableError(_NO_TOKEN.format(why=why, viewer=viewer, namespace=service.namespace))
+            self._bypassed_user = self.api.credentials.impersonation.user
+        return authorization(lambda: self.api, [service.viewer], self._args.aggregator_token_file, verified=False)

@@ -1,7 +1,10 @@
 """An aggregator over HTTP: at its own URL, or behind the API server's service proxy."""
 
+import math
 import ssl
+import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -13,8 +16,10 @@ from nodetopo.kube.credentials import Credentials
 from nodetopo.kube.transport import describe
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 from nodetopo.serving.access import TOKEN_HEADER
+from nodetopo.serving.options import is_loopback
 
 _ANSWER_SECONDS = 30
+_NEW_TOKEN_SECONDS = 60  # a token that is refused later than this has expired, and another is fetched
 _MOST_CA_BYTES = 1 << 20
 # Any web server may answer 401, and only an aggregator's challenge makes us hand over a token.
 _REALM = 'realm="nodetopo"'
@@ -33,9 +38,17 @@ class Remote:
         self._client, self._prefix, self._authorization = client, prefix, authorization
         self._secure = tls and client.credentials.server.startswith("https://")
         self._headers: Mapping[str, str] = {}
+        self._authorized_at = -math.inf
 
     def request(self, path: str, query: Query, body: bytes | None) -> bytes:
         """The answer's body. Raises InputError where the aggregator finds the request wrong, else an ApiError."""
+        try:
+            return self.forward(path, query, body)
+        except RefusedError as error:
+            raise self.explained(error) from None
+
+    def forward(self, path: str, query: Query, body: bytes | None) -> bytes:
+        """`request`, but a refusal is raised as it came."""
         try:
             return self._client.request(
                 "GET" if body is None else "POST",
@@ -49,12 +62,13 @@ class Remote:
         except UnansweredError as error:
             raise self._unanswered(error) from None
         except RefusedError as error:
-            if self._headers or not _asks_for_a_token(error):
-                raise self._refused(error) from None
+            if time.monotonic() < self._authorized_at + _NEW_TOKEN_SECONDS or not _asks_for_a_token(error):
+                raise
         if not self._secure:
             raise UnavailableError(f"{self.name} asks for a token, and none is ever sent over plain HTTP")
         self._headers = {TOKEN_HEADER if self._prefix else "Authorization": self._authorization()}
-        return self.request(path, query, body)
+        self._authorized_at = time.monotonic()
+        return self.forward(path, query, body)
 
     def _unanswered(self, error: UnansweredError) -> ApiError:
         if isinstance(error, TimedOutError):
@@ -63,7 +77,7 @@ class Remote:
             return error
         return ApiError(0, f"cannot reach {self.name}: {describe(error.network_error)}{_hint(error.network_error)}")
 
-    def _refused(self, error: RefusedError) -> Exception:
+    def explained(self, error: RefusedError) -> Exception:
         said = error.said
         for authorization in self._headers.values():
             said = said.replace(authorization.rpartition(" ")[2], "...")
@@ -78,7 +92,8 @@ class Remote:
         return ApiError(error.status, f"{self.name} answered: {said}")
 
 
-def at_url(url: str, ca_file: Path | None, authorization: Callable[[], str]) -> Remote:
+def at_url(url: str, ca_file: Path | None, authorization: Callable[[bool], str]) -> Remote:
+    """`authorization` is told whether the server is verified."""
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.query
@@ -91,9 +106,12 @@ def at_url(url: str, ca_file: Path | None, authorization: Callable[[], str]) -> 
     authority = read_file(ca_file, _MOST_CA_BYTES).decode(errors="replace") if ca_file else ""
     if ca_file and "BEGIN CERTIFICATE" not in authority:
         raise InputError(f"{ca_file} holds no PEM certificate")
-    credentials = Credentials(url.rstrip("/"), authority=authority)
+    # A port-forward ends at a self-signed certificate. The API server and the kubelet have vouched for that way.
+    verified = bool(ca_file) or not is_loopback(parts.hostname or "")
+    credentials = Credentials(url.rstrip("/"), authority=authority, verify=verified)
     client = Client(lambda: credentials, retries=KUBECTL_RETRIES)
-    return Remote(f"the aggregator at {credentials.server}", client, "", authorization, tls=parts.scheme == "https")
+    name = f"the aggregator at {credentials.server}"
+    return Remote(name, client, "", partial(authorization, verified), tls=parts.scheme == "https")
 
 
 def route(collection: str, name: str) -> str:
@@ -108,9 +126,9 @@ def _asks_for_a_token(error: RefusedError) -> bool:
 
 def _hint(error: BaseException) -> str:
     if isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _UNKNOWN_AUTHORITY:
-        return "; if its CA is private, pass --aggregator-ca-file"
+        return "; if its CA is private, pass --aggregator-ca-file, and if it has none, name its NAMESPACE/SERVICE"
     if isinstance(error, ssl.SSLError) and error.reason in _NOT_TLS:
         return "; if it has no TLS, write http://"
     if isinstance(error, ConnectionResetError):
-        return "; if it has TLS, write https://, and if not it is busy with too many connections, so try again"
+        return "; it may be busy with too many connections, so try again"
     return ""

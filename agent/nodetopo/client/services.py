@@ -8,10 +8,12 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from nodetopo.api.names import AGGREGATOR_LABELS
+from nodetopo.client.authorization import may_not_view
 from nodetopo.client.remote import Remote
 from nodetopo.kube.api import SERVICES, Kind, RefusedError, TimedOutError
 from nodetopo.kube.client import Client
 from nodetopo.kube.decoding import Wire
+from nodetopo.kube.tokens import Account, viewer_beside
 from nodetopo.kube.watch import list_objects
 from nodetopo.model.base.units import some
 from nodetopo.model.base.value import Value
@@ -29,6 +31,11 @@ class Service(NamedTuple):
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
 
+    @property
+    def viewer(self) -> Account:
+        """The service account whose tokens it accepts."""
+        return viewer_beside(self.namespace, self.name, "aggregator")
+
 
 USUAL_SERVICE = Service("nodetopo", "nodetopo-aggregator")
 
@@ -38,9 +45,12 @@ class Obstacle(enum.IntEnum):
 
     NOT_INSTALLED = enum.auto()
     FORBIDDEN = enum.auto()
-    TOKEN_WITHHELD = enum.auto()
+    NO_TOKEN = enum.auto()
     DOWN = enum.auto()
     PROXY_TIMEOUT = enum.auto()
+
+
+LACK_OF_RIGHTS = (Obstacle.FORBIDDEN, Obstacle.NO_TOKEN)
 
 
 class Absence(NamedTuple):
@@ -53,14 +63,11 @@ class _RoleBinding(Value, frozen=True):
     subjects: tuple[Meta, ...] = ()
 
 
-def find_aggregator(api: Client, authorization: Callable[[Service, bool], str]) -> Remote | Absence:
-    """The first aggregator that answers, or why none does. Raises ApiError where the API server itself is at fault.
-
-    `authorization` is told the Service, and whether it may be trusted with the user's own token.
-    """
+def find_aggregator(api: Client, authorization: Callable[[Service], str]) -> Remote | Absence:
+    """The first aggregator that answers, or why none does. Raises ApiError where the API server itself is at fault."""
     absences = []
-    for service, trusted, doubt in _candidates(api):
-        reached = reach(api, service, partial(authorization, service, trusted))
+    for service, doubt in _candidates(api):
+        reached = reach(api, service, authorization)
         if isinstance(reached, Remote):
             reached.remark = doubt and f"Asked {reached.name}, {doubt}. Choose with --aggregator NAMESPACE/SERVICE."
         if isinstance(reached, Remote) or reached.obstacle is Obstacle.PROXY_TIMEOUT:
@@ -69,10 +76,10 @@ def find_aggregator(api: Client, authorization: Callable[[Service, bool], str]) 
     return max(reversed(absences), key=lambda absence: absence.obstacle)
 
 
-def reach(api: Client, service: Service, authorization: Callable[[], str]) -> Remote | Absence:
+def reach(api: Client, service: Service, authorization: Callable[[Service], str]) -> Remote | Absence:
     """The aggregator behind a Service, over HTTP or HTTPS. Raises ApiError where the API server is at fault."""
     refusals = []
-    for scheme in ("http", "https"):
+    for scheme in ("https", "http"):  # in this order, as the probe of one with TLS answers both
         prefix = f"{SERVICES.path(f'{scheme}:{service.name}:http', service.namespace)}/proxy"
         try:
             api.request("GET", f"{prefix}/healthz", timeout=_PROBE_SECONDS)
@@ -88,15 +95,22 @@ def reach(api: Client, service: Service, authorization: Callable[[], str]) -> Re
                 return Absence(Obstacle.NOT_INSTALLED, "no aggregator is installed")
             refusals.append(error)
         else:
-            return Remote(f"the aggregator {service}", api, prefix, authorization, tls=scheme == "https")
-    if failure := next((error for error in refusals if error.status != HTTPStatus.FORBIDDEN), None):
+            return Remote(
+                f"the aggregator {service}", api, prefix, partial(authorization, service), tls=scheme == "https"
+            )
+    if failure := next((error for error in reversed(refusals) if error.status != HTTPStatus.FORBIDDEN), None):
         return Absence(Obstacle.DOWN, f"the aggregator {service} does not answer: {failure}")
-    return Absence(Obstacle.FORBIDDEN, f"you may not get services/proxy for {service}")
+    return Absence(Obstacle.FORBIDDEN, may_not_view(service.viewer))
 
 
-def _candidates(api: Client) -> Iterator[tuple[Service, bool, str]]:
-    """Each Service, whether it is trusted, and what makes it a doubtful choice. The usual name needs no list."""
-    yield USUAL_SERVICE, True, ""
+def viewers(api: Client) -> Iterator[Account]:
+    """The viewer accounts of the aggregators that may be installed, the likeliest first."""
+    return (service.viewer for service, _ in _candidates(api))
+
+
+def _candidates(api: Client) -> Iterator[tuple[Service, str]]:
+    """Each Service, and what makes it a doubtful choice. The usual name needs no list."""
+    yield USUAL_SERVICE, ""
     if not (services := _labelled_services(api) - {USUAL_SERVICE}):
         return
     # Any tenant can put the labels on a Service, but only an administrator on a ClusterRoleBinding.
@@ -106,7 +120,7 @@ def _candidates(api: Client) -> Iterator[tuple[Service, bool, str]]:
     for service in ranked[:_MOST_TRIED]:
         trusted, others = service.namespace in vouched, [str(each) for each in ranked if each != service]
         doubt = f"and not {some(others, 3)}" if others else "" if trusted else "which was found by its labels"
-        yield service, trusted, doubt
+        yield service, doubt
 
 
 def _labelled_services(api: Client) -> set[Service]:
@@ -133,5 +147,5 @@ def _timed_out(service: Service) -> Absence:
         Obstacle.PROXY_TIMEOUT,
         f"the API server answers, but its service proxy to {service} timed out: a firewall keeps the control plane "
         f"from the pod's port, or the aggregator hangs. To go round the proxy, run `kubectl port-forward -n "
-        f"{service.namespace} service/{service.name} 8080:http` and pass `--aggregator http://127.0.0.1:8080`",
+        f"{service.namespace} service/{service.name} 8080:http` and pass `--aggregator https://127.0.0.1:8080`",
     )

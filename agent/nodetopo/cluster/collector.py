@@ -11,11 +11,13 @@ from dataclasses import dataclass
 import aiohttp
 from msgspec.structs import replace
 
+from nodetopo.cluster.agents.discovery import Endpoint
 from nodetopo.cluster.agents.fetching import AgentClient
 from nodetopo.cluster.agents.lanes import Lanes
 from nodetopo.cluster.agents.reports import AgentStatus, CachedReport, decode_report
 from nodetopo.cluster.agents.schedule import Schedule
 from nodetopo.cluster.state import ClusterState
+from nodetopo.kube.api import Api
 from nodetopo.model.base.errors import InputError, UnavailableError, printable
 from nodetopo.model.topology.report import Report
 
@@ -52,9 +54,9 @@ class ReportConsumer:
 
 
 class Collector:
-    def __init__(self, state: ClusterState, consumer: ReportConsumer) -> None:
+    def __init__(self, api: Api, state: ClusterState, consumer: ReportConsumer) -> None:
         self._state, self._settings, self._consumer = state, state.settings, consumer
-        self._client = AgentClient(state.settings)
+        self._client = AgentClient(api, state.settings)
         self._lanes = Lanes()
         self._schedules: dict[str, Schedule] = {}
         self._running: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None
@@ -89,8 +91,8 @@ class Collector:
             )
 
     async def _refresh(self, session: aiohttp.ClientSession, name: str) -> None:
-        if (schedule := self._schedules.get(name)) and (url := self._state.agent_url(name)):
-            await self._read(session, name, url, schedule, fresh=True)
+        if (schedule := self._schedules.get(name)) and (agent := self._state.agent_endpoint(name)) and agent.url:
+            await self._read(session, name, agent, schedule, fresh=True)
             if not schedule.status.current()[0]:
                 schedule.hurry()
 
@@ -100,31 +102,33 @@ class Collector:
             before = schedule.status
             async with self._lanes.turn(troubled=bool(before.failure) or self._consumer.is_failing(name)):
                 schedule.news.clear()
-                url = self._state.agent_url(name)
-                if url is None or not (url or self._consumer.has_fallback):
+                agent = self._state.agent_endpoint(name)
+                if agent is None or not (agent.url or self._consumer.has_fallback):
                     break
-                complete = await self._read(session, name, url, schedule)
+                complete = await self._read(session, name, agent, schedule)
             _log_change(name, before, schedule.status)
             if node_state := self._state.node_state(name):
                 node_state.prepare()
             report = schedule.status.report
             ready = bool(report and not report.problems and not schedule.status.failure)
             # An agent that has just started soon has more to tell.
-            schedule.plan(retry=bool(url and not (complete and ready)), behind=ready and self._state.is_behind(name))
+            schedule.plan(
+                retry=bool(agent.url and not (complete and ready)), behind=ready and self._state.is_behind(name)
+            )
             await asyncio.sleep(_PAUSE_SECONDS)
-            await self._wait(session, name, url if ready else "", schedule)
+            await self._wait(session, name, agent if ready else Endpoint(), schedule)
             if ready and self._consumer.gather_seconds and not self._is_small() and self._state.is_behind(name):
                 await asyncio.sleep(self._consumer.gather_seconds)
         del self._schedules[name]
         self._consumer.forget(name)
         self._state.set_agent_status(name, None)
 
-    async def _wait(self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule) -> None:
-        """Wait for the next read. A small cluster can afford to ask meanwhile whether the agent at `url` is well."""
-        probed = url and self._is_small()
+    async def _wait(self, session: aiohttp.ClientSession, name: str, agent: Endpoint, schedule: Schedule) -> None:
+        """Wait for the next read. A small cluster can afford to ask meanwhile whether the agent is well."""
+        probed = agent.url and self._is_small()
         while not await schedule.is_due(_PROBE_SECONDS if probed else math.inf):
             with self._watching_for_silence(name, schedule):
-                if not await self._client.seems_well(session, url) or schedule.status.silent:
+                if not await self._client.seems_well(session, agent) or schedule.status.silent:
                     return
 
     def _is_small(self) -> bool:
@@ -150,28 +154,28 @@ class Collector:
             timer.cancel()
 
     async def _read(
-        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule, *, fresh: bool = False
+        self, session: aiohttp.ClientSession, name: str, agent: Endpoint, schedule: Schedule, *, fresh: bool = False
     ) -> bool:
         """Whether the agent's report had all that the consumer wants."""
         report, failure, complete = None, "", False
         async with schedule.reading:
             try:
-                if url:
-                    report, complete = await self._read_agent(session, name, url, schedule, fresh=fresh)
+                if agent.url:
+                    report, complete = await self._read_agent(session, name, agent, schedule, fresh=fresh)
             except (UnavailableError, InputError) as error:
-                failure = printable(f"cannot read {url}: {error}")
+                failure = printable(f"cannot read {agent.url}: {error}")
                 report = self._unexpired(schedule.status.report)
-            self._set_status(name, schedule, AgentStatus(bool(url), failure, report))
+            self._set_status(name, schedule, AgentStatus(bool(agent.url), failure, report))
         if not complete and self._consumer.has_fallback:
             await self._consumer.fall_back(name, schedule.next_turn() - _PAUSE_SECONDS)
         return complete
 
     async def _read_agent(
-        self, session: aiohttp.ClientSession, name: str, url: str, schedule: Schedule, *, fresh: bool
+        self, session: aiohttp.ClientSession, name: str, agent: Endpoint, schedule: Schedule, *, fresh: bool
     ) -> tuple[CachedReport, bool]:
         asked = self._state.tick()
         with self._watching_for_silence(name, schedule):
-            reply = await self._client.read(session, url, fresh=fresh)
+            reply = await self._client.read(session, agent, fresh=fresh)
         report, cached = decode_report(reply.body, name, time.monotonic(), asked, self._state.known_uid)
         if (before := schedule.status.report) and before.inventory == cached.inventory:
             cached = replace(cached, inventory=before.inventory)  # which the node's state still holds

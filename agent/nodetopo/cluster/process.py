@@ -22,7 +22,7 @@ class ClusterFollower:
         self.state, self.watches = state, watches
         if not state.settings.agent_url:
             self.watches.find_agents()
-        self.collector = Collector(state, consumer)
+        self.collector = Collector(watches.api, state, consumer)
         self._collecting = StoppableLoop(self.collector.run)
         self._workers = workers
         self._stopped = threading.Event()

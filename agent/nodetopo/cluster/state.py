@@ -138,16 +138,17 @@ class ClusterState:
         with self.lock:
             self.catalog_tables.set_problem(field, problem)
 
-    def agent_url(self, name: str) -> str | None:
-        """The URL of the node's report: empty where no agent is known, and None where there is no such node."""
+    def agent_endpoint(self, name: str) -> discovery.Endpoint | None:
+        """Where the node's agent answers. None if there is no such node."""
         settings = self.settings
         with self.lock:
             node, pods = self._states.selected.get(name), list(self._agent_pods.get(name, {}).values())
+            certificate = topology.agent_certificate if (topology := self.topology_of.get(name)) else ""
         if node is None:
             return None
         if settings.agent_url:
-            return discovery.template_url(settings.agent_url, node)
-        return discovery.pod_url(pods, tls=bool(settings.agent_ca_file))
+            return discovery.Endpoint(discovery.template_url(settings.agent_url, node), certificate)
+        return discovery.Endpoint(discovery.pod_url(pods, tls=bool(certificate or settings.agent_ca_file)), certificate)
 
     def set_agent_status(self, name: str, status: AgentStatus | None) -> None:
         with self.lock:

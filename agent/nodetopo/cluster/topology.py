@@ -33,6 +33,7 @@ class Topology(Value, frozen=True):
     agent_ready: bool  # false while its agent says that it cannot vouch for the zones
     publishers: tuple[str, ...]
     written_at: float  # Unix time; 0 if unknown
+    agent_certificate: str = ""  # the SHA-256 of the certificate that the agent has made itself
 
 
 def to_topology(topology: nrt.TopologyJson) -> Topology:
@@ -61,6 +62,7 @@ def to_topology(topology: nrt.TopologyJson) -> Topology:
         agent_ready=attributes.get(nrt.AGENT_READY) != "false",
         publishers=tuple(sorted({sys.intern(each.manager) for each in publishers})),
         written_at=max((unix_time(each.time) or 0 for each in publishers), default=0),
+        agent_certificate=meta.certificate,
     )
 
 

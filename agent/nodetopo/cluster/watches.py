@@ -34,7 +34,7 @@ class Watches:
     def __init__(self, api: Api, state: ClusterState) -> None:
         settings = state.settings
         scope = settings.namespace
-        self._api, self._state = api, state
+        self.api, self._state = api, state
         self.watches: dict[str, Watch[Any, Any]] = {}  # by the kind's plural
         tell, record = self._tell_problems, partial(to_record, settings.restart_threshold)
         self.add(kinds.NODES, NodeJson, to_node, state.nodes, on_state=tell)
@@ -71,7 +71,7 @@ class Watches:
     ) -> Watch[Any, Any]:
         """Add a watch, before any is started. One that is `namespaced` keeps to the namespace of the settings."""
         self.watches[kind.plural] = watch = Watch(
-            self._api,
+            self.api,
             kind,
             wire,
             convert,
@@ -96,20 +96,21 @@ class Watches:
     def find_agents(self) -> None:
         """Add the watch of the agents' pods."""
         self.watches["agents"] = Watch(
-            self._api,
+            self.api,
             kinds.PODS,
             discovery.AgentPodJson,
             discovery.to_agent_pod,
             self._state.agent_pods,
-            namespace=self._api.namespace,
+            namespace=self._state.settings.agent_namespace or self.api.namespace,
             label_selector=AGENT_LABELS,
         )
 
     def add_of_agents(self, kind: Kind, wire: type[Any], convert: Callable[[Any], Any], sink: Sink[Any]) -> None:
         """Add a watch of the objects with the agents' labels. With an agent URL, their namespace is not known."""
-        namespace = "" if self._state.settings.agent_url else self._api.namespace
+        settings = self._state.settings
+        namespace = settings.agent_namespace or ("" if settings.agent_url else self.api.namespace)
         self.watches[kind.plural] = Watch(
-            self._api, kind, wire, convert, sink, namespace=namespace, label_selector=AGENT_LABELS, often_absent=True
+            self.api, kind, wire, convert, sink, namespace=namespace, label_selector=AGENT_LABELS, often_absent=True
         )
 
     def wait_no_longer(self) -> None:

@@ -11,6 +11,7 @@ from nodetopo.doctor.checks import (
     policies,
     publishers,
     rejections,
+    routing,
     scheduler,
     waiting,
 )
@@ -28,6 +29,7 @@ CHECKS: dict[str, tuple[Callable[[Evidence], Iterator[Finding]], str]] = {
     "fingerprints": (fingerprints.fingerprints, "No fingerprint is stale."),
     "policies": (policies.policies, "Nodes with several zones pin, under a policy that the scheduler knows."),
     "scheduler": (scheduler.scheduler, "The scheduler runs, and its settings agree with the objects."),
+    "routing": (routing.routing, "No workload is known to bypass the extender."),
     "rejections": (rejections.rejections, "No rejected pod is known from the last hour."),
     "waiting": (waiting.waiting, "No pending pod is known to wait for a zone."),
     "alignment": (alignment.alignment, "No container is known to be in another zone than its DRA devices."),

@@ -7,14 +7,13 @@ import msgspec
 
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.objects import Controller
-from nodetopo.kube.api import DEPLOYMENTS, Kind
+from nodetopo.kube.api import CONFIG_MAPS, DEPLOYMENTS
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.value import Value
 from nodetopo.model.base.yaml_documents import read_documents
 from nodetopo.model.objects.meta import Meta
 
 _PLUGIN = "NodeResourceTopologyMatch"
-_CONFIG_MAPS = Kind("v1", "configmaps")
 
 
 class _Cache(Value, frozen=True):
@@ -89,7 +88,7 @@ def find_profiles(evidence: Evidence) -> list[Profile]:
             continue
         for source in filter(None, (volume.config_map for volume in deployment.pod.volumes)):
             named = {"namespace": deployment.metadata.namespace, "field_selector": f"metadata.name={source.name}"}
-            for config_map in evidence.listed(_CONFIG_MAPS, _ConfigMap, **named):
+            for config_map in evidence.listed(CONFIG_MAPS, _ConfigMap, **named):
                 profiles += (each for text in config_map.data.values() for each in _read(text, deployment))
     return profiles
 

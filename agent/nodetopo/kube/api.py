@@ -42,8 +42,11 @@ class TimedOutError(UnansweredError):
 class RefusedError(ApiError):
     """A server answered, and not with success."""
 
-    def __init__(self, status: int, said: str, retry_after: float, *, by_api_server: bool, challenge: str) -> None:
+    def __init__(
+        self, status: int, said: str, retry_after: float, *, by_api_server: bool, challenge: str, body: bytes = b""
+    ) -> None:
         super().__init__(status, f"{said} ({status})", retry_after)
+        self.body = body
         self.said = said  # the server's own text, which is not safe to print as it is
         self.by_api_server = by_api_server  # and not by a pod or service behind its proxy
         self.challenge = challenge  # the WWW-Authenticate header
@@ -72,6 +75,7 @@ def status_error(body: bytes, status: int = 0, retry_after: float = 0, challenge
         retry_after or told.details.retry_after_seconds,
         by_api_server=told.kind == "Status",
         challenge=challenge,
+        body=body,
     )
 
 
@@ -125,6 +129,8 @@ class Kind:
 NODES = Kind("v1", "nodes")
 PODS = Kind("v1", "pods")
 NAMESPACES = Kind("v1", "namespaces")
+SECRETS = Kind("v1", "secrets")
+CONFIG_MAPS = Kind("v1", "configmaps")
 EVENTS = Kind("v1", "events")
 SERVICES = Kind("v1", "services")
 QUOTAS = Kind("v1", "resourcequotas")

@@ -7,8 +7,8 @@ import msgspec
 from nodetopo.kube.api import Api, ApiError, Kind
 from nodetopo.model.base.value import Value
 
-_TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
-_ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")
+TOKEN_REVIEWS = Kind("authentication.k8s.io/v1", "tokenreviews")
+ACCESS_REVIEWS = Kind("authorization.k8s.io/v1", "subjectaccessreviews")
 _SELF_REVIEWS = Kind("authorization.k8s.io/v1", "selfsubjectaccessreviews")
 
 
@@ -31,7 +31,7 @@ class _Review(Value, frozen=True):
 
 def authenticate(api: Api, token: str, audiences: Sequence[str] = ()) -> User | None:
     """The user whose token it is, if it is valid. Without `audiences` it must be meant for the API server."""
-    status = _review(api, _TOKEN_REVIEWS, "TokenReview", {"token": token, "audiences": audiences})
+    status = _review(api, TOKEN_REVIEWS, "TokenReview", {"token": token, "audiences": audiences})
     return status.user if status.authenticated else None
 
 
@@ -59,7 +59,7 @@ def may_caller(api: Api, verb: str, kind: Kind, namespace: str) -> bool:
 
 def _allowed(api: Api, user: User, **action: object) -> bool:
     spec = {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, **action}
-    return _review(api, _ACCESS_REVIEWS, "SubjectAccessReview", spec).allowed
+    return _review(api, ACCESS_REVIEWS, "SubjectAccessReview", spec).allowed
 
 
 def _review(api: Api, kind: Kind, name: str, spec: object) -> _Status:

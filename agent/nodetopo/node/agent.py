@@ -1,5 +1,6 @@
 """The agent's threads, wired together: watches and file events ring, the scanner looks, the publisher writes."""
 
+import logging
 import math
 import random
 import threading
@@ -27,6 +28,8 @@ from nodetopo.node.sources.socket_watch import SocketWatch
 from nodetopo.node.usage_sampler import UsageSampler
 from nodetopo.node.work_status import WorkStatus
 from nodetopo.serving.workers import Workers
+
+log = logging.getLogger(__name__)
 
 # The kubelet saves several files for one container; a short silence suggests that it has finished.
 _QUIET_SECONDS, _LONGEST_DEBOUNCE = 0.002, 0.02
@@ -62,6 +65,16 @@ class Agent:
         if sources.summary and settings.usage_interval:
             self._usage = UsageSampler(sources.summary, settings, self._samples)
         self.registry.register(ReportCollector(self.report, self._fallbacks, self.problems))
+
+    def publish_certificate(self, digest: str) -> None:
+        """Put the SHA-256 of the server's self-signed certificate on the object, for readers to verify it by."""
+        if self._publisher:
+            self._publisher.certificate = digest
+        else:
+            log.warning(
+                "no object is published, so the aggregator and the extender cannot verify this agent's self-signed "
+                "certificate; give it one with --tls-cert-file, or pass --auth=none"
+            )
 
     def start(self) -> None:
         for watch in self._watches:

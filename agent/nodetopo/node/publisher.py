@@ -37,6 +37,7 @@ class Publisher:
         """While there are `doubts`, the object says that the agent is not ready."""
         self.published = False  # at some time
         self.overwritten: Overwrite | None = None
+        self.certificate = ""  # the digest of the agent's own, if it has made one
         self._api, self._view, self._bell, self._status = api, view, bell, status
         self._doubts = doubts
         self._snapshot: Snapshot | None = None
@@ -85,7 +86,7 @@ class Publisher:
         budget, pods = self._next_budget(), self._view.pods() or ()
         snapshot = with_newcomers(snapshot, pods)
         self._signed_ahead = bool(snapshot.lacking)
-        wanted = nrt.render(in_view_of(snapshot, pods), ready=not self._doubts())
+        wanted = nrt.render(in_view_of(snapshot, pods), ready=not self._doubts(), certificate=self.certificate)
         current = self._ours if self._awaits_echo() else self._view.topology()
         if current and _same(current, wanted):
             self._status.problem = ""
@@ -122,8 +123,8 @@ class Publisher:
             written = _decode(apply(self._api, path, manifest, timeout=_WRITE_SECONDS))
             # An apply leaves other managers' owners and annotations, such as those of the publisher before us.
             if not _same(written, wanted):
-                leftovers = {"annotations": dict.fromkeys(_stale_annotations(written))}
-                patch = {"metadata": {**manifest["metadata"], **leftovers}}
+                removed = dict.fromkeys([*_stale_annotations(written), nrt.AGENT_CERTIFICATE])
+                patch = {"metadata": {**manifest["metadata"], "annotations": removed | wanted.metadata.annotations}}
                 written = _decode(merge(self._api, path, patch, timeout=_WRITE_SECONDS))
         except ApiError as error:
             raise ApiError(error.status, f"cannot write the topology object: {error}", error.retry_after) from None
@@ -153,6 +154,7 @@ def _same(current: TopologyJson, wanted: TopologyJson) -> bool:
         (current.zones, current.attributes, current.topology_policies)
         == (wanted.zones, wanted.attributes, wanted.topology_policies)
         and current.metadata.owner_references == wanted.metadata.owner_references
+        and current.metadata.certificate == wanted.metadata.certificate
         and not _stale_annotations(current)
     )
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import threading
 import time
 from collections import OrderedDict
@@ -10,13 +11,13 @@ from typing import NamedTuple
 
 from nodetopo.kube import reviews
 from nodetopo.kube.api import Api, ApiError
+from nodetopo.kube.tokens import AUDIENCE, claims
 
 log = logging.getLogger(__name__)
 
-AUDIENCE = "nodetopo"  # a token for it is worth nothing at the API server, so it is safe to hand to any agent
 TOKEN_HEADER = "X-Nodetopo-Authorization"  # the API server's service proxy drops Authorization, but passes this
 
-_ALLOWED_SECONDS, _REFUSED_SECONDS = 120, 10
+_REFUSED_SECONDS = 10
 _MOST_REMEMBERED = 1024
 _MOST_REVIEWS_AT_ONCE = 4
 
@@ -27,8 +28,9 @@ class Denial(NamedTuple):
 
 
 class Access:
-    def __init__(self, api: Api) -> None:
-        self._api = api
+    def __init__(self, api: Api, *, allowed_seconds: float) -> None:
+        """A yes is remembered for `allowed_seconds`, but not beyond the token's expiry."""
+        self._api, self._allowed_seconds = api, allowed_seconds
         self._lock = threading.Lock()
         self._reviewing = threading.Semaphore(_MOST_REVIEWS_AT_ONCE)
         self._known: OrderedDict[tuple[bytes, str], tuple[float, Denial | None]] = OrderedDict()
@@ -55,8 +57,10 @@ class Access:
             return Denial(HTTPStatus.SERVICE_UNAVAILABLE, "the token cannot be checked just now")
         finally:
             self._reviewing.release()
+        valid_seconds = (claims(token).exp or math.inf) - time.time()
+        seconds = _REFUSED_SECONDS if refusal else min(self._allowed_seconds, valid_seconds)
         with self._lock:
-            self._known[key] = time.monotonic() + (_REFUSED_SECONDS if refusal else _ALLOWED_SECONDS), refusal
+            self._known[key] = time.monotonic() + seconds, refusal
             if len(self._known) > _MOST_REMEMBERED:
                 self._known.popitem(last=False)
         return refusal

@@ -14,8 +14,8 @@ from nodetopo.model.base.errors import InputError, UnavailableError, printable, 
 from nodetopo.model.base.yaml_documents import DocumentError
 from nodetopo.serving.connections import BoundedConnection, serve
 from nodetopo.serving.errors import StatusError
-from nodetopo.serving.options import ServerOptions, listen
-from nodetopo.serving.tls import server_context
+from nodetopo.serving.options import PROBES, ServerOptions, listen
+from nodetopo.serving.tls import NEEDS_TLS, server_tls
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ class HttpServer:
     def __init__(self, program: Program, options: ServerOptions) -> None:
         """Listen on `port` at once, and answer in `run`. Add routes and middlewares to `app` in between."""
         self._program = program
-        self._context = server_context(options)
+        tls = server_tls(options)
+        self._context = tls.context if tls else None
         self.app = web.Application(middlewares=[self._bound, self._explain], client_max_size=program.most_body_bytes)
         self.app.on_response_prepare.append(self._add_headers)
         self.app.router.add_get("/healthz", _probe(program.failures))
@@ -81,6 +82,8 @@ class HttpServer:
 
     @web.middleware
     async def _explain(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if self._context and not request.secure and request.path not in PROBES:
+            return _failure(HTTPStatus.BAD_REQUEST, NEEDS_TLS)
         try:
             return await handler(request)
         except web.HTTPNotFound:

@@ -9,12 +9,12 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from nodetopo.serving.options import MAX_HEADER_BYTES, REQUEST_SECONDS
+from nodetopo.serving.options import IDLE_SECONDS, MAX_HEADER_BYTES, REQUEST_SECONDS
+from nodetopo.serving.tls import HANDSHAKE_BYTE
 
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS = 60
-_IDLE_SECONDS = 120  # longer than Go's clients keep a connection, so that none is closed under a new request
 _LINGER_SECONDS = 1  # closing on unread bytes resets the connection, and the client may lose the refusal
 
 # aiohttp would log a malformed request with its bytes, which may be a token.
@@ -47,7 +47,7 @@ class BoundedConnection(web.RequestHandler):
 
     def await_next_request(self) -> None:
         self.dawdling, self._idle, self._head = True, True, b""
-        self._allow(_IDLE_SECONDS)
+        self._allow(IDLE_SECONDS)
 
     def refuse(self, status: HTTPStatus) -> None:
         if self.transport and not (self._refused or self._idle):
@@ -110,6 +110,8 @@ async def _converse(connection: BoundedConnection, client: socket.socket, contex
         with contextlib.suppress(OSError):  # a failed handshake, or the deadline
             async with asyncio.timeout(REQUEST_SECONDS) as connection.deadline:
                 loop = asyncio.get_running_loop()
+                if context and await _first_byte(client) != HANDSHAKE_BYTE:
+                    context = None  # a probe; the application refuses any other route
                 transport, _ = await loop.connect_accepted_socket(lambda: connection, client, ssl=context)
                 await connection.closed.wait()
         if connection.dawdling:
@@ -118,3 +120,18 @@ async def _converse(connection: BoundedConnection, client: socket.socket, contex
         connection.deadline = None
         if transport and not connection.closed.is_set():
             transport.abort()
+
+
+async def _first_byte(client: socket.socket) -> bytes:
+    """What the client sends first, which stays unread. The socket is closed if that never comes."""
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    with contextlib.ExitStack() as on_failure:
+        on_failure.callback(client.close)
+        loop.add_reader(client, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(client)
+        byte = client.recv(1, socket.MSG_PEEK)
+        on_failure.pop_all()
+    return byte

@@ -1,5 +1,6 @@
 """How a server listens, and the limits that every server keeps."""
 
+import ipaddress
 import os
 import socket
 from dataclasses import dataclass
@@ -8,9 +9,12 @@ from typing import Literal
 
 from nodetopo.model.base.errors import UnavailableError
 
-PROBES = ("/healthz", "/readyz")  # open even with --auth
+Auth = Literal["none", "kubernetes"]
+
+PROBES = ("/healthz", "/readyz")  # they need neither TLS nor a token
 MAX_HEADER_BYTES = 32 << 10
 REQUEST_SECONDS = 5  # for a client to finish its handshake and its request
+IDLE_SECONDS = 120  # between two requests. Clients close sooner, so that no request meets a closing connection
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,15 @@ class ServerOptions:
     port: int = 8080
     certificate: Path | None = None
     key: Path | None = None
-    auth: Literal["none", "kubernetes"] = "none"
+    auth: Auth = "none"
     client_authority: Path | None = None  # a client's certificate, if it sends one, must be signed by it
+
+
+def is_loopback(address: str) -> bool:
+    try:
+        return ipaddress.ip_address(address).is_loopback
+    except ValueError:
+        return address == "localhost"
 
 
 def listen(options: ServerOptions) -> socket.socket:

@@ -7,7 +7,6 @@ import ssl
 import subprocess
 import threading
 
-import pytest
 import requests
 
 from nodetopo.node.agent import Agent
@@ -106,11 +105,26 @@ def test_slow_clients_lock_nobody_out_and_are_dropped(serve):
         assert slow[-1].recv(100).split()[1] == b"408"
 
 
+def test_a_connection_carries_several_requests(serve):
+    with socket.create_connection(("127.0.0.1", serve().port), 20) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        assert connection.recv(1000).endswith(b"ok\n")
+        connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\nGET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n")
+        assert connection.makefile("rb").read().count(b"200 OK") == 2
+
+
 def test_a_port_in_use_is_named(kubelet, serve):
     command = kubelet.command("--no-publish", "--port", serve().port)
     done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=30)
     assert done.returncode == 1
     assert "Address already in use" in done.stderr
+
+
+def test_off_loopback_an_agent_that_cannot_check_tokens_does_not_serve(kubelet):
+    command = kubelet.command("--no-publish", "--bind-address=0.0.0.0")
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=30)
+    assert done.returncode == 2
+    assert "to serve without one, pass --auth=none" in done.stderr
 
 
 def test_tls_and_kubernetes_auth(lab, tmp_path):
@@ -134,8 +148,7 @@ def test_tls_and_kubernetes_auth(lab, tmp_path):
         proxy.refuse = lambda *_: (500, "down")
         assert [status("/metrics", token) for token in (admin, lab.new_user())] == [200, 503]  # cached, and closed
         assert nobody not in agent.log
-    with pytest.raises(requests.ConnectionError):
-        agent.get("/metrics")  # over plain HTTP
+    assert [agent.get(path).status_code for path in ("/metrics", "/healthz")] == [400, 200]  # over plain HTTP
 
     def served():
         return ssl.get_server_certificate((node.ip, 8081))

@@ -17,6 +17,7 @@ from nodetopo.api import documents
 from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
+from nodetopo.model.placement.pinning import can_be_pinned
 
 PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
 
@@ -24,6 +25,7 @@ _USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
 _STATES: dict[str, Callable[[PodRecord], bool]] = {
     "bound": lambda pod: bool(pod.node) and not pod.finished,
     "pending": lambda pod: not pod.node and not pod.finished,
+    "pinnable": lambda pod: not pod.finished and (can_be_pinned(pod.demand) or bool(pod.generated_claims)),
     "rejected": lambda pod: bool(pod.node and pod.refusal),
     "restarting": lambda pod: bool(pod.restarting) and not pod.finished,
 }
@@ -104,6 +106,8 @@ def _pod(view: View, pod: PodRecord) -> documents.PodDocument:
         node=pod.node,
         phase=pod.phase,
         qos=pod.demand.qos,
+        owner=pod.owner,
+        scheduler_name=pod.scheduler_name,
         requested=sums(pod.demand.requested),
         limits=sums(pod.demand.limits),
         used=used_units(sample.used()),

@@ -51,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COUNT",
         help="report the containers that have restarted more often (default: 1)",
     )
+    add("--scrape-token-secret", default="", metavar="NAME", help="keep a token for Prometheus in this Secret")
     flags.add_verbosity(parser)
 
     add = add_agent_flags(parser, "agents and usage")
@@ -107,6 +108,7 @@ def _settings(args: argparse.Namespace) -> AggregatorSettings:
         usage_source=args.usage_source,
         usage_interval=interval,
         usage_expiry=expiry,
+        scrape_token_secret=args.scrape_token_secret,
         **agent_settings(args),
     )
 

@@ -1,7 +1,6 @@
 """`nodetopo extender`."""
 
 import argparse
-import ipaddress
 import logging
 import sys
 from dataclasses import replace
@@ -16,9 +15,9 @@ from nodetopo.client.api_server import connect
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
 from nodetopo.kube.credentials import in_pod
-from nodetopo.model.base.errors import InputError, quoted
+from nodetopo.model.base.errors import InputError
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
-from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.options import ServerOptions, is_loopback
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--leader-lease",
-        type=_lease,
+        type=flags.namespaced_name,
         metavar="NAMESPACE/NAME",
         help="the scheduler's lease; pods are woken only while the scheduler of this pod or host holds it",
     )
@@ -93,7 +92,7 @@ def _server_options(args: argparse.Namespace) -> ServerOptions:
         raise InputError("--tls-cert-file and --tls-private-key-file go together")
     if args.client_ca_file and not args.tls_cert_file:
         raise InputError("--client-ca-file needs --tls-cert-file")
-    if not (args.client_ca_file or _is_loopback(address)):
+    if not (args.client_ca_file or is_loopback(address)):
         raise InputError(
             "whoever reaches the extender can bind pods, so a --bind-address that is not loopback needs client "
             "certificates: pass --client-ca-file. For probes and metrics, --probe-port is enough"
@@ -101,19 +100,3 @@ def _server_options(args: argparse.Namespace) -> ServerOptions:
     return ServerOptions(
         address, args.port, args.tls_cert_file, args.tls_private_key_file, client_authority=args.client_ca_file
     )
-
-
-def _lease(text: str) -> tuple[str, str]:
-    namespace, _, name = text.partition("/")
-    if not (namespace and name) or "/" in name:
-        raise argparse.ArgumentTypeError(
-            f"{quoted(text)} is not a namespace and a name, as in kube-system/kube-scheduler"
-        )
-    return namespace, name
-
-
-def _is_loopback(address: str) -> bool:
-    try:
-        return ipaddress.ip_address(address).is_loopback
-    except ValueError:
-        return address == "localhost"

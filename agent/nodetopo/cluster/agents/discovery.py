@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -16,6 +17,11 @@ from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import RUNNING
 
 _REPORT = "/api/v1/node"
+
+
+class Endpoint(NamedTuple):
+    url: str = ""  # of the report; empty where no agent is known
+    certificate: str = ""  # the SHA-256 that the agent has published of its certificate
 
 
 class AgentPod(Value, frozen=True):

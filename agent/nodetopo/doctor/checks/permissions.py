@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from nodetopo.api.names import AGENT_LABELS, AGGREGATOR_LABELS
+from nodetopo.client.services import LACK_OF_RIGHTS
 from nodetopo.doctor.checks.confinement import confinement
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
@@ -54,12 +55,14 @@ def _reading(*kinds: Kind) -> list[Need]:
 
 
 _CONFIGZ, _STATS = Need("get", NODES, "configz"), Need("get", NODES, "stats")
+_REVIEWING = (Need("create", reviews.TOKEN_REVIEWS), Need("create", reviews.ACCESS_REVIEWS))
 AGENT_NEEDS = (
     *_reading(NODES, PODS, TOPOLOGIES),
     Need("create", TOPOLOGIES),
     Need("patch", TOPOLOGIES),
     _CONFIGZ,
     _STATS,
+    *_REVIEWING,
 )
 _EXTENDER_NEEDS = (
     *_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS, DAEMONSETS),
@@ -107,9 +110,11 @@ def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
         gaps = [gap for gap in evidence.cluster.missing if gap.reason == "Forbidden" and gap.resource not in _OPTIONAL]
         refused = [gap.message for gap in gaps if not listing or gap.resource == TOPOLOGIES.plural]
     if refused and (listing or (refusal and refusal.status == HTTPStatus.FORBIDDEN)):
-        wanted = "list nodes, pods and noderesourcetopologies" if listing else "get the non-resource URL /nodetopo"
+        remedy = "Ask for the ClusterRole nodetopo-viewer, which lets you use the aggregator."
+        if listing and listing.obstacle not in LACK_OF_RIGHTS:
+            remedy = "Ask for a ClusterRole that may list nodes, pods and noderesourcetopologies."
         message = "You lack a permission that doctor needs, so it could not check everything."
-        yield Finding("PermissionMissing", "error", message, f"Ask for a ClusterRole that may {wanted}.", [], refused)
+        yield Finding("PermissionMissing", "error", message, remedy, [], refused)
     elif refused:
         message = "The aggregator lacks a permission, so its answers leave something out."
         yield Finding("PermissionMissing", "error", message, _APPLY_AGAIN.format("deploy/aggregator.yaml"), [], refused)
@@ -130,6 +135,8 @@ def _agent_needs(evidence: Evidence, agent: Controller) -> list[Need]:
         spared.add(_CONFIGZ)
     if agent.pod.says(r"-usage-interval[= ]0s?(\s|$)"):
         spared.add(_STATS)
+    if agent.pod.says("-auth[= ]none"):
+        spared.update(_REVIEWING)
     return [need for need in AGENT_NEEDS if need not in spared]
 
 

@@ -69,8 +69,8 @@ _HINTS = (
         _is_a_year_old,
         "The kubelet's self-signed certificate may have expired on {} older than a year: kubeadm and Talos never "
         "renew it.",
-        "Run this version's agent without --kubelet-ca-file, and with the kubelet's pki directory mounted. It then "
-        "trusts the node's own certificate, expired or not.",
+        "Install this version's manifests, and pass no --kubelet-ca-file. The agent then trusts the node's own "
+        "pki/kubelet.crt, expired or not.",
     ),
 )
 

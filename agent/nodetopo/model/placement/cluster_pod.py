@@ -33,6 +33,14 @@ class ClusterPod(Pod, frozen=True):
         return decode_labels(self.encoded_labels)[1]
 
     @property
+    def owner(self) -> str:
+        """Its workload as KIND/NAME, or empty. A Deployment names its ReplicaSets after itself and a pod label."""
+        suffix = f"-{self.labels.get('pod-template-hash')}"
+        if self.controller == "ReplicaSet" and self.controller_name.endswith(suffix):
+            return f"Deployment/{self.controller_name.removesuffix(suffix)}"
+        return self.controller and f"{self.controller}/{self.controller_name}"
+
+    @property
     def static(self) -> bool:
         return self.kubelet_uid != self.uid
 

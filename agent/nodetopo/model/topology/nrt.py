@@ -21,6 +21,7 @@ FINGERPRINT_METHOD = "nodeTopologyPodsFingerprintMethod"
 FINGERPRINT_INFORMER = "nodeTopologyPodsFingerprintInformer"
 FINGERPRINT_ANNOTATION = "topology.node.k8s.io/fingerprint"  # other publishers' older form
 AGENT_READY = "agentReady"  # "false" while the agent cannot vouch for the zones; absent otherwise
+AGENT_CERTIFICATE = "nodetopo.io/agent-certificate-sha256"  # an annotation, as other publishers leave those alone
 NODE_WIDE = "nodeWideResources"
 MEMORY_GROUP = "memoryGroup"
 PLACEMENT_METADATA = "topology.node.k8s.io/numaplacement-metadata"
@@ -78,6 +79,10 @@ class TopologyMeta(Meta, frozen=True):
     owner_references: tuple[OwnerReference, ...] = ()
     managed_fields: tuple[FieldManager, ...] = ()
 
+    @property
+    def certificate(self) -> str:
+        return self.annotations.get(AGENT_CERTIFICATE, "")
+
 
 class TopologyJson(Value, frozen=True):
     metadata: TopologyMeta
@@ -86,7 +91,7 @@ class TopologyJson(Value, frozen=True):
     zones: tuple[ZoneJson, ...] = ()
 
 
-def render(snapshot: Snapshot, *, ready: bool = True) -> TopologyJson:
+def render(snapshot: Snapshot, *, ready: bool = True, certificate: str = "") -> TopologyJson:
     """The object in canonical order, so that equal snapshots give equal objects."""
     policies = snapshot.inventory.policies
     zones = {zone.id: zone for zone in snapshot.zones if zone.id < MAX_ZONES}
@@ -111,7 +116,11 @@ def render(snapshot: Snapshot, *, ready: bool = True) -> TopologyJson:
             attributes[PLACEMENT_METADATA], vectors = numa_placement.encode(homes, count)
     owner = OwnerReference("Node", snapshot.name, snapshot.node_uid)
     return TopologyJson(
-        metadata=TopologyMeta(name=snapshot.name, owner_references=(owner,) if owner.uid else ()),
+        metadata=TopologyMeta(
+            name=snapshot.name,
+            annotations={AGENT_CERTIFICATE: certificate} if certificate else {},
+            owner_references=(owner,) if owner.uid else (),
+        ),
         topology_policies=(_legacy_policy(policies),),
         attributes=_attributes(attributes),
         # A gap in the ids crashes the scheduler, so an empty zone fills it.
@@ -127,6 +136,8 @@ def render(snapshot: Snapshot, *, ready: bool = True) -> TopologyJson:
 def manifest(topology: TopologyJson) -> dict[str, Any]:
     """The object as it is applied."""
     metadata: dict[str, object] = {"name": topology.metadata.name}
+    if topology.metadata.annotations:
+        metadata["annotations"] = topology.metadata.annotations
     if owners := topology.metadata.owner_references:
         metadata["ownerReferences"] = [
             {"apiVersion": "v1", "kind": owner.kind, "name": owner.name, "uid": owner.uid} for owner in owners

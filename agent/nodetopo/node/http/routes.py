@@ -16,17 +16,21 @@ from nodetopo.node.http.server import ReadOnlyServer, Response
 from nodetopo.serving.access import TOKEN_HEADER, Access
 from nodetopo.serving.options import REQUEST_SECONDS, ServerOptions
 
+_ALLOWED_SECONDS = 600  # every node asks the API server about each reader this often
+
 
 class AgentServer:
     def __init__(self, agent: Agent, options: ServerOptions, api: Api | None = None) -> None:
         """Listen at once, and answer after `start`. `api` checks tokens."""
         if options.auth == "kubernetes" and not api:
-            raise InputError("--auth=kubernetes needs an API server")
+            raise InputError("checking tokens needs an API server; to serve without one, pass --auth=none")
         self._agent = agent
-        self._access = Access(api) if api and options.auth == "kubernetes" else None
+        self._access = Access(api, allowed_seconds=_ALLOWED_SECONDS) if api and options.auth == "kubernetes" else None
         self._rendering = threading.Lock()
         self._http = ReadOnlyServer(options, self._route)
         self.port = self._http.port
+        if self._http.tls and self._http.tls.own_digest:
+            agent.publish_certificate(self._http.tls.own_digest)
 
     def start(self) -> None:
         self._agent.workers.start("HTTP server", self._http.run)

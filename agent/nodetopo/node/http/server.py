@@ -4,7 +4,6 @@ import contextlib
 import io
 import logging
 import socket
-import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,8 +12,8 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
-from nodetopo.serving.options import MAX_HEADER_BYTES, REQUEST_SECONDS, ServerOptions, listen
-from nodetopo.serving.tls import server_context
+from nodetopo.serving.options import IDLE_SECONDS, MAX_HEADER_BYTES, PROBES, REQUEST_SECONDS, ServerOptions, listen
+from nodetopo.serving.tls import HANDSHAKE_BYTE, NEEDS_TLS, server_tls
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +31,10 @@ Route = Callable[[str, Message], Response]  # from the path and the headers
 
 
 class ReadOnlyServer:
-    """One request for each connection, on a thread of its own."""
+    """Each connection has a thread of its own. It stays open between requests, as a TLS handshake is costly."""
 
     def __init__(self, options: ServerOptions, route: Route) -> None:
-        self._tls, self._route = server_context(options), route
+        self.tls, self._route = server_tls(options), route
         self._listener = listen(options)
         self.port: int = self._listener.getsockname()[1]
         self._slots = threading.Semaphore(MAX_CONNECTIONS)
@@ -58,6 +57,9 @@ class ReadOnlyServer:
     def stop(self) -> None:
         _hang_up(self._listener)
         self._listener.close()
+        with self._lock:
+            for connection in self._waiting_on_client:
+                _hang_up(connection)
 
     def _make_room(self) -> bool:
         """Drop the slowest client, so that such clients cannot lock out probes and scrapes."""
@@ -68,22 +70,44 @@ class ReadOnlyServer:
         return self._slots.acquire(timeout=0.5)
 
     def _serve(self, connection: socket.socket) -> None:
-        deadline = time.monotonic() + REQUEST_SECONDS
+        deadline, route = time.monotonic() + REQUEST_SECONDS, self._route
         try:
-            if self._tls:
-                connection = self._tls.wrap_socket(connection, server_side=True, do_handshake_on_connect=False)
-            with self._waiting(connection):
-                head = _read_head(connection, deadline)
-            answer = _Handler(head, self._route).wfile.getvalue()
-            with self._waiting(connection):
-                connection.settimeout(_RESPONSE_SECONDS)
-                connection.sendall(answer)
-                _linger(connection)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # TLS sends a long answer in pieces
+            connection.settimeout(REQUEST_SECONDS)
+            if self.tls:
+                with self._waiting(connection):
+                    secure = connection.recv(1, socket.MSG_PEEK) == HANDSHAKE_BYTE
+                if secure:
+                    connection = self.tls.context.wrap_socket(connection, True, do_handshake_on_connect=False)
+                else:
+                    route = self._probes_only
+            self._converse(connection, route, deadline)
         except OSError as error:
             log.debug("dropped a connection: %s", error)
         finally:
             connection.close()
             self._slots.release()
+
+    def _converse(self, connection: socket.socket, route: Route, deadline: float) -> None:
+        with self._waiting(connection):
+            head = _read_head(connection, b"", deadline)
+        while True:
+            handler = _Handler(head, route)
+            with self._waiting(connection):
+                connection.settimeout(_RESPONSE_SECONDS)
+                connection.sendall(handler.wfile.getvalue())
+                if handler.close_connection:
+                    _linger(connection)
+                    return
+                connection.settimeout(IDLE_SECONDS)
+                if not (begun := handler.rfile.read() or connection.recv(MAX_HEADER_BYTES)):
+                    return
+                head = _read_head(connection, begun, time.monotonic() + REQUEST_SECONDS)
+
+    def _probes_only(self, path: str, headers: Message) -> Response:
+        if path in PROBES:
+            return self._route(path, headers)
+        return Response(HTTPStatus.BAD_REQUEST, f"{NEEDS_TLS}\n".encode())
 
     @contextlib.contextmanager
     def _waiting(self, connection: socket.socket) -> Iterator[None]:
@@ -101,11 +125,8 @@ def _hang_up(connection: socket.socket) -> None:
         socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath TLS, which another thread is using
 
 
-def _read_head(connection: socket.socket, deadline: float) -> bytes | HTTPStatus:
-    head = b""
-    connection.settimeout(REQUEST_SECONDS)
-    if isinstance(connection, ssl.SSLSocket):
-        connection.do_handshake()
+def _read_head(connection: socket.socket, head: bytes, deadline: float) -> bytes | HTTPStatus:
+    """The request that begins with `head`, or the status that refuses it. The first read makes the TLS handshake."""
     while b"\r\n\r\n" not in head and b"\n\n" not in head:
         if len(head) >= MAX_HEADER_BYTES:
             return HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE
@@ -134,6 +155,7 @@ class _Handler(BaseHTTPRequestHandler):
     """The standard library's parser and writer, from bytes to bytes."""
 
     wfile: io.BytesIO
+    protocol_version = "HTTP/1.1"
     server_version, sys_version = "nodetopo", ""
     default_request_version = request_version = "HTTP/1.0"
     error_content_type, error_message_format = "text/plain; charset=utf-8", "%(explain)s\n"
@@ -158,6 +180,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("X-Content-Type-Options", "nosniff")
         if response.status == HTTPStatus.UNAUTHORIZED:
             self.send_header("WWW-Authenticate", "Bearer")
+        if self.close_connection or response.status != HTTPStatus.OK:
+            self.send_header("Connection", "close")
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(response.body)

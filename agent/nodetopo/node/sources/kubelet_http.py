@@ -6,17 +6,21 @@ import ssl
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import msgspec
 import urllib3
 
+from nodetopo.kube.api import CONFIG_MAPS, Api, ApiError
 from nodetopo.kube.credentials import client_context
 from nodetopo.kube.transport import NETWORK_ERRORS, describe
 from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
 _LARGEST_REPLY = 16 << 20
-_TLS_REMEDY = "name its CA with --kubelet-ca-file, or skip the check with --kubelet-insecure-tls"
+_TLS_REMEDY = (
+    "name its CA with --kubelet-ca-file or --kubelet-ca-configmap, or skip the check with --kubelet-insecure-tls"
+)
 # What a kubelet serves with when it is given nothing: a certificate that it asked the cluster for, or signed itself.
 _OWN_CERTIFICATES = ("kubelet-server-current.pem", "kubelet.crt")
-_FIRST_CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
+_CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}.*?{ssl.PEM_FOOTER}", re.DOTALL)
 
 
 class KubeletStatusError(UnavailableError):
@@ -29,13 +33,19 @@ class KubeletStatusError(UnavailableError):
 
 class KubeletHttp:
     def __init__(
-        self, context: ssl.SSLContext, authorization: Callable[[], str], pki: Path | None = None, identity: str = ""
+        self,
+        context: ssl.SSLContext,
+        authorization: Callable[[], str],
+        pki: Path | None = None,
+        identity: str = "",
+        authority: Callable[[], str] | None = None,
     ) -> None:
         """A certificate that `context` refuses is trusted if the kubelet keeps the very same one in `pki`.
 
-        `identity` is the client certificate of `context`, if it has one.
+        It is trusted too if signed by the CAs that `authority` fetches. `identity` is the client certificate of
+        `context`, if it has one.
         """
-        self._authorization, self._pki, self._identity = authorization, pki, identity
+        self._authorization, self._pki, self._identity, self._authority = authorization, pki, identity, authority
         self._usual = self._pool = _pool(context)
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the command warns, once
 
@@ -59,6 +69,8 @@ class KubeletHttp:
         for digest in filter(None, [_digest(self._pki / name) for name in _OWN_CERTIFICATES] if self._pki else []):
             # By its bytes alone: it may name no address and have expired, but no other server has its key.
             yield _pool(client_context(verify=False, identity=self._identity), digest)
+        if self._authority:
+            yield _pool(client_context(self._authority(), identity=self._identity))
 
     def _get(self, pool: urllib3.PoolManager, url: str, timeout: float) -> bytes:
         authorization = self._authorization()
@@ -75,12 +87,23 @@ class KubeletHttp:
         return body
 
 
+def read_authorities(api: Api, namespace: str, name: str) -> str:
+    """The certificates in a ConfigMap, under any keys. Raises UnavailableError."""
+    try:
+        config_map = msgspec.json.decode(api.request("GET", CONFIG_MAPS.path(name, namespace), timeout=5))
+    except ApiError as error:
+        raise ApiError(error.status, f"cannot read the kubelets' CA in {namespace}/{name}: {error}") from None
+    if not (found := _CERTIFICATE.findall("\n".join(config_map.get("data", {}).values()))):
+        raise UnavailableError(f"the ConfigMap {namespace}/{name} holds no certificate to verify the kubelet with")
+    return "\n".join(found)
+
+
 def _digest(path: Path) -> str:
     """The SHA-256 of the file's first certificate, which its CA or its key may follow; "" if there is none."""
     try:
         if path.is_symlink() and path.readlink().is_absolute():  # by the host's path, which a pod does not have
             path = path.with_name(path.readlink().name)
-        found = _FIRST_CERTIFICATE.search(path.read_text(errors="replace"))
+        found = _CERTIFICATE.search(path.read_text(errors="replace"))
         return hashlib.sha256(ssl.PEM_cert_to_DER_cert(found[0])).hexdigest() if found else ""
     except (OSError, ValueError):
         return ""

@@ -1,0 +1,18 @@
+"""`nodetopo scrape-token`."""
+
+import argparse
+
+from nodetopo.cli import daemon, flags
+from nodetopo.cli.agent_connection import connect
+from nodetopo.serving import scrape_token
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("secret", metavar="NAME", help="of the Secret and its service account, in this namespace")
+    flags.add_verbosity(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    daemon.start_logging(args.v)
+    scrape_token.keep_current(connect(args), args.secret, daemon.termination())
+    return 0
