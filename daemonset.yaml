@@ -32,6 +32,13 @@ rules:
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]
     verbs: [list, watch, create, patch]
+  # To check its callers' tokens.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -78,6 +85,37 @@ spec:
         runAsUser: 0
         seccompProfile:
           type: RuntimeDefault
+      initContainers:
+        # The agent verifies a self-signed kubelet by pki/kubelet.crt, but as root it could read the keys beside that.
+        # This sidecar is not root, so it can read only the certificate, and keeps a copy of it current.
+        - name: kubelet-certificate
+          image: nodetopo:0.3.0
+          restartPolicy: Always
+          command:
+            - sh
+            - -c
+            - |
+              trap exit TERM
+              while true; do
+                cat "$0/kubelet.crt" >"$1/new" 2>/dev/null && mv "$1/new" "$1/kubelet.crt"
+                sleep 30 & wait
+              done
+            - /host/pki
+            - /copy
+          resources:
+            requests: {cpu: 1m, memory: 4Mi}
+            limits: {memory: 32Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: pki, mountPath: /host/pki, readOnly: true}
+            - {name: kubelet-certificate, mountPath: /copy}
       containers:
         - name: agent
           image: nodetopo:0.3.0
@@ -127,6 +165,9 @@ spec:
             - name: nothing
               mountPath: /host/kubelet/pods # hides every pod's secrets and volumes
               readOnly: true
+            - name: kubelet-certificate
+              mountPath: /host/kubelet/pki # hides the kubelet's private keys
+              readOnly: true
             # readOnly does not reach the mounts beneath a directory, so those are hidden too.
             - name: nothing
               mountPath: /host/kubelet/plugins # the volumes that CSI drivers stage, and their sockets
@@ -144,6 +185,12 @@ spec:
             path: /var/lib/kubelet
             type: Directory
         - name: nothing
+          emptyDir: {}
+        - name: pki
+          hostPath:
+            path: /var/lib/kubelet/pki
+            type: DirectoryOrCreate # k3s has none, and only a directory that exists can be hidden
+        - name: kubelet-certificate
           emptyDir: {}
         - name: sys
           hostPath:

@@ -4,12 +4,19 @@ resources:
   - deploy/crd.yaml
   - daemonset.yaml
   - deploy/aggregator.yaml
+  - deploy/viewer.yaml
+  - deploy/scraper.yaml
   - deploy/admission-policy.yaml
   - deploy/network-policies.yaml
-# Optional, and in this order: the scheduler (docs/extender.md), and TLS with token checks (docs/security.md).
+# Optional, and in this order: the scheduler and the policy that sends pinned pods to it (docs/extender.md), and
+# certificates of your own (docs/security.md). Before Kubernetes 1.36, see deploy/route-beta in place of deploy/route.
 # components:
 #   - deploy/scheduler
+#   - deploy/route
 #   - deploy/secure
+
+configurations:
+  - deploy/name-references.yaml
 
 # The image is named in daemonset.yaml, and the aggregator takes it from there.
 replacements:

@@ -30,6 +30,31 @@ spec:
       messageExpression: '"the agent on " + variables.node + " may write only the object of that name"'
       reason: Forbidden
 ---
+# Whoever may ask for these accounts' tokens must not get one that the API server accepts, or that outlasts their role.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodetopo-tokens
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: viewer
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [serviceaccounts/token]
+        resourceNames: [nodetopo-viewer, nodetopo-scraper]
+  validations:
+    - expression: object.spec.?audiences.orValue([]) == ["nodetopo"]
+      message: this account's tokens are only for the audience nodetopo
+      reason: Forbidden
+    - expression: object.spec.?expirationSeconds.orValue(0) <= 86400
+      message: this account's tokens last for at most 24 hours
+      reason: Forbidden
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -39,4 +64,15 @@ metadata:
     app.kubernetes.io/component: agent
 spec:
   policyName: nodetopo-agent-own-node
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodetopo-tokens
+  labels:
+    app.kubernetes.io/name: nodetopo
+    app.kubernetes.io/component: viewer
+spec:
+  policyName: nodetopo-tokens
   validationActions: [Deny]

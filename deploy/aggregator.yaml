@@ -62,9 +62,16 @@ rules:
   - apiGroups: [atlassian.com]
     resources: [nodegroups]
     verbs: [list, watch]
-  # The reports of agents that check tokens.
+  # The agents' reports.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]
+  # To check its callers' tokens.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -103,7 +110,7 @@ metadata:
     app.kubernetes.io/name: nodetopo
     app.kubernetes.io/component: aggregator
 spec:
-  replicas: 2 # it only reads and keeps no state, so they need no leader
+  replicas: 2 # they keep no state, so they need no leader
   selector:
     matchLabels:
       app.kubernetes.io/name: nodetopo
@@ -138,6 +145,10 @@ spec:
           args:
             - aggregator
             - --port=8080
+            - --scrape-token-secret=$(SCRAPE_TOKEN_SECRET)
+            - --agent-token-file=/agent-token/token
+          env:
+            - {name: SCRAPE_TOKEN_SECRET, value: nodetopo-scraper}
           ports:
             - name: http
               containerPort: 8080
@@ -161,3 +172,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - {name: agent-token, mountPath: /agent-token, readOnly: true}
+      volumes:
+        # Every node sees this token, so it is for an audience that the API server does not accept.
+        - name: agent-token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, audience: nodetopo, expirationSeconds: 3600}

@@ -1,5 +1,9 @@
 # For a Prometheus without the operator: add these to prometheus.yml, and put rules.yaml beside it.
 # It needs to list and watch pods in the namespace nodetopo; rbac.yaml allows that.
+#
+# Prometheus' usual token must not go to every node. Mount this volume of its pod at /var/run/secrets/nodetopo, and the
+# kubelet renews a token that is good only for nodetopo:
+#   projected: {sources: [{serviceAccountToken: {path: token, audience: nodetopo}}]}
 rule_files:
   - rules.yaml
 scrape_configs:
@@ -11,11 +15,11 @@ scrape_configs:
         - role: pod
           namespaces:
             names: [nodetopo]
-      # With deploy/secure, enable these and each job's tls_config. Prometheus' own token must not go to every node:
-      # project one with the audience nodetopo.
-      # scheme: https
-      # authorization:
-      #   credentials_file: /var/run/secrets/nodetopo/token
+      scheme: https
+      authorization:
+        credentials_file: /var/run/secrets/nodetopo/token
+      # Each pod signs its own certificate. With deploy/secure, enable each job's tls_config in place of this one.
+      tls_config: {insecure_skip_verify: true}
     # tls_config: {ca_file: /etc/nodetopo/ca.crt, server_name: nodetopo-agent}
     relabel_configs:
       - action: keep

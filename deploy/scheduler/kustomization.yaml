@@ -5,6 +5,7 @@ resources:
   - rbac.yaml
   - scheduler.yaml
   - network-policy.yaml
+  - route-warning.yaml
 
 # The extender takes its image from daemonset.yaml.
 replacements:

@@ -21,7 +21,7 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
-  # The reports of agents that check tokens.
+  # The agents' reports.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]
 ---

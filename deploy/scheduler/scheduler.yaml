@@ -128,6 +128,7 @@ spec:
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port=8081
             - --leader-lease=$(POD_NAMESPACE)/nodetopo-scheduler
+            - --agent-token-file=/agent-token/token
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -156,7 +157,14 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+          volumeMounts:
+            - {name: agent-token, mountPath: /agent-token, readOnly: true}
       volumes:
         - name: config
           configMap:
             name: nodetopo-scheduler
+        # Every node sees this token, so it is for an audience that the API server does not accept.
+        - name: agent-token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, audience: nodetopo, expirationSeconds: 3600}

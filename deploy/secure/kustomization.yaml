@@ -1,22 +1,19 @@
-# TLS and --auth=kubernetes for the agents and the aggregator. It needs the Secrets that docs/security.md describes.
+# Certificates of your own for the agents and the aggregator. It needs the Secrets that docs/security.md describes.
 # A test keeps the result equal to the chart's with tls.enabled.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
-resources:
-  - rbac.yaml
 patches:
+  - target:
+      kind: Deployment
+      name: nodetopo-aggregator
+    patch: |
+      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --agent-ca-file=/tls/ca.crt}
   - path: serving.yaml
     target:
       kind: DaemonSet|Deployment
       name: nodetopo-(agent|aggregator)
   - path: agent.yaml
   - path: aggregator.yaml
-  - target:
-      kind: Deployment
-      name: nodetopo-aggregator
-    patch: |
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --agent-ca-file=/tls/ca.crt}
-      - {op: add, path: /spec/template/spec/containers/0/args/-, value: --agent-token-file=/agent-token/token}
   # Where deploy/scheduler is listed before this component.
   - path: extender.yaml
     target:

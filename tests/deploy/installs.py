@@ -73,11 +73,6 @@ def add_certificates(node, namespace, *secrets):
     return cert
 
 
-def over_tls(server, cert):
-    server.url, server.http.verify = server.url.replace("http:", "https:"), str(cert)
-    return server
-
-
 def refusal(lab, token, method, path, body=None):
     """Why the API server would refuse the request; empty if it would not."""
     headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else None
@@ -86,6 +81,21 @@ def refusal(lab, token, method, path, body=None):
     except requests.HTTPError as error:
         return str(error)
     return ""
+
+
+def role_holder(lab, name, role):
+    """The kubeconfig of a user who has only a client certificate, as with kubeadm, and at most this ClusterRole."""
+    cert, key = lab.dir / f"{name}.crt", lab.dir / f"{name}.key"
+    request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}"]
+    signing = ["-CA", lab.cert, "-CAkey", lab.key, "-out", cert, "-keyout", key]
+    subprocess.run([*request, *signing], check=True, capture_output=True)
+    if role:
+        lab.kubectl("create", "clusterrolebinding", name, f"--clusterrole={role}", f"--user={name}")
+    path = lab.write_kubeconfig(name)
+    config = json.loads(path.read_text())
+    config["users"][0]["user"] = {"client-certificate": str(cert), "client-key": str(key)}
+    path.write_text(json.dumps(config))
+    return path
 
 
 def token_of(server):

@@ -1,5 +1,6 @@
 """A real Prometheus with the files of deploy/monitoring."""
 
+import base64
 import json
 import re
 
@@ -9,6 +10,7 @@ import yaml
 from tests.lab import programs
 from tests.lab.cluster import ROOT
 from tests.lab.processes import Server, free_port
+from tests.lab.waiting import until
 
 MONITORING = ROOT / "deploy/monitoring"
 RULES = yaml.safe_load((MONITORING / "rules.yaml").read_text())["groups"][0]["rules"]
@@ -25,6 +27,9 @@ class Prometheus:
         directory.mkdir()
         # Changed as text, so that it is Prometheus that reads the file's anchors.
         config = config.replace("- role: pod", f"- role: pod\n          kubeconfig_file: {kubeconfig}")
+        account = ("prometheus-k8s", "--namespace=monitoring", "--audience=nodetopo")
+        (directory / "token").write_text(lab.kubectl("create", "token", *account))
+        config = config.replace("/var/run/secrets/nodetopo/token", f"{directory}/token")
         config = config.replace("  - rules.yaml", "  - rules.yaml\n  - at-once.yaml")
         config += "global: {scrape_interval: 500ms, evaluation_interval: 500ms}\n"
         at_once = [{**rule, "for": "0s", "labels": {"held": "no"}} for rule in RULES]
@@ -57,12 +62,31 @@ class Prometheus:
         return {each["labels"]["alertname"]: each for each in chosen if held or each["state"] == "firing"}
 
 
+def from_monitor(lab, monitor, server):
+    """The scrape configuration that the operator makes of a monitor's endpoint, with `server` as its one target."""
+    (endpoint,) = monitor["spec"].get("endpoints") or monitor["spec"]["podMetricsEndpoints"]
+    reference, namespace = endpoint["authorization"]["credentials"], monitor["metadata"]["namespace"]
+    secret = f"/api/v1/namespaces/{namespace}/secrets/{reference['name']}"
+    token = until(lambda: lab.get(secret).get("data", {}).get(reference["key"]), "the token in the Secret")
+    return {
+        "job_name": monitor["metadata"]["name"],
+        "scheme": endpoint["scheme"],
+        "tls_config": {"insecure_skip_verify": endpoint["tlsConfig"]["insecureSkipVerify"]},
+        "authorization": {"credentials": base64.b64decode(token).decode()},
+        "static_configs": [{"targets": [server.url.partition("//")[2]]}],
+    }
+
+
 def grant(lab):
     """The shipped permissions, for the service account that they name."""
     lab.apply("daemonset.yaml")
+    add_account(lab)
+    lab.apply("deploy/monitoring/rbac.yaml")
+
+
+def add_account(lab):
     lab.add({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "monitoring"}})
     lab.kubectl("create", "serviceaccount", "prometheus-k8s", "-n", "monitoring")
-    lab.apply("deploy/monitoring/rbac.yaml")
 
 
 def panel_queries(node):

@@ -30,7 +30,9 @@ def test_the_generated_files_are_current():
     assert not stale, "change the chart, and run `make manifests`"
 
 
-@pytest.mark.parametrize("components", [(), ("scheduler",), ("secure",), ("scheduler", "secure")], ids="+".join)
+@pytest.mark.parametrize(
+    "components", [(), ("scheduler",), ("secure",), ("scheduler", "route", "secure")], ids="+".join
+)
 def test_kustomize_builds_what_the_chart_renders(components, tmp_path):
     def comparable(objects):
         for each in objects.values():
@@ -45,7 +47,8 @@ def test_kustomize_builds_what_the_chart_renders(components, tmp_path):
     built = installs.kustomize(installs.copy_manifests(tmp_path, *components))
     del built["Namespace/nodetopo"]
     switches = {"scheduler": {"enabled": "scheduler" in components}, "tls": {"enabled": "secure" in components}}
-    assert comparable(built) == comparable(render("--kube-version=1.34.3", **switches))
+    served = ["--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"] * ("route" in components)
+    assert comparable(built) == comparable(render("--kube-version=1.34.3", *served, **switches))
 
 
 def test_applying_the_manifests_over_those_of_version_0_1_renames_nothing_and_keeps_the_selectors(tmp_path):
@@ -55,7 +58,6 @@ def test_applying_the_manifests_over_those_of_version_0_1_renames_nothing_and_ke
         "aggregator": "ServiceAccount ClusterRole ClusterRoleBinding NetworkPolicy Service Deployment",
         "agent-own-node": "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding",
         "viewer": "ServiceAccount ClusterRole ClusterRoleBinding",
-        "auth-delegator": "ClusterRoleBinding",
     }
     assert {f"{kind}/nodetopo-{name}" for name, listed in kinds.items() for kind in listed.split()} <= built.keys()
     for kind, component in (("DaemonSet", "agent"), ("Deployment", "aggregator")):
@@ -70,10 +72,16 @@ def test_the_image_in_daemonset_yaml_is_the_extenders_too(tmp_path):
     assert [each["image"] for each in containers] == ["registry.k8s.io/kube-scheduler:v1.34.3", "mine:7"]
 
 
-@pytest.mark.parametrize("cluster", ["v1.33.5-eks-113cf36", "v1.33.5-gke.1201000", "v1.33.5+k3s1"])
-def test_the_kube_scheduler_follows_the_clusters_version(cluster):
+@pytest.mark.parametrize(
+    ("cluster", "tag"),
+    [
+        *((f"v1.33.5{suffix}", "v1.33.5") for suffix in ("-eks-113cf36", "-gke.1201000", "+k3s1", "+rke2r1")),
+        *((version, "v1.34.0") for version in ("1.34", "v1.34", "1.34-gke.1.2.3", "v1.34.0-rc.1")),
+    ],
+)
+def test_the_kube_scheduler_follows_the_clusters_version(cluster, tag):
     scheduler, _ = pod_specs(render(f"--kube-version={cluster}", scheduler=ON))["scheduler"]["containers"]
-    assert scheduler["image"] == "registry.k8s.io/kube-scheduler:v1.33.5"
+    assert scheduler["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
 
 
 def test_the_image_and_placement_reach_every_pod():
@@ -133,7 +141,12 @@ def test_the_network_policies_let_through_what_the_programs_need_on_any_ports():
 )
 def test_the_device_plugins_are_mounted_apart_only_from_another_root(root, mounted):
     spec = pod_specs(render(kubelet={"rootDir": root}))["agent"]
-    assert [each["hostPath"]["path"] for each in spec["volumes"] if "hostPath" in each] == [root, "/sys", *mounted]
+    assert [each["hostPath"]["path"] for each in spec["volumes"] if "hostPath" in each] == [
+        root,
+        f"{root.rstrip('/')}/pki",
+        "/sys",
+        *mounted,
+    ]
     (container,) = spec["containers"]
     mounts = [each["mountPath"] for each in container["volumeMounts"] if each["name"] == "device-plugins"]
     flag = build_parser("agent").parse_args(container["args"][1:]).device_plugins_dir
@@ -147,6 +160,10 @@ def test_on_openshift_only_the_agent_has_a_fixed_user_and_its_constraints_allow_
     assert allowed["users"] == [f"system:serviceaccount:ours:{specs['agent']['serviceAccountName']}"]
     assert {kind for volume in specs["agent"]["volumes"] for kind in volume} - {"name"} <= set(allowed["volumes"])
     assert not allowed["allowPrivilegedContainer"]
+    assert (
+        "--kubelet-ca-configmap=openshift-config-managed/kubelet-serving-ca" in specs["agent"]["containers"][0]["args"]
+    )
+    assert objects["Role/numa-nodetopo-agent"]["metadata"]["namespace"] == "openshift-config-managed"
 
 
 @pytest.mark.parametrize("issuer", [{}, {"kind": "ClusterIssuer", "name": "ours"}])
@@ -169,7 +186,10 @@ def test_cert_manager_makes_the_mounted_secrets_for_the_names_that_prometheus_ve
 def test_the_agent_can_stand_alone():
     off = {"enabled": False}
     objects = render(crd={"install": False}, aggregator=off, admissionPolicy=off, networkPolicies=off)
-    assert objects.keys() == installs.by_name((ROOT / "daemonset.yaml").read_text()).keys() - {"Namespace/nodetopo"}
+    plain = installs.by_name(
+        "---\n".join((ROOT / name).read_text() for name in ("daemonset.yaml", "deploy/viewer.yaml"))
+    )
+    assert objects.keys() == plain.keys() - {"Namespace/nodetopo"}
 
 
 @pytest.mark.parametrize(
@@ -182,6 +202,8 @@ def test_the_agent_can_stand_alone():
         ({"aggregator": {"port": 443}}, "/aggregator/port"),
         ({"kubelet": {"rootDir": "var/lib/k0s"}}, "/kubelet/rootDir"),
         ({"agent": {"podLabels": {"app.kubernetes.io/name": "x"}}}, "app.kubernetes.io/name"),
+        ({"auth": "off"}, "/auth"),
+        ({"kubelet": {"secretFiles": ["../shadow"]}}, "/kubelet/secretFiles"),
         ({"tls": {"certManager": ON}}, "needs tls.enabled"),
     ],
 )

@@ -37,8 +37,8 @@ def test_a_release_of_another_name_is_found_upgraded_and_uninstalled_and_leaves_
     agent = becomes_ready(run_workload(node, daemon_set, "--usage-interval=200ms", port=9001, bound=True))
     installs.sees_usage(run_workload(node, deployment, "--usage-interval=1s", port=9002, bound=True), node)
     installs.becomes_confined(lab, agent)
-    proxy = "/api/v1/namespaces/platform/services/numa-nodetopo-aggregator:http/proxy"
-    until(lambda: lab.get(f"{proxy}/api/v1/cluster"), "the Service's endpoints")
+    proxy = "/api/v1/namespaces/platform/services/https:numa-nodetopo-aggregator:http/proxy"
+    until(lambda: lab.http.get(f"{lab.url}{proxy}/readyz").ok, "the Service's endpoints")
     top = [sys.executable, "-m", "nodetopo", "top", "zones", "-o", "json", f"--kubeconfig={lab.kubeconfig}"]
     assert json.loads(subprocess.check_output(top))["items"][0]["idleCpus"] == 1.75  # only an aggregator knows usage
 

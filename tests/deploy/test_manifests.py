@@ -1,6 +1,5 @@
 """The plain manifests, applied to the real API server, and their workloads run with nothing but their own tokens."""
 
-import pytest
 import yaml
 
 from nodetopo import __version__
@@ -9,6 +8,7 @@ from tests.deploy.installs import refusal, sees_usage, workload
 from tests.lab.api import TOPOLOGIES
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
+from tests.lab.waiting import until
 from tests.lab.workloads import run_scheduler, run_workload
 from tests.node.observing import becomes_exact, becomes_ready, metric
 
@@ -26,7 +26,10 @@ def test_the_agent_has_no_privileges():
     assert all(mount["readOnly"] for mount in container["volumeMounts"])
     hidden = {mount["mountPath"] for mount in container["volumeMounts"] if mount["name"] == "nothing"}
     assert hidden == {"/host/kubelet/pods", "/host/kubelet/plugins", "/host/sys/fs"}  # where writable mounts are
-    assert {volume["hostPath"]["type"] for volume in spec["volumes"] if "hostPath" in volume} == {"Directory"}
+    assert {volume["hostPath"]["type"] for volume in spec["volumes"] if "hostPath" in volume} == {
+        "Directory",
+        "DirectoryOrCreate",
+    }
     assert spec.keys().isdisjoint({"hostNetwork", "hostPID", "hostIPC"})
 
 
@@ -57,6 +60,11 @@ def test_under_an_overlays_namespace_and_prefix_each_agent_is_kept_to_its_node(l
     agent = becomes_ready(run_workload(node, workloads[0], "--usage-interval=200ms", port=8080, bound=True))
     sees_usage(run_workload(node, workloads[1], "--usage-interval=1s"), node)
 
+    secret = "/api/v1/namespaces/platform-numa/secrets/our-nodetopo-scraper"
+    until(lambda: lab.get(secret).get("data"), "Prometheus' token in the renamed Secret")
+    viewer = "/api/v1/namespaces/platform-numa/serviceaccounts/our-nodetopo-viewer/token"
+    until(lambda: "only for the audience" in refusal(lab, "admin", "POST", viewer, {"spec": {}}), "the tokens' policy")
+
     installs.becomes_confined(lab, agent)
     lab.create(TOPOLOGIES, installs.topology("other"))
     own, unbound = installs.token_of(agent), lab.service_account_token("platform-numa", "our-nodetopo-agent")
@@ -69,7 +77,6 @@ def test_under_an_overlays_namespace_and_prefix_each_agent_is_kept_to_its_node(l
     becomes_exact(node)
 
 
-@pytest.mark.filterwarnings("ignore::urllib3.exceptions.InsecureRequestWarning")
 def test_with_tls_in_another_namespace_the_scheduler_places_pods_and_its_other_replica_takes_over(lab, tmp_path):
     installs.copy_manifests(tmp_path / "base", "scheduler", "secure")
     (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump({"resources": ["base"], "namespace": "numa"}))
@@ -80,7 +87,9 @@ def test_with_tls_in_another_namespace_the_scheduler_places_pods_and_its_other_r
     agent = run_workload(node, workload(lab, "nodetopo-agent", "numa"), "--usage-interval=200ms", port=8080, bound=True)
     aggregator = run_workload(node, workload(lab, "nodetopo-aggregator", "numa"), "--usage-interval=1s")
     for server, path in ((agent, "/api/v1/node"), (aggregator, "/api/v1/nodes")):
-        assert becomes_ready(installs.over_tls(server, cert)).get(path).status_code == 401
+        server.http.verify = str(cert)
+        del server.http.headers["Authorization"]
+        assert becomes_ready(server).get(path).status_code == 401
     token = lab.kubectl("create", "token", "nodetopo-viewer", "-n", "numa", "--audience", "nodetopo").strip()
     aggregator.http.headers["Authorization"] = f"Bearer {token}"
     sees_usage(aggregator, node)

@@ -3,6 +3,7 @@
 import math
 import re
 
+import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -98,7 +99,9 @@ def assert_documented(server, heading, always=frozenset()):
 
 def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     grant(lab)
-    prometheus = Prometheus(lab)  # early, as it looks for targets only every five seconds
+    prometheus = Prometheus(
+        lab, SCRAPE_CONFIG.replace("scheme: https", "scheme: http")
+    )  # early, as it looks for targets only every five seconds
     node = lab.add_node("n0", topologyManagerPolicy="restricted")
     node.add_devices("example.com/gpu", {"a": [0], "b": [1]})
     agent = node.start_agent("--usage-interval=1s")
@@ -177,20 +180,18 @@ def test_prometheus_scrapes_every_server_and_every_query_and_alert_works(lab):
     assert [rule["health"] for group in groups for rule in group["rules"]] == ["ok"] * 2 * len(RULES)
 
 
-def test_the_lines_for_tls_and_tokens_work_once_enabled(lab, tmp_path):
+@pytest.mark.parametrize("verifying", [False, True], ids=["self-signed", "given"])
+def test_the_scrape_configuration_reads_servers_that_check_tokens(lab, verifying):
     grant(lab)
-    (token := tmp_path / "token").write_text(
-        lab.kubectl("create", "token", "prometheus-k8s", "-n", "monitoring", "--audience", "nodetopo")
-    )
-    config = re.sub(r"# (scheme:|authorization:|  credentials_file:|tls_config:)", r"\1", SCRAPE_CONFIG)
-    config = config.replace("/var/run/secrets/nodetopo/token", str(token)).replace(
-        "/etc/nodetopo/ca.crt", str(lab.cert)
-    )
-    prometheus = Prometheus(lab, re.sub(r"server_name: [-.\w]+", "server_name: localhost", config))
+    config = SCRAPE_CONFIG
+    if verifying:
+        config = config.replace("# tls_config:", "tls_config:").replace("/etc/nodetopo/ca.crt", str(lab.cert))
+        config = re.sub(r"server_name: [-.\w]+", "server_name: localhost", config)
+    prometheus = Prometheus(lab, config)
     node = lab.add_node("n0")
-    node.start_agent("--auth=kubernetes", f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}")
+    node.start_agent(*[f"--tls-cert-file={lab.cert}", f"--tls-private-key-file={lab.key}"] * verifying, secure=True)
     installing.agent_pod(node)
-    aggregator = installing.start_aggregator(lab, "--auth=kubernetes", tls=True, address=node.ip)
+    aggregator = installing.start_aggregator(lab, tls=True, address=node.ip)
     node.run(installing.stand_in("aggregator", "aggregator", installing.port_of(aggregator)))
     assert aggregator.get("/metrics").status_code == 401
     prometheus.server.until(lambda: [value for _, value in prometheus.query("up")] == [1, 1], "both targets")

@@ -13,6 +13,8 @@ crd:
 kubelet:
   rootDir: /var/lib/kubelet # its --root-dir
   devicePluginsDir: /var/lib/kubelet/device-plugins # --root-dir does not move this one
+  secretFiles: [] # files in rootDir to hide from the agent, such as [kubeconfig] on kops. Each must exist on every node
+  caConfigMap: "" # NAMESPACE/NAME of the CA of the kubelets' serving certificates, where that is not the cluster's
 
 agent:
   port: 8080
@@ -49,6 +51,7 @@ aggregator:
 scheduler:
   enabled: false
   name: nodetopo
+  route: true # send new pods that could be pinned to it. A cluster without MutatingAdmissionPolicy only warns of them
   replicas: 2
   image:
     repository: registry.k8s.io/kube-scheduler
@@ -69,7 +72,10 @@ scheduler:
   podLabels: {}
   podAnnotations: {}
 
-# HTTPS and token checks on the agents and the aggregator; see docs/security.md.
+# The agents and the aggregator require TLS and a token; see docs/security.md. With `none` they are open to every pod.
+auth: kubernetes
+
+# Certificates of your own. Without them, each pod signs one for itself.
 tls:
   enabled: false
   # Secrets with tls.crt, tls.key and ca.crt. Default: the workload's name and -tls.
@@ -79,7 +85,7 @@ tls:
     enabled: false # cert-manager makes those Secrets
     issuerRef: {} # such as {kind: ClusterIssuer, name: ours}. Default: a CA of the release's own
 
-# Keeps each agent to its own node's object.
+# Keeps each agent to its own node's object, and the viewer's and the scraper's tokens to nodetopo.
 admissionPolicy:
   enabled: true
 
@@ -94,7 +100,7 @@ monitoring:
   prometheus:
     namespace: monitoring
     serviceAccount: prometheus-k8s
-  tokenSecret: nodetopo-scrape-token # with TLS: its key `token` is Prometheus' token for the audience nodetopo
+  tokenSecret: "" # with tls.enabled, a Secret of yours whose key `token` replaces the one that nodetopo renews
 
 # SecurityContextConstraints for the agent, and no fixed user for the rest.
 openshift:

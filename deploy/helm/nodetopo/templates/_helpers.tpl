@@ -139,16 +139,15 @@ securityContext:
     drop: [ALL]
 {{- end }}
 
-{{/* The probes of one of our servers, from (list SERVES-TLS SECONDS-BETWEEN-READINESS-PROBES). */}}
+{{/* The probes of one of our servers, from the seconds between readiness probes. They work with and without TLS. */}}
 {{- define "nodetopo.probes" -}}
-{{- $scheme := first . | ternary ", scheme: HTTPS" "" -}}
 livenessProbe:
-  httpGet: {path: /healthz, port: http{{ $scheme }}}
+  httpGet: {path: /healthz, port: http}
   initialDelaySeconds: 10
   periodSeconds: 20
   timeoutSeconds: 5
 readinessProbe:
-  httpGet: {path: /readyz, port: http{{ $scheme }}}
-  periodSeconds: {{ last . }}
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: {{ . }}
   timeoutSeconds: 5
 {{- end }}

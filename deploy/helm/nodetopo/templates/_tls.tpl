@@ -12,20 +12,46 @@
 {{- end }}
 {{- end }}
 
+{{/* Not empty if a server checks tokens, from (list ROOT COMPONENT). `helm upgrade --reuse-values` may lack `auth`. */}}
+{{- define "nodetopo.checksTokens" -}}
+{{- $values := (first .).Values -}}
+{{- $flags := (get $values (last .)).extraArgs | default list | join " " -}}
+{{- if not (or (eq (toString $values.auth) "none") (regexMatch "-auth[= ]none" $flags)) }}yes{{ end -}}
+{{- end }}
+
+{{/* A server's further flags, as a YAML list. */}}
 {{- define "nodetopo.servingArgs" -}}
+{{- if eq (toString .Values.auth) "none" }}
+- --auth=none
+{{- end }}
+{{- if .Values.tls.enabled }}
 - --tls-cert-file=/tls/tls.crt
 - --tls-private-key-file=/tls/tls.key
-- --auth=kubernetes
+{{- end }}
 {{- end }}
 
 {{- define "nodetopo.agentClientArgs" -}}
-- --agent-ca-file=/tls/ca.crt
 - --agent-token-file=/agent-token/token
+{{- if .Values.tls.enabled }}
+- --agent-ca-file=/tls/ca.crt
+{{- end }}
 {{- end }}
 
 {{- define "nodetopo.agentClientMounts" -}}
-- {name: tls, mountPath: /tls, readOnly: true}
 - {name: agent-token, mountPath: /agent-token, readOnly: true}
+{{- if .Values.tls.enabled }}
+- {name: tls, mountPath: /tls, readOnly: true}
+{{- end }}
+{{- end }}
+
+{{- define "nodetopo.reviewRules" -}}
+# To check its callers' tokens.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
 {{- end }}
 
 {{- define "nodetopo.agentTokenVolume" -}}

@@ -39,4 +39,39 @@ metadata:
 spec:
   policyName: {{ $account }}-own-node
   validationActions: [Deny]
+---
+{{- $prefix := include "nodetopo.prefix" . }}
+# Whoever may ask for these accounts' tokens must not get one that the API server accepts, or that outlasts their role.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $prefix }}-tokens
+  labels:
+    {{- include "nodetopo.labels" (list . "viewer") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [serviceaccounts/token]
+        resourceNames: [{{ $prefix }}-viewer, {{ $prefix }}-scraper]
+  validations:
+    - expression: object.spec.?audiences.orValue([]) == ["nodetopo"]
+      message: this account's tokens are only for the audience nodetopo
+      reason: Forbidden
+    - expression: object.spec.?expirationSeconds.orValue(0) <= 86400
+      message: this account's tokens last for at most 24 hours
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $prefix }}-tokens
+  labels:
+    {{- include "nodetopo.labels" (list . "viewer") | nindent 4 }}
+spec:
+  policyName: {{ $prefix }}-tokens
+  validationActions: [Deny]
 {{- end }}

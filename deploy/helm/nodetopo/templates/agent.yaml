@@ -1,6 +1,8 @@
 {{- $agent := list . "agent" }}
 {{- $name := print (include "nodetopo.prefix" .) "-agent" }}
 {{- $kubelet := .Values.kubelet }}
+{{- $authority := $kubelet.caConfigMap | default (.Values.openshift.enabled | ternary "openshift-config-managed/kubelet-serving-ca" "") }}
+{{- $secretFiles := concat ($kubelet.secretFiles | default list) (.Values.openshift.enabled | ternary (list "config.json") list) | uniq }}
 {{- $pluginsApart := ne (clean $kubelet.devicePluginsDir) (clean (print $kubelet.rootDir "/device-plugins")) -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -31,8 +33,31 @@ rules:
     {{- else }}
     verbs: [list, watch, create, patch]
     {{- end }}
+  {{- include "nodetopo.reviewRules" . | nindent 2 }}
 ---
 {{ include "nodetopo.binding" (list . "agent" $name $name) }}
+{{- with $authority }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ dir . | toYaml }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ base . | toYaml }}]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ dir . | toYaml }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ include "nodetopo.namespace" $ }}}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
@@ -63,6 +88,37 @@ spec:
         seLinuxOptions:
           type: spc_t # container_t may not use the kubelet's socket
         {{- end }}
+      initContainers:
+        # The agent verifies a self-signed kubelet by pki/kubelet.crt, but as root it could read the keys beside that.
+        # This sidecar is not root, so it can read only the certificate, and keeps a copy of it current.
+        - name: kubelet-certificate
+          {{- include "nodetopo.ownImage" . | nindent 10 }}
+          restartPolicy: Always
+          command:
+            - sh
+            - -c
+            - |
+              trap exit TERM
+              while true; do
+                cat "$0/kubelet.crt" >"$1/new" 2>/dev/null && mv "$1/new" "$1/kubelet.crt"
+                sleep 30 & wait
+              done
+            - /host/pki
+            - /copy
+          resources:
+            requests: {cpu: 1m, memory: 4Mi}
+            limits: {memory: 32Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: pki, mountPath: /host/pki, readOnly: true}
+            - {name: kubelet-certificate, mountPath: /copy}
       containers:
         - name: agent
           {{- include "nodetopo.ownImage" . | nindent 10 }}
@@ -74,8 +130,11 @@ spec:
             {{- if $pluginsApart }}
             - --device-plugins-dir=/host/device-plugins
             {{- end }}
-            {{- if .Values.tls.enabled }}
-            {{- include "nodetopo.servingArgs" . | nindent 12 }}
+            {{- with $authority }}
+            - --kubelet-ca-configmap={{ . }}
+            {{- end }}
+            {{- with include "nodetopo.servingArgs" . | trim }}
+            {{- . | nindent 12 }}
             {{- end }}
             {{- with .Values.agent.extraArgs }}
             {{- toYaml . | nindent 12 }}
@@ -92,7 +151,7 @@ spec:
           ports:
             - name: http
               containerPort: {{ .Values.agent.port }}
-          {{- include "nodetopo.probes" (list .Values.tls.enabled 10) | nindent 10 }}
+          {{- include "nodetopo.probes" 10 | nindent 10 }}
           {{- include "nodetopo.confinement" .Values.agent | nindent 10 }}
           volumeMounts:
             # Directories, never files: the kubelet replaces its socket and checkpoints, and a file's mount goes stale.
@@ -103,6 +162,14 @@ spec:
             - name: nothing
               mountPath: /host/kubelet/pods # hides every pod's secrets and volumes
               readOnly: true
+            - name: kubelet-certificate
+              mountPath: /host/kubelet/pki # hides the kubelet's private keys
+              readOnly: true
+            {{- range $secretFiles }}
+            - name: no-file
+              mountPath: {{ print "/host/kubelet/" . | toYaml }}
+              readOnly: true
+            {{- end }}
             # readOnly does not reach the mounts beneath a directory, so those are hidden too.
             - name: nothing
               mountPath: /host/kubelet/plugins # the volumes that CSI drivers stage, and their sockets
@@ -127,6 +194,18 @@ spec:
             type: Directory
         - name: nothing
           emptyDir: {}
+        - name: pki
+          hostPath:
+            path: {{ print $kubelet.rootDir "/pki" | clean | toYaml }}
+            type: DirectoryOrCreate # k3s has none, and only a directory that exists can be hidden
+        - name: kubelet-certificate
+          emptyDir: {}
+        {{- if $secretFiles }}
+        - name: no-file
+          hostPath:
+            path: /dev/null
+            type: CharDevice
+        {{- end }}
         - name: sys
           hostPath:
             path: /sys

@@ -47,9 +47,10 @@ rules:
   - apiGroups: [atlassian.com]
     resources: [nodegroups]
     verbs: [list, watch]
-  # The reports of agents that check tokens.
+  # The agents' reports.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]
+  {{- include "nodetopo.reviewRules" . | nindent 2 }}
 ---
 {{ include "nodetopo.binding" (list . "aggregator" $name $name) }}
 ---
@@ -70,7 +71,7 @@ kind: Deployment
 metadata:
   {{- include "nodetopo.metadata" $aggregator | nindent 2 }}
 spec:
-  replicas: {{ .Values.aggregator.replicas }} # it only reads and keeps no state, so they need no leader
+  replicas: {{ .Values.aggregator.replicas }} # they keep no state, so they need no leader
   selector:
     matchLabels:
       {{- include "nodetopo.selector" "aggregator" | nindent 6 }}
@@ -86,27 +87,30 @@ spec:
           args:
             - aggregator
             - --port={{ .Values.aggregator.port }}
-            {{- if .Values.tls.enabled }}
-            {{- include "nodetopo.servingArgs" . | nindent 12 }}
+            - --scrape-token-secret=$(SCRAPE_TOKEN_SECRET)
             {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
+            {{- with include "nodetopo.servingArgs" . | trim }}
+            {{- . | nindent 12 }}
             {{- end }}
             {{- with .Values.aggregator.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          env:
+            - {name: SCRAPE_TOKEN_SECRET, value: {{ include "nodetopo.prefix" . }}-scraper}
           ports:
             - name: http
               containerPort: {{ .Values.aggregator.port }}
-          {{- include "nodetopo.probes" (list .Values.tls.enabled 5) | nindent 10 }}
+          {{- include "nodetopo.probes" 5 | nindent 10 }}
           {{- include "nodetopo.confinement" .Values.aggregator | nindent 10 }}
-          {{- if .Values.tls.enabled }}
           volumeMounts:
             {{- include "nodetopo.agentClientMounts" . | nindent 12 }}
       volumes:
+        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
+        {{- if .Values.tls.enabled }}
         - name: tls
           secret:
             secretName: {{ include "nodetopo.tlsSecret" $aggregator }}
-        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
-          {{- end }}
+        {{- end }}
 ---
 {{ include "nodetopo.disruptionBudget" $aggregator }}
 {{- end }}

@@ -1,15 +1,13 @@
-{{- if .Values.tls.enabled }}
 {{- $prefix := include "nodetopo.prefix" . }}
-{{- $namespace := include "nodetopo.namespace" . }}
 {{- $viewer := print $prefix "-viewer" -}}
-# For people whose kubeconfig has no token: kubectl create token {{ $viewer }} -n {{ .Release.Namespace }} --audience nodetopo
+# The commands ask for this account's tokens, and show those to the aggregator in place of their user's own.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "nodetopo.metadata" (list . "viewer") | nindent 2 }}
 automountServiceAccountToken: false
 ---
-# Bind this to the people who may use the commands and the web page.
+# Bind this to the people who may use the commands and the web page. They then see every namespace's pods.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -17,16 +15,17 @@ metadata:
 rules:
   - nonResourceURLs: [/nodetopo]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [serviceaccounts/token]
+    resourceNames: [{{ $viewer }}]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [services/proxy]
+    resourceNames: ["https:{{ $prefix }}-aggregator:http", "http:{{ $prefix }}-aggregator:http"]
+    verbs: [get, create]
   # To find an aggregator of another name or namespace.
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
 ---
 {{ include "nodetopo.binding" (list . "viewer" $viewer $viewer) }}
----
-# Both servers ask the API server about their callers.
-{{ include "nodetopo.binding" (list . "agent" (print $prefix "-auth-delegator") "system:auth-delegator") }}
-  {{- if .Values.aggregator.enabled }}
-  - {kind: ServiceAccount, name: {{ $prefix }}-aggregator, namespace: {{ $namespace }}}
-  {{- end }}
-{{- end }}

@@ -17,13 +17,20 @@ spec:
 - port: http
   # The series' own namespace, pod and container labels name the workload, not the target.
   honorLabels: true
-  {{- if $root.Values.tls.enabled }}
+  {{- $tls := $root.Values.tls.enabled }}
+  {{- if $tls }}
   scheme: https
   tlsConfig:
     ca: {secret: {name: {{ include "nodetopo.tlsSecret" . }}, key: ca.crt}}
     serverName: {{ include "nodetopo.serverName" . }}
+  {{- else if include "nodetopo.checksTokens" . }}
+  scheme: https
+  # Each pod signs its own certificate. So the token is one that opens only nodetopo's metrics, for some hours.
+  tlsConfig: {insecureSkipVerify: true}
+  {{- end }}
+  {{- if include "nodetopo.checksTokens" . }}
   authorization:
-    credentials: {name: {{ $root.Values.monitoring.tokenSecret }}, key: token}
+    credentials: {name: {{ and $tls $root.Values.monitoring.tokenSecret | default (print (include "nodetopo.prefix" $root) "-scraper") }}, key: token}
   {{- end }}
 {{- end }}
 

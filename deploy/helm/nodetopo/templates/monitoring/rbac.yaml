@@ -24,7 +24,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $prefix }}-d
 subjects:
   - {{ $subject }}
 ---
-# Only --auth=kubernetes asks for this.
+# For a Prometheus that scrapes with its own account's token, and not with the monitors' Secret.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

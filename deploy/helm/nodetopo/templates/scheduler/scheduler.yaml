@@ -25,7 +25,8 @@ extenders:
 {{- $values := .Values.scheduler }}
 {{- $config := include "nodetopo.schedulerConfig" . }}
 {{- /* Without a vendor's suffix, as in v1.34.1-eks-113cf36, which the official image lacks. */}}
-{{- $clusterVersion := print "v" (regexFind "[0-9]+[.][0-9]+[.][0-9]+" .Capabilities.KubeVersion.Version) -}}
+{{- $version := regexFind "[0-9]+([.][0-9]+){1,2}" .Capabilities.KubeVersion.Version | semver }}
+{{- $clusterVersion := printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -88,9 +89,7 @@ spec:
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port={{ $values.extender.port }}
             - --leader-lease=$(POD_NAMESPACE)/{{ include "nodetopo.prefix" . }}-scheduler
-            {{- if .Values.tls.enabled }}
             {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
-            {{- end }}
             {{- with $values.extender.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -102,22 +101,20 @@ spec:
           ports:
             - name: http
               containerPort: {{ $values.extender.port }}
-          {{- include "nodetopo.probes" (list false 5) | nindent 10 }}
+          {{- include "nodetopo.probes" 5 | nindent 10 }}
           {{- include "nodetopo.confinement" $values.extender | nindent 10 }}
-          {{- if .Values.tls.enabled }}
           volumeMounts:
             {{- include "nodetopo.agentClientMounts" . | nindent 12 }}
-          {{- end }}
       volumes:
         - name: config
           configMap:
             name: {{ include "nodetopo.prefix" . }}-scheduler
+        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
         {{- if .Values.tls.enabled }}
         - name: tls
           secret:
             secretName: {{ include "nodetopo.tlsSecret" (list . "agent") }}
             items: [{key: ca.crt, path: ca.crt}]
-        {{- include "nodetopo.agentTokenVolume" . | nindent 8 }}
         {{- end }}
 ---
 {{ include "nodetopo.disruptionBudget" $scheduler }}
