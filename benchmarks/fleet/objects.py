@@ -61,7 +61,7 @@ def node(index: int) -> dict:
         "capacity": amounts,
         "allocatable": amounts,
         "conditions": [{"type": kind, "status": value, "lastHeartbeatTime": TIME} for kind, value in kinds.items()],
-        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "addresses": [{"type": "InternalIP", "address": f"127.1.{index // 250}.{index % 250 + 1}"}],
         "images": [{"names": [f"example.com/image@sha256:{each:064}"], "sizeBytes": GI} for each in range(25)],
     }
     metadata = {"name": name, "uid": uid(name), "labels": labels, "managedFields": [_managed("kubelet", status)]}
@@ -166,7 +166,7 @@ def resource_claim(index: int, number: int) -> dict:
     }
 
 
-def agents_view(index: int, *, dra: bool = False) -> tuple[bytes, bytes]:
+def agents_view(index: int, *, dra: bool = False, certificate: str = "") -> tuple[bytes, bytes]:
     """The node's topology object and its agent's report, both from the agent's own code."""
     pods = [decode_pod(pod(index, slot)) for slot in range(PODS_PER_NODE)]
     inventory = _inventory()
@@ -181,7 +181,7 @@ def agents_view(index: int, *, dra: bool = False) -> tuple[bytes, bytes]:
     containers = (ContainerUsage("app", used, used, 1234.5), ContainerUsage("proxy", used, used, 1234.5))
     samples = (PodUsage(each.uid, each.namespace, each.name, used, used, 1234.5, containers) for each in pods)
     report = build_report(snapshot, time.time(), Usage(0.125, used, tuple(samples)))
-    manifest = nrt.manifest(nrt.render(snapshot))
+    manifest = nrt.manifest(nrt.render(snapshot, certificate=certificate))
     manifest["metadata"] |= {"uid": uid(f"topology-{index}"), "managedFields": [{"manager": "nodetopo", "time": TIME}]}
     return encode(manifest), encode(report).replace(b"%", b"%%").replace(b'"sampledAt":0.125', b'"sampledAt":%f')
 

@@ -3,19 +3,24 @@
 import asyncio
 import sys
 import time
+from collections import Counter, defaultdict
 
 from aiohttp import web
 
 from benchmarks.fleet import objects
 from benchmarks.fleet.objects import PODS_PER_NODE, encode
+from nodetopo.cluster.agents.fetching import allow_many_connections
+from nodetopo.serving.options import ServerOptions
+from nodetopo.serving.tls import server_tls
 from tests.model.placement import objects as rules
 
+AGENT_PORTS = {"http": 8080, "https": 8443}
 _EXPIRED = b'{"type":"ERROR","object":{"code":410,"message":"too old resource version"}}\n'
 
 
 class Replay:
-    def __init__(self, nodes: int, *, dra: bool = False) -> None:
-        views = [objects.agents_view(index, dra=dra) for index in range(nodes)]
+    def __init__(self, nodes: int, *, dra: bool = False, certificate: str = "") -> None:
+        views = [objects.agents_view(index, dra=dra, certificate=certificate) for index in range(nodes)]
         places = [(index, slot) for slot in range(PODS_PER_NODE) for index in range(nodes)]
         self.reports = {objects.node_name(index): report for index, (_, report) in enumerate(views)}
         self.lists = {
@@ -41,6 +46,7 @@ class Replay:
             self.lists["resourceslices"] = [encode(objects.resource_slice(index)) for index in range(nodes)]
             self.lists["resourceclaims"] = [encode(objects.resource_claim(*each)) for each in held]
         self.nodes, self.reads = nodes, 0
+        self.read = defaultdict(Counter)  # by scheme and node
         self.watches: dict[str, web.StreamResponse] = {}
         self.churn: list[bytes] = []
 
@@ -62,10 +68,12 @@ class Replay:
 
     async def agent(self, request: web.Request) -> web.Response:
         self.reads += 1
+        self.read[request.scheme][request.match_info["name"]] += 1
         return web.Response(body=self.reports[request.match_info["name"]] % time.time())
 
     async def status(self, _: web.Request) -> web.Response:
-        return web.json_response({"watches": len(self.watches), "kinds": len(self.lists), "reads": self.reads})
+        told = {"watches": len(self.watches), "kinds": len(self.lists), "reads": self.reads}
+        return web.json_response(told | {scheme: [len(each), each.total()] for scheme, each in self.read.items()})
 
     async def expire(self, _: web.Request) -> web.Response:
         ending, self.watches = self.watches, {}
@@ -98,8 +106,10 @@ class Replay:
         return web.Response()
 
 
-async def main(nodes: int, *, dra: bool) -> None:
-    replay, app = Replay(nodes, dra=dra), web.Application()
+async def main(nodes: int, *, dra: bool, tls: bool) -> None:
+    """With `tls`, each agent also answers at its node's address on AGENT_PORTS. That is for the lab's namespaces."""
+    context, digest = server_tls(ServerOptions(auth="kubernetes")) if tls else (None, "")
+    replay, app = Replay(nodes, dra=dra, certificate=digest), web.Application()
     app.router.add_get("/agents/{name}/api/v1/node", replay.agent)
     app.router.add_get("/api{path:.*}", replay.api)
     for control in (replay.status, replay.expire, replay.prepare, replay.play, replay.add_marker):
@@ -107,9 +117,14 @@ async def main(nodes: int, *, dra: bool) -> None:
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
-    print(runner.addresses[0][1], flush=True)
+    port = runner.addresses[0][1]
+    if tls:
+        allow_many_connections()
+        await web.TCPSite(runner, "0.0.0.0", AGENT_PORTS["http"], backlog=1024).start()
+        await web.TCPSite(runner, "0.0.0.0", AGENT_PORTS["https"], backlog=1024, ssl_context=context).start()
+    print(port, flush=True)
     await asyncio.to_thread(sys.stdin.read)  # until the benchmark ends, however it does
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]), dra="dra" in sys.argv[2:]))
+    asyncio.run(main(int(sys.argv[1]), dra="dra" in sys.argv[2:], tls="tls" in sys.argv[2:]))
