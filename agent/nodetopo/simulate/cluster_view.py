@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from nodetopo.kube.api import NODES, PODS, Api
 from nodetopo.kube.watch import Watch
-from nodetopo.simulate.machine import RUN
+from nodetopo.model.machines.machine import RUN
 from nodetopo.simulate.objects import SeenNode, SeenPod, Undecoded, see_node, see_pod
 
 T = TypeVar("T")

@@ -11,10 +11,10 @@ from nodetopo.kube.api import RESOURCE_CLAIMS, Api, ApiError
 from nodetopo.model.base.value import Value
 from nodetopo.model.dra.claims import ClaimJson, to_claim
 from nodetopo.model.dra.slices import STANDARD_ZONE
+from nodetopo.model.machines.machine import RUN, Machine
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.topology.inventory import Claim, Holding
 from nodetopo.simulate.kubelet import KubeletState
-from nodetopo.simulate.machine import RUN, Machine
 from nodetopo.simulate.objects import SeenPod
 
 

@@ -6,10 +6,10 @@ from typing import Any
 from nodetopo import __version__
 from nodetopo.kube.times import micro_timestamp, timestamp
 from nodetopo.model.base.quantity import Amounts, format_quantity
+from nodetopo.model.machines.machine import RUN, SIMULATED, Machine
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import FAILED, RUNNING
 from nodetopo.simulate.kubelet import Life
-from nodetopo.simulate.machine import RUN, SIMULATED, Machine
 
 LEASE_NAMESPACE = "kube-node-lease"
 

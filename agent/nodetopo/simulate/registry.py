@@ -19,10 +19,10 @@ from nodetopo.kube.api import LEASES, NODES, RESOURCE_SLICES, TOPOLOGIES, Api, A
 from nodetopo.kube.backoff import Backoff
 from nodetopo.kube.watch import Store, Watch
 from nodetopo.model.base.errors import InputError, UnavailableError
+from nodetopo.model.machines.machine import RUN, Machine
 from nodetopo.model.objects.meta import Named, name_of
 from nodetopo.model.objects.nodes import Node, NodeJson, to_node
 from nodetopo.simulate import dra, manifests
-from nodetopo.simulate.machine import RUN, Machine
 from nodetopo.simulate.manifests import LEASE_NAMESPACE
 
 log = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ import yaml
 
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.yaml_documents import Document
-from nodetopo.simulate.machine import Machine
-from nodetopo.simulate.node_file import read_machines
+from nodetopo.model.machines.machine import Machine
+from nodetopo.model.machines.node_file import read_machines
 from nodetopo.simulate.usage.rules import API_VERSION, KINDS, UsageJson, read_usage
 
 log = logging.getLogger(__name__)

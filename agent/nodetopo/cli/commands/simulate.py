@@ -11,8 +11,8 @@ from nodetopo.client.api_server import connect
 from nodetopo.kube.client import KUBECTL_RETRIES
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.yaml_documents import Document, read_documents
+from nodetopo.model.machines.machine import RUN, SIMULATED
 from nodetopo.serving.options import listen
-from nodetopo.simulate.machine import RUN, SIMULATED
 from nodetopo.simulate.publisher import SimulatedAgents
 from nodetopo.simulate.scenario import read_scenario
 from nodetopo.simulate.server import NodeServer

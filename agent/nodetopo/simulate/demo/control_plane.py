@@ -26,6 +26,7 @@ from nodetopo.kube.api import (
 )
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.quantity import format_quantity, total
+from nodetopo.model.machines.machine import Machine
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.placement.cluster_pod import cluster_pod
 from nodetopo.model.placement.judge import Judge
@@ -34,7 +35,6 @@ from nodetopo.model.placement.scoring import best_node
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.workloads import DemoWorkload
-from nodetopo.simulate.machine import Machine
 
 _STEP_SECONDS = 1
 _REPLICAS = 2  # of each passing workload, at most

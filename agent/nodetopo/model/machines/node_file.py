@@ -14,11 +14,11 @@ from nodetopo.model.base.quantity import CPU, MEMORY, Quantity, format_quantity,
 from nodetopo.model.base.selectors import LabelSelector
 from nodetopo.model.base.yaml_documents import Document, Path
 from nodetopo.model.dra.slices import DraDevice
+from nodetopo.model.machines.machine import RUN, SIMULATED, Machine, hugepages
+from nodetopo.model.machines.node_fields import MOST_CPUS, MOST_NODES, NodeFields, Zones, read_groups, read_policies
 from nodetopo.model.topology.hardware import Core, Hardware, NumaZone
 from nodetopo.model.topology.inventory import Device
 from nodetopo.model.topology.nrt import MAX_ZONES
-from nodetopo.simulate.machine import RUN, SIMULATED, Machine, hugepages
-from nodetopo.simulate.node_fields import MOST_CPUS, MOST_NODES, NodeFields, Zones, read_groups, read_policies
 
 T = TypeVar("T")
 
