@@ -3,7 +3,7 @@
 import argparse
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 from benchmarks.aggregator_scale import Run, replayed, running, session, timed
 from benchmarks.fleet.meters import cpu_seconds
@@ -13,10 +13,18 @@ from tests.lab.cluster import Cluster
 from tests.lab.pods import pod
 from tests.lab.waiting import until
 from tests.model.planning.on_kubelets import carry_out
+from tests.model.planning.with_controllers import follow_plans
+
+_PLANS_A_CLUSTER, _CLUSTERS_AT_ONCE = 5, 4
 
 
 def room(*cpus: int) -> tuple[str, dict, dict | None]:
     return "room", {}, pod("wanted", *({"cpu": each, "memory": "1Gi"} for each in cpus))
+
+
+def replicas(count: int, cpus: int) -> dict:
+    spec = {"replicas": count, "template": {"spec": pod("wanted", {"cpu": cpus, "memory": "1Gi"})["spec"]}}
+    return {"kind": "Deployment", "metadata": {"name": "wanted"}, "spec": spec}
 
 
 # Each node has 11 CPUs free in one zone and 32 in the other, and its pinned pods have 2 each.
@@ -25,6 +33,8 @@ QUESTIONS = {
     "room, by three moves": room(17, 20),
     "room, where no move helps": room(36),
     "room, where there is some": room(8),
+    "nodes, for 6,000 pods": ("nodes", {"like": node_name(0)}, replicas(6000, 20)),
+    "nodes, where none helps": ("nodes", {"like": node_name(0)}, replicas(10, 36)),
     "drain of a node": ("drain", {"nodes": node_name(0)}, None),
     "drain of 20 nodes": ("drain", {"nodes": ",".join(map(node_name, range(20)))}, None),
     "policy of a node": ("policy", {"node": node_name(0), "topologyManagerScope": "pod"}, None),
@@ -73,12 +83,31 @@ def on_kubelets(seeds: range) -> None:
             print(f"up to seed {seed}, all as planned: {dict(counts)}", flush=True)
 
 
+def follow(seed: int) -> Counter:
+    isolation.own_network()
+    with Cluster() as lab:
+        lab.install_crd()
+        return follow_plans(lab, seed, _PLANS_A_CLUSTER)
+
+
+def with_controllers(plans: int) -> None:
+    isolation.isolate()
+    counts = Counter()
+    with ProcessPoolExecutor(_CLUSTERS_AT_ONCE) as pool:
+        for seed, found in enumerate(pool.map(follow, range(plans // _PLANS_A_CLUSTER))):
+            counts += found
+            print(f"up to seed {seed}, all as planned: {dict(sorted(counts.items()))}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000)
     parser.add_argument("--seeds", type=int, help="instead, carry plans out on so many random clusters")
+    parser.add_argument("--follow", type=int, help="instead, follow so many plans with real controllers and kubectl")
     args = parser.parse_args()
-    if args.seeds:
+    if args.follow:
+        with_controllers(args.follow)
+    elif args.seeds:
         on_kubelets(range(args.seeds))
     else:
         at_scale(args.nodes)

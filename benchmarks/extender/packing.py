@@ -15,6 +15,7 @@ from nodetopo.kube.login.loading import connect
 from tests.extender.scenarios import GPU, extender_config
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
+from tests.simulate.running import start_nodes
 
 _QUIET_SECONDS = 5
 
@@ -31,7 +32,7 @@ def arrivals(seed: int, cpus: int) -> Iterator[dict]:
 def measure(lab: Cluster, nodes: int, pods: list[dict], *, scored: bool) -> Counter:
     with lab.scope():
         groups = [simulated.group("gpu", nodes // 2, gpus=2), simulated.group("cpu", nodes - nodes // 2)]
-        extender = simulated.start_warm_extender(lab, simulated.start_nodes(lab, groups)[1])
+        extender = simulated.start_warm_extender(lab, start_nodes(lab, groups)[1])
         lab.start_scheduler(**extender_config(extender, **({} if scored else {"prioritizeVerb": ""})))
         api = connect(str(lab.kubeconfig))
         bindings = simulated.Bindings(api)

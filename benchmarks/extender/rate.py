@@ -14,6 +14,7 @@ from nodetopo.kube.login.loading import connect
 from tests.extender.scenarios import extender_config
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
+from tests.simulate.running import start_nodes
 
 
 def measure(args: argparse.Namespace, *, extended: bool) -> tuple[float, float]:
@@ -24,7 +25,7 @@ def measure(args: argparse.Namespace, *, extended: bool) -> tuple[float, float]:
     with Cluster() as lab:
         lab.install_crd()
         api = connect(str(lab.kubeconfig))
-        simulator, agents = simulated.start_nodes(lab, [simulated.group("n", args.nodes)])
+        simulator, agents = start_nodes(lab, [simulated.group("n", args.nodes)])
         simulated.create(api, pods)
         bindings, programs = simulated.Bindings(api), {"API server": lab.apiserver, "simulator": simulator}
         connection = {"kubeconfig": str(lab.kubeconfig), "qps": args.qps, "burst": args.qps}

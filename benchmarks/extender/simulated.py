@@ -1,14 +1,10 @@
 """Simulated nodes on the lab's API server, and the stock scheduler over them, with or without the extender."""
 
 import json
-import re
-import sys
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-
-import yaml
 
 from nodetopo.kube.api import PODS, Api
 from nodetopo.kube.watch import Watch
@@ -17,7 +13,8 @@ from nodetopo.model.objects.pods import Pod
 from tests.extender.scenarios import GPU, start_extender
 from tests.lab.cluster import Cluster
 from tests.lab.pods import pod
-from tests.lab.processes import Process, Server
+from tests.lab.processes import Server
+from tests.simulate.running import TOLERATIONS
 
 TIMEOUT = 900
 
@@ -51,16 +48,7 @@ def group(name: str, count: int, gpus: int = 0) -> dict:
 
 
 def tolerant(name: str, limits: dict[str, object]) -> dict:
-    return pod(name, limits, tolerations=[{"operator": "Exists"}])
-
-
-def start_nodes(lab: Cluster, groups: Sequence[dict]) -> tuple[Process, str]:
-    """The simulator, and the template of its agents' URLs."""
-    file = lab.dir / "nodes.yaml"
-    file.write_text(yaml.safe_dump({"nodes": list(groups)}))
-    command = [sys.executable, "-m", "nodetopo", "simulate", file, "--kubeconfig", lab.kubeconfig]
-    simulator = lab.spawn("simulate", command)
-    return simulator, simulator.until(lambda: re.search(r"--agent-url '(.*)'", simulator.log), "the nodes", TIMEOUT)[1]
+    return pod(name, limits, tolerations=TOLERATIONS)
 
 
 def start_warm_extender(lab: Cluster, agents: str) -> Server:

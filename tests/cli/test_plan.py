@@ -6,6 +6,7 @@ import pytest
 
 from tests.cli.running import run
 from tests.cluster.objects import Objects, node, pod
+from tests.lab.cluster import ROOT
 
 OWNED = {"ownerReferences": [{"kind": "ReplicaSet", "name": "web", "uid": "web", "controller": True}]}
 
@@ -36,14 +37,15 @@ def plan(serve, cluster, tmp_path):
 
 def test_room_prints_the_commands_and_its_document_has_the_moves(plan):
     result = plan("room", manifests=[wanting(12)])
-    commands = [line.split("#")[0].strip() for line in result.out.splitlines() if "kubectl" in line]
-    assert commands == ["kubectl cordon a", "kubectl delete pod -n default web", "kubectl uncordon a"]
+    commands = [line.split()[1:3] for line in result.out.splitlines() if line.startswith("  kubectl")]
+    assert commands == [["cordon", "a"], ["label", "pod"], ["drain", "a"], ["uncordon", "a"]]
+    assert "kubectl cordon a --context=x\n" in plan("room", "--context=x", manifests=[wanting(12)]).out
     assert (result.status, "The scheduler may choose another destination" in result.out) == (0, True)
     document = plan("room", "-o", "json", manifests=[wanting(12)]).json()
     assert (document["fits"], document["node"], document["moves"]) == (
         True,
         "a",
-        [{"namespace": "default", "name": "web", "from": "a", "to": "b"}],
+        [{"namespace": "default", "name": "web", "from": "a", "to": "b", "message": ""}],
     )
 
 
@@ -108,6 +110,11 @@ def test_a_policy_ends_no_pod_that_pins_nothing(plan):
         (["policy", "a", "--topology-manager-policy=single"], "'single'"),
         (["policy", "a"], "needs --topology-manager-policy"),
         (["room"], "takes one FILE"),
+        (["nodes", "pod/web"], "needs --like"),
+        (["nodes", "pod/web", "-n", "default", "--like=absent"], "there is no node 'absent'"),
+        (["nodes", "pod/web", "--like=absent.yaml"], "cannot read absent.yaml"),
+        (["nodes", "pod/web", f"--like={ROOT}/examples/simulated-nodes.yaml"], "several kinds of node"),
+        (["drain", "a", "--like=a"], "--like is for"),
     ],
 )
 def test_wrong_input_is_named(plan, words, named):
@@ -118,3 +125,18 @@ def test_wrong_input_is_named(plan, words, named):
 def test_the_route_names_a_wrong_policy(serve, cluster):
     reply = serve(cluster).ask("/api/v1/plan/policy?node=a&topologyManagerPolicy=single")
     assert (reply.status_code, "'single' is no topologyManagerPolicy" in reply.json()["message"]) == (400, True)
+
+
+def test_nodes_of_a_file_are_counted_with_what_is_stranded_on_them(plan, tmp_path):
+    zones = [{"count": 2, "cores": 8, "memory": "32Gi"}]
+    groups = [
+        {"name": "small", "count": 9, "zones": zones, "reserved": {"cpus": "0"}},
+        {"name": "other", "zones": zones},
+    ]
+    (file := tmp_path / "nodes.yaml").write_text(json.dumps({"nodes": groups}))
+    template = {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": 10, "memory": "1Gi"}}}]}}
+    seven = {"kind": "Deployment", "metadata": {"name": "d"}, "spec": {"replicas": 7, "template": template}}
+    result = plan("nodes", f"--like={file}:small", "-o", "json", manifests=[seven])
+    assert (result.status, result.json()["count"], result.json()["stranded"]["cpu"]) == (0, 4, 11)
+    assert plan("nodes", f"--like={file}:small", manifests=[seven]).out.startswith("Add 4 nodes like small.")
+    assert plan("nodes", "--like=a", "-o", "json", manifests=[seven]).json()["fits"] is None  # a has no report

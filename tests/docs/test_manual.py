@@ -11,7 +11,7 @@ from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.aggregator.single_listing import list_once
 from nodetopo.api import documents
 from nodetopo.api.fit_documents import FitAnswer
-from nodetopo.api.plan_documents import DrainPlan, PolicyPlan, RoomPlan
+from nodetopo.api.plan_documents import DrainPlan, NodesPlan, PolicyPlan, RoomPlan
 from nodetopo.cli.main import COMMANDS, build_parser
 from nodetopo.doctor.findings import Diagnosis
 from nodetopo.model.topology.report import Report
@@ -80,7 +80,7 @@ def test_the_json_fields_are_those_of_the_answers():
     )
     reported = {name for name in manual.code(first_cells(ROUTES["The agent's routes"])) if " " not in name}
     assert reported == {field.encode_name for field in msgspec.structs.fields(Report)}
-    assert set(manual.code(ROUTES["Plans' fields"])) == field_names(RoomPlan, DrainPlan, PolicyPlan)
+    assert set(manual.code(ROUTES["Plans' fields"])) == field_names(RoomPlan, NodesPlan, DrainPlan, PolicyPlan)
     assert field_names(FitAnswer) <= set(manual.code(manual.sections("fit.md")["The route"]))
     assert field_names(Diagnosis) <= set(manual.code(DOCTOR["Doctor"]))
 

@@ -78,7 +78,7 @@ def test_it_shows_what_it_promises_and_leaves_nothing(spawn):
         expected = {
             "describe": (0, "ml/render"),
             "finetune": (1, "TopologyAffinityError"),
-            "plan": (0, "kubectl delete pod -n ml tokenize"),
+            "plan": (0, "kubectl label pod -n ml tokenize"),
             "inference": (0, "gpu-0"),
             "top": (0, "IDLE"),
             "doctor": (1, "edge-2"),

@@ -14,12 +14,20 @@ class Plan(Value, frozen=True, kw_only=True):
 
 
 class Move(Value, frozen=True):
-    """A pod to delete, so that its controller creates it again. It may come back to another zone of its own node."""
+    """A pod to evict, so that its controller creates it again. It may come back to another zone of its own node."""
 
     namespace: str
     name: str
     source: str = field(name="from")
     to: str
+    message: str = ""  # what it loses there
+
+
+class ProtectedPod(Value, frozen=True):
+    namespace: str
+    name: str
+    node: str
+    message: str  # why it is left where it is
 
 
 class AskedPod(Value, frozen=True):
@@ -41,6 +49,8 @@ class RoomPlan(Plan, frozen=True, kw_only=True):
     node: str = ""  # where the pod fits after the moves
     moves: tuple[Move, ...] = ()  # in the order to carry out
     fewest: bool = False  # no plan has fewer moves
+    steps: tuple[str, ...] = ()  # the shell commands that carry the moves out
+    protected: tuple[ProtectedPod, ...] = ()  # there would be a plan if these might move
     largest: LargestPod | None = None
     unchecked: tuple[str, ...] = ()  # as in `fit`'s answer
 
@@ -64,6 +74,7 @@ class EvictedPod(Value, frozen=True):
 
 class DrainPlan(Plan, frozen=True, kw_only=True):
     items: list[EvictedPod]  # in the order to carry out, and then those that would be left waiting
+    steps: tuple[str, ...] = ()  # the shell commands that drain the nodes, unless something blocks that
 
 
 class ReadmittedPod(Value, frozen=True):
@@ -76,3 +87,18 @@ class ReadmittedPod(Value, frozen=True):
 
 class PolicyPlan(Plan, frozen=True, kw_only=True):
     items: list[ReadmittedPod]
+
+
+class NodesPlan(Plan, frozen=True, kw_only=True):
+    count: int | None  # the nodes to add; None where no number is known to do
+    stranded: BaseUnits = {}  # what is left on a new node that takes no more of these pods
+    unchecked: tuple[str, ...] = ()  # as in `fit`'s answer
+    like: str = ""  # the node, or the node file's name for the machine
+
+    @property
+    def some_node(self) -> str:
+        return self.like
+
+    @property
+    def needs_dry_run(self) -> bool:
+        return bool(self.unchecked)

@@ -18,7 +18,7 @@ COMMANDS = {
     "top": "show what is allocatable, requested, used and free",
     "describe": "draw a node's zones",
     "fit": "say where a pod would be admitted, or why not",
-    "plan": "say which moves make room, and what a drain or a new policy would do",
+    "plan": "say which moves make room, how many nodes to add, and what a drain would do",
     "doctor": "find why topology-aware scheduling is not working",
     "outdated": "list the nodes whose DaemonSet pods are out of date",
     "dashboard": "serve the web page on loopback, with your credentials",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from nodetopo.api.fit_documents import FitAnswer
-from nodetopo.api.plan_documents import RoomPlan
+from nodetopo.api.plan_documents import NodesPlan, RoomPlan
 from nodetopo.api.question import encode_question
 from nodetopo.cli import inputs
 from nodetopo.cli.workload_kinds import built_in_kind, served_kind
@@ -19,7 +19,7 @@ from nodetopo.kube.credentials import NoCredentialsError
 from nodetopo.model.base.errors import InputError, UnavailableError, printable, quoted
 from nodetopo.model.manifests.workloads import FILE_LIMITS, Manifest, read_manifest
 
-T = TypeVar("T", FitAnswer, RoomPlan)
+T = TypeVar("T", FitAnswer, RoomPlan, NodesPlan)
 
 _OBJECT = re.compile(r"([A-Za-z][-A-Za-z0-9.]*)/([a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)")
 _FILE_SUFFIXES = (".yaml", ".yml", ".json")

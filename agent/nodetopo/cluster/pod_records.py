@@ -6,12 +6,13 @@ from functools import lru_cache
 
 import msgspec
 
-from nodetopo.cluster.pod_specs import SchedulingSpec, scheduling_rules
+from nodetopo.cluster.pod_specs import SchedulingSpec, local_volumes, scheduling_rules
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import OwnerReference
 from nodetopo.model.objects.pod_json import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
-from nodetopo.model.objects.pods import FAILED, Restarting
+from nodetopo.model.objects.pods import FAILED, RUNNING, Restarting
+from nodetopo.model.objects.safeguards import safeguards
 from nodetopo.model.placement.cluster_pod import ClusterPod, decode_labels
 
 _LONGEST_MESSAGE = 2000
@@ -72,6 +73,13 @@ class _State(Value, frozen=True):
     reason: str = ""
 
 
+class _Condition(Value, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
+_READY = _Condition("Ready", "True")
+_decode_conditions = msgspec.json.Decoder(list[_Condition] | None).decode
 _decode_state = msgspec.json.Decoder(dict[str, _State | None] | None).decode
 
 
@@ -106,6 +114,8 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         volume_claims,
         _seconds(status.start_time) or math.inf,
         _has_exited(status),
+        _is_ready(status),
+        safeguards(meta.annotations, local_volumes(spec)),
         daemon_set,
         restarts,
         restarting,
@@ -116,6 +126,10 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
 @lru_cache(maxsize=1024)
 def _seconds(timestamp: str | None) -> float:
     return unix_time(timestamp) or 0
+
+
+def _is_ready(status: _Status) -> bool:
+    return status.phase == RUNNING and _READY in (_decode_conditions(status.conditions) or ())
 
 
 def _has_exited(status: _Status) -> bool:

@@ -1,6 +1,7 @@
 """From a pod's spec as the API server sends it to the rules that its replicas share."""
 
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 
 import msgspec
@@ -27,10 +28,16 @@ class _ClaimReference(Value, frozen=True):
     claim_name: str = ""
 
 
+class _EmptyDir(Value, frozen=True):
+    medium: str = ""
+
+
 class _Volume(DiskSources, frozen=True):
     name: str = ""
     persistent_volume_claim: _ClaimReference | None = None
     ephemeral: msgspec.Raw = ABSENT
+    empty_dir: _EmptyDir | None = None
+    host_path: Value | None = None
 
 
 class SchedulingSpec(RawSpec, frozen=True):
@@ -86,6 +93,17 @@ def scheduling_rules(spec: SchedulingSpec) -> tuple[SchedulingRules, tuple[str, 
         bytes(spec.overhead),
     )
     return rules, claims
+
+
+def local_volumes(spec: SchedulingSpec) -> Iterator[str]:
+    """The kind of each volume that ends with the pod or stays on its node, as `safeguards` takes them."""
+    for volume in spec.volumes:
+        if volume.empty_dir:
+            yield "Memory" if volume.empty_dir.medium.startswith(("Memory", "HugePages")) else "emptyDir"
+        elif volume.host_path:
+            yield "hostPath"
+        elif volume.ephemeral is not ABSENT:
+            yield "ephemeral"
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """The threads that keep a `ClusterState` current: one for each watch, the reviews and the collector."""
 
+import gc
 import logging
 import threading
 import time
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _REVIEW_SECONDS = 0.5
 _STUCK_SECONDS = 120
+_YOUNG_OBJECTS = 20_000
 
 
 class ClusterFollower:
@@ -29,6 +31,8 @@ class ClusterFollower:
         self._reviewed_at = time.monotonic()
 
     def start(self) -> None:
+        # With the default of 700, a search's what-ifs count as long-lived, and cause full collections of 0.3 s each.
+        gc.set_threshold(_YOUNG_OBJECTS, 20, 20)
         for name, watch in self.watches.watches.items():
             self._workers.start(f"{name} watch", watch.run)
         self._workers.start("review", self._review)

@@ -24,11 +24,10 @@ _ENDED_BY_SIGTERM = 143
 
 
 def node(machine: Machine, run: str) -> dict[str, object]:
-    usual = {"kubernetes.io/hostname": machine.name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
     return {
         "apiVersion": "v1",
         "kind": "Node",
-        "metadata": {"name": machine.name, "labels": {**usual, **machine.labels, SIMULATED: "true", RUN: run}},
+        "metadata": {"name": machine.name, "labels": {**machine.node_labels(), SIMULATED: "true", RUN: run}},
         "spec": {"taints": [{"key": SIMULATED, "value": "true", "effect": "NoSchedule"}] if machine.tainted else []},
         "status": node_status(machine),
     }

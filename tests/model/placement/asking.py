@@ -22,7 +22,10 @@ def pod(name, on="", cpus=1, *, app=None, namespace="default", owner=None, ports
         kind, _, owner_name = owner.partition("/")
         made["metadata"]["ownerReferences"] = [{"kind": kind, "name": owner_name, "uid": owner, "controller": True}]
     if on:
-        made["spec"]["nodeName"], made["status"] = on, {"phase": "Running"}
+        made["spec"]["nodeName"], made["status"] = (
+            on,
+            {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]},
+        )
     return made
 
 
@@ -48,6 +51,12 @@ class Asking:
 
     def room(self, manifest):
         return self._routes().post("/api/v1/plan/room", json.dumps(manifest).encode())
+
+    def room_for_pod(self, name):
+        return self._routes().post("/api/v1/plan/room", b"", {"pod": name})
+
+    def nodes(self, like, *manifests):
+        return self._routes().post("/api/v1/plan/nodes", json.dumps(manifests).encode(), {"like": like})
 
     def drain(self, *nodes):
         return self._routes().get("/api/v1/plan/drain", {"nodes": ",".join(nodes)})

@@ -5,11 +5,13 @@ import json
 
 from msgspec.structs import replace
 
-from nodetopo.aggregator.answers.plan_wording import drain_document, room_document
+from nodetopo.aggregator.answers.drain_wording import drain_document
+from nodetopo.aggregator.answers.plan_wording import room_document
+from nodetopo.api.plan_documents import AskedPod
 from nodetopo.model.admission import admit, release
 from nodetopo.model.base.quantity import total
 from nodetopo.model.catalog.catalog import Catalog
-from nodetopo.model.manifests.workloads import Origin, Workload, read_manifest
+from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.placement.creation import request_for
 from nodetopo.model.placement.judge import Judge
@@ -20,7 +22,6 @@ from nodetopo.model.planning.budgets import Budgets
 from nodetopo.model.planning.drain import plan_drain
 from nodetopo.model.planning.room import plan_room
 from nodetopo.model.planning.search import Search
-from nodetopo.model.planning.workload_pods import WorkloadPods
 from tests.lab.hardware import GIB
 from tests.model.admission import building
 from tests.model.admission.randomized import GPU
@@ -40,7 +41,9 @@ def from_manifest(manifest):
     """The pod of a ReplicaSet, as the API server would create it."""
     [workload] = read_manifest(json.dumps({"kind": "Pod", **manifest}).encode(), "test").workloads
     name = workload.name
-    return replace(request_for(workload, Catalog()).pod, uid=name, kubelet_uid=name, controller="ReplicaSet")
+    return replace(
+        request_for(workload, Catalog()).pod, uid=name, kubelet_uid=name, controller="ReplicaSet", phase="Running"
+    )
 
 
 def stopped_clock():
@@ -100,12 +103,11 @@ class World:
     def room(self, wanted, *budgets, clock=stopped_clock):
         snapshot, budgets, request = self.snapshot(), Budgets(budgets), PodRequest(wanted, is_new=True)
         room = plan_room(Search(snapshot, clock), Judge(request, snapshot), snapshot, budgets)
-        workload = Workload(Origin("Pod"), wanted.namespace, wanted.name, 1, request.spec)
-        return room_document(WorkloadPods(workload, request), room, budgets, ())
+        return room_document(AskedPod("Pod", wanted.namespace, wanted.name, {}), room, budgets, snapshot)
 
     def drain(self, *names, budgets=(), clock=stopped_clock):
         snapshot = self.snapshot()
-        return drain_document(plan_drain(snapshot, names, clock), [snapshot[name] for name in names], Budgets(budgets))
+        return drain_document(plan_drain(snapshot, names, clock), snapshot, names, Budgets(budgets))
 
 
 def random_world(random, nodes, tries, movable):

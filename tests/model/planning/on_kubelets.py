@@ -50,8 +50,8 @@ class Trial:
         """Removes pods until a node can be drained, and drains it."""
         while True:
             plans = {name: self._plan("drain", name) for name in self.nodes}
-            name = max(plans, key=lambda each: len(plans[each]["items"]) if plans[each]["fits"] else 0)
-            if (plan := plans[name])["fits"] and plan["items"]:
+            name = max(plans, key=lambda each: len(plans[each]["items"]) if plans[each]["steps"] else 0)
+            if (plan := plans[name])["steps"] and plan["items"]:
                 break
             self.lab.delete_pod(self.random.choice(sorted(each["name"] for p in plans.values() for each in p["items"])))
         for item in plan["items"]:
@@ -122,7 +122,9 @@ class Trial:
             result = run("plan", *words, "-o", "json", "--aggregator", self.aggregator.url)
             plan = result.json()
             assert result.status == (0 if plan["fits"] else 1)
-            return plan if plan["fits"] is not None or "gave up" in result.out else None
+            return (
+                plan if plan["fits"] is not None or "may place them" in result.out or "gave up" in result.out else None
+            )
 
         return until(answer, f"plan {words}", 90)
 

@@ -1,10 +1,10 @@
 """POST /api/v1/fit."""
 
-import time
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
+from nodetopo.aggregator.answers.allowance import ADVICE, Allowance
 from nodetopo.aggregator.answers.fit_nodes import EarlierAnswers, NodeAnswers, earlier_answers
 from nodetopo.aggregator.answers.fit_notes import notes, unchecked
 from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
@@ -19,37 +19,11 @@ from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.planning.fit import count_replicas
 from nodetopo.model.planning.workload_pods import WorkloadPods
 
-# So that one question can neither fill the memory nor keep the others waiting for long.
 _MOST_ITEMS = 50_000
-_MOST_BYTES = 32 << 20
-_MOST_CPU_SECONDS = 15
-_ADVICE = "ask about fewer workloads, or pick nodes by label"
-
 _EVERY_NODE = Selector()
 _NAMED_NODES = 5
 _ORDER = {True: 0, None: 1, False: 2}
 _NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintToleration")  # seldom what one wonders about
-
-
-class _Allowance:
-    """The time and the size that are left for one answer."""
-
-    def __init__(self) -> None:
-        self._deadline = time.thread_time() + _MOST_CPU_SECONDS
-        self._bytes, self._items = _MOST_BYTES, 0
-
-    def check_time(self) -> None:
-        if time.thread_time() > self._deadline:
-            raise InputError(f"the answer takes more than the limit of {_MOST_CPU_SECONDS} CPU seconds; {_ADVICE}")
-
-    def spend(self, size: int) -> None:
-        """Count one node's entry."""
-        self._bytes -= size
-        if self._bytes < 0:
-            raise InputError(f"the answer is larger than the limit of {_MOST_BYTES >> 20} MiB; {_ADVICE}")
-        if not self._items % 16:  # reading the clock takes longer than a cached entry
-            self.check_time()
-        self._items += 1
 
 
 def fit(asked: Question) -> FitAnswer:
@@ -61,14 +35,14 @@ def fit(asked: Question) -> FitAnswer:
 
 
 def answer(asked: AskedPods, selector: Selector = _EVERY_NODE, *, together: bool = False) -> FitAnswer:
-    allowance, snapshot = _Allowance(), asked.snapshot
+    allowance, snapshot = Allowance(), asked.snapshot
     selected = (
         (state for state in snapshot if selector.matches(state.node.labels)) if selector.requirements else snapshot
     )
     states = sorted(selected, key=lambda state: state.node.name)
     if len(asked.workloads) * len(states) > _MOST_ITEMS:
         size = f"{len(asked.workloads)} workloads on {len(states):,} nodes"
-        raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {_ADVICE}")
+        raise InputError(f"{size} are more than the limit of {_MOST_ITEMS:,} answers; {ADVICE}")
     earlier = earlier_answers(asked.identity)
     judged = [
         _judged(asked, pods, states, earlier.setdefault(index, EarlierAnswers()), allowance)
@@ -82,7 +56,7 @@ def answer(asked: AskedPods, selector: Selector = _EVERY_NODE, *, together: bool
 
 
 def _judged(
-    asked: AskedPods, pods: WorkloadPods, states: Sequence[NodeState], earlier: EarlierAnswers, allowance: _Allowance
+    asked: AskedPods, pods: WorkloadPods, states: Sequence[NodeState], earlier: EarlierAnswers, allowance: Allowance
 ) -> Judged:
     workload, judge = pods.workload, Judge(pods.next, asked.snapshot)
     answers, items, rooms = NodeAnswers(judge, asked.cluster.catalog, earlier), [], {}
@@ -109,7 +83,9 @@ def _judged(
         requested=base_units(judge.request.demand.requested),
         fits=fits,
         replicas=replicas,
-        notes=notes(pods, judge, replicas, fits=fits, selector_failure=failure),
+        notes=notes(
+            pods, judge, replicas, fits=fits, is_stuck=_fits_anywhere(items) is False, selector_failure=failure
+        ),
         unchecked=unchecked(pods, asked.snapshot.catalog),
         groups=_grouped(items),
         items=items,

@@ -10,11 +10,13 @@ from nodetopo.model.base.units import counted, some
 from nodetopo.model.catalog.catalog import Catalog
 from nodetopo.model.manifests.resources import demand_of
 from nodetopo.model.manifests.workloads import Workload
-from nodetopo.model.objects.pods import FAILED, GUARANTEED, PENDING, SUCCEEDED, Container, Demand
+from nodetopo.model.objects.pods import GUARANTEED, PENDING, Container, Demand
 from nodetopo.model.placement.checks.claims import DynamicResources
 from nodetopo.model.placement.checks.pod_affinity import InterPodAffinity
 from nodetopo.model.placement.checks.quota import ResourceQuota
 from nodetopo.model.placement.judge import Judge
+from nodetopo.model.placement.snapshot import ClusterSnapshot
+from nodetopo.model.planning.rollouts import passes_with_one_unavailable
 from nodetopo.model.planning.workload_pods import WorkloadPods
 
 _DEFAULT_SCHEDULER = ("", "default-scheduler")
@@ -26,15 +28,16 @@ _MIB = 1 << 20
 
 
 def notes(
-    pods: WorkloadPods, judge: Judge, replicas: Replicas, *, fits: bool | None, selector_failure: str
+    pods: WorkloadPods, judge: Judge, replicas: Replicas, *, fits: bool | None, is_stuck: bool, selector_failure: str
 ) -> tuple[str, ...]:
+    """`is_stuck` says that no node takes one more pod."""
     workload, pod = pods.workload, judge.request.pod
     found = [f"The scheduler may give it up on every node, because {selector_failure}."] if selector_failure else []
     found += _not_for_lack_of_room(workload)
     found += _unserved(workload, judge) + _defaults(workload, judge) + _no_exclusive_cpus(pod.demand)
     if tiny := [each.name for each in pod.demand.containers if each.requests.get(MEMORY, _MIB) in range(1, _MIB)]:
         found.append(f"Container {tiny[0]} requests less than 1Mi of memory. The suffix m means thousandths of a byte.")
-    if workload.bound_to and workload.phase not in (FAILED, SUCCEEDED):
+    if workload.is_placed:
         found.append(f"The pod is already on {workload.bound_to}, so this is the answer for one more like it.")
     if workload.origin.exists and workload.kind not in _COUNTED_KINDS and not pods.running:
         found.append("It exists already. Any pods that it has keep their room, so this is the answer for more.")
@@ -44,8 +47,20 @@ def notes(
         found.append(
             f"This is the answer without preemption. With its priority of {pod.priority:,}, it may evict other pods."
         )
+    found += rollout_notes(pods, judge.snapshot) if is_stuck else ()
     found += _on_replicas(pods, judge, replicas)
     return tuple(shortened(note, _LONGEST_NOTE) for note in found)
+
+
+def rollout_notes(pods: WorkloadPods, snapshot: ClusterSnapshot) -> tuple[str, ...]:
+    """For a workload whose next pod fits nowhere."""
+    surge = max(pods.pending, key=lambda pod: pod.created, default=None)
+    if not (surge and passes_with_one_unavailable(surge, snapshot)):
+        return ()
+    return (
+        f"The rolling update of {surge.owner} waits for room beside its old pods. With `maxUnavailable: 1` in its "
+        "strategy, an old pod would go first, and the update would pass.",
+    )
 
 
 def unchecked(pods: WorkloadPods, catalog: Catalog) -> tuple[str, ...]:

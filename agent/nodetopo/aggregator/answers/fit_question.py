@@ -69,4 +69,4 @@ def _live_pod(pod: PodRecord) -> WorkloadPods:
         phase=pod.phase,
         seen_by_scheduler=bool(pod.node or (pod.refusal and pod.refusal.reason != GATED)),
     )
-    return WorkloadPods(workload, request)
+    return WorkloadPods(workload, request, pending=() if request.is_new else (pod,))

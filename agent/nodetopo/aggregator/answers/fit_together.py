@@ -25,7 +25,7 @@ class Judged(NamedTuple):
 def together_document(
     judged: Sequence[Judged], snapshot: ClusterSnapshot, states: Sequence[NodeState], check_time: Callable[[], None]
 ) -> Together:
-    owned = [(index, group) for index, each in enumerate(judged) for group in _groups(each, snapshot)]
+    owned = [(index, group) for index, each in enumerate(judged) for group in _groups(each, snapshot, states)]
     owners = [index for index, _ in owned]
     placement = place_together(
         [group for _, group in owned], snapshot, [state.node.name for state in states], check_time
@@ -42,13 +42,10 @@ def together_document(
     return Together(fits, message, items)
 
 
-def _groups(judged: Judged, snapshot: ClusterSnapshot) -> Iterator[ReplicaGroup]:
-    pods, replicas = judged.pods, judged.document.replicas
-    alike = max(replicas.wanted - replicas.running - len(pods.with_claims), 0)
-    closed = [pod.node for pod in pods.running] if pods.request.is_daemon else ()
-    for request, wanted in (*((each, 1) for each in pods.with_claims), (pods.request, alike)):
+def _groups(judged: Judged, snapshot: ClusterSnapshot, states: Sequence[NodeState]) -> Iterator[ReplicaGroup]:
+    for request, wanted in judged.pods.groups(states):
         if request is judged.judge.request:
-            yield ReplicaGroup(judged.judge, wanted, judged.rooms, closed)
+            yield ReplicaGroup(judged.judge, wanted, judged.rooms, judged.pods.closed_nodes)
         elif wanted:
             yield ReplicaGroup(Judge(request, snapshot), wanted)
 

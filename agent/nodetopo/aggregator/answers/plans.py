@@ -1,26 +1,32 @@
 """The routes under /api/v1/plan/."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from typing import TypeVar, get_args
 
 from msgspec.structs import replace
 
-from nodetopo.aggregator.answers.fit_notes import unchecked
+from nodetopo.aggregator.answers.allowance import Allowance
+from nodetopo.aggregator.answers.drain_wording import drain_document
+from nodetopo.aggregator.answers.fit_notes import rollout_notes, unchecked
 from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
-from nodetopo.aggregator.answers.plan_wording import drain_document, policy_document, room_document
+from nodetopo.aggregator.answers.plan_wording import asked_pod, nodes_document, policy_document, room_document
 from nodetopo.aggregator.questions import Question, Route
-from nodetopo.api.plan_documents import DrainPlan, Plan, PolicyPlan, RoomPlan
+from nodetopo.api.plan_documents import DrainPlan, NodesPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.kube.api import DISRUPTION_BUDGETS
+from nodetopo.model.admission import listed
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import some
-from nodetopo.model.placement.judge import Judge
+from nodetopo.model.machines.node_file import read_one_machine
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.budgets import Budgets
 from nodetopo.model.planning.drain import plan_drain
+from nodetopo.model.planning.needing_room import Need, need_of
+from nodetopo.model.planning.new_nodes import NodeTemplate
+from nodetopo.model.planning.nodes import plan_nodes
 from nodetopo.model.planning.policy import plan_policy
 from nodetopo.model.planning.room import plan_room
 from nodetopo.model.planning.search import Search
@@ -28,6 +34,8 @@ from nodetopo.model.planning.workload_pods import WorkloadPods
 from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)
+ForPods = TypeVar("ForPods", RoomPlan, NodesPlan)
+Evicting = TypeVar("Evicting", RoomPlan, DrainPlan)
 Choice = TypeVar("Choice", bound=str)
 
 _POLICY, _SCOPE = "topologyManagerPolicy", "topologyManagerScope"
@@ -37,22 +45,45 @@ _OTHERS_FIT = "The manifest's other pods fit now, each alone; `fit --together` t
 def room(asked: Question) -> RoomPlan:
     """The question is that of fit. `labelSelector` picks the nodes that its pod may go to."""
     question, budgets = asked_pods(asked), Budgets(asked.state.cluster.budgets.values())
-    snapshot = question.snapshot
-    among = _selected(snapshot, asked.query.get("labelSelector", "")).values()
-    search, pods = Search(snapshot, _clock), _needing_room(question, among)
-    found = plan_room(search, Judge(pods.next, snapshot), among, budgets)
-    plan = room_document(pods, found, budgets, unchecked(pods, snapshot.catalog))
-    if question.workloads[1:]:
-        plan = replace(plan, notes=(_OTHERS_FIT, *plan.notes))
+    snapshot, search = question.snapshot, Search(question.snapshot, _clock)
+    pods, judge, among, lacking = _need(question, _selected(snapshot, asked.query.get("labelSelector", "")).values())
+    subject, node = asked_pod(pods, judge.request), pods.workload.bound_to
+    if not lacking:
+        said = f"The pod is on {node} already" if node else "All its pods have a node already"
+        return _dated(
+            asked, RoomPlan(pod=subject, fits=True, node=node, fewest=True, message=f"{said}; nothing needs to move.")
+        )
+    plan = room_document(subject, plan_room(search, judge, among, budgets), budgets, snapshot)
+    notes = [_OTHERS_FIT] * (len(question.workloads) > 1)
+    notes += () if plan.fits and not plan.moves else rollout_notes(pods, snapshot)
+    notes += [f"This makes room for one of the {lacking:,} pods that it lacks."] * (lacking > 1 and bool(plan.fits))
+    plan = _with_unchecked(replace(plan, notes=(*notes, *plan.notes)), [] if pods.pending else [pods], snapshot)
     return _dated(asked, _with_budget_gaps(asked, plan) if plan.moves else plan)
 
 
 def drain(asked: Question) -> DrainPlan:
     """`nodes` are names with commas between. `labelSelector` may stand in their place."""
     snapshot, budgets = asked.state.cluster.snapshot(), Budgets(asked.state.cluster.budgets.values())
-    drained = _named_or_selected(asked, snapshot, "nodes")
-    plan = drain_document(plan_drain(snapshot, drained, _clock), drained.values(), budgets)
-    return _dated(asked, _with_budget_gaps(asked, plan))
+    drained = sorted(_named_or_selected(asked, snapshot, "nodes"))
+    plan = drain_document(plan_drain(snapshot, drained, _clock), snapshot, drained, budgets)
+    return _dated(asked, _with_budget_gaps(asked, plan) if plan.items else plan)
+
+
+def nodes(asked: Question) -> NodesPlan:
+    """`like` names a node of the cluster. With `nodeFile`, the text of a node file, it picks one of that file's."""
+    question, like = asked_pods(asked), asked.query.get("like", "")
+    snapshot, allowance = question.snapshot, Allowance()
+    if text := asked.query.get("nodeFile"):
+        machine = read_one_machine(text.encode(errors="replace"), "nodeFile", like)
+        like, template = machine.name, NodeTemplate.of_machine(machine, snapshot)
+    elif like in snapshot:
+        template = NodeTemplate.like(snapshot[like])
+    else:
+        raise InputError(f"there is no node {quoted(like)}" if like else "give like, nodeFile or both")
+    among = list(_selected(snapshot, asked.query.get("labelSelector", "")))
+    workloads = [pods for pods in question.workloads if not pods.workload.is_placed]
+    plan = nodes_document(plan_nodes(workloads, snapshot, among, template, allowance.check_time), like)
+    return _dated(asked, _with_unchecked(plan, workloads, snapshot))
 
 
 def policy(asked: Question) -> PolicyPlan:
@@ -72,18 +103,20 @@ def _clock() -> float:
     return time.thread_time()
 
 
-def _needing_room(question: AskedPods, among: Collection[NodeState]) -> WorkloadPods:
-    """Of several pod templates, the one that fits nowhere."""
-
-    def fits_nowhere(pods: WorkloadPods) -> bool:
-        judge = Judge(pods.next, question.snapshot)
-        return not any(judge.verdict(state).admitted for state in among)
-
-    waiting = list(islice(filter(fits_nowhere, question.workloads), 2)) if question.workloads[1:] else []
+def _need(question: AskedPods, among: Collection[NodeState]) -> Need:
+    """Of several pod templates, that of the one which fits nowhere."""
+    needs = [need_of(pods, question.snapshot, among) for pods in question.workloads]
+    waiting = list(islice((need for need in needs if not need.fits_now()), 2)) if needs[1:] else []
     if waiting[1:]:
-        first, second = (pods.workload.title for pods in waiting)
+        first, second = (need.pods.workload.title for need in waiting)
         raise InputError(f"a plan makes room for one pod, but neither {first} nor {second} fits; ask about one")
-    return (waiting or question.workloads)[0]
+    return (waiting or needs)[0]
+
+
+def _with_unchecked(plan: ForPods, workloads: Iterable[WorkloadPods], snapshot: ClusterSnapshot) -> ForPods:
+    found = tuple(dict.fromkeys(each for pods in workloads for each in unchecked(pods, snapshot.catalog)))
+    remarks: list[str] = [f"Not checked, for want of a dry run: {listed(found)}."] if found and plan.fits else []
+    return replace(plan, unchecked=found, notes=(*plan.notes, *remarks))
 
 
 def _named_or_selected(asked: Question, snapshot: ClusterSnapshot, parameter: str) -> Mapping[str, NodeState]:
@@ -113,9 +146,15 @@ def _choice(asked: Question, parameter: str, choices: tuple[Choice, ...]) -> Cho
     return choices[choices.index(given)]
 
 
-def _with_budget_gaps(asked: Question, plan: AnyPlan) -> AnyPlan:
-    gaps = (gap for gap in asked.watches.gaps() if gap.resource == DISRUPTION_BUDGETS.plural)
-    return replace(plan, notes=(*(f"Disruption budgets are left out: {gap.message}." for gap in gaps), *plan.notes))
+def _with_budget_gaps(asked: Question, plan: Evicting) -> Evicting:
+    """A budget that cannot be read may refuse any eviction."""
+    gap = next((gap for gap in asked.watches.gaps() if gap.resource == DISRUPTION_BUDGETS.plural), None)
+    if not gap or plan.fits is False:
+        return plan
+    message = (
+        f"Unknown, as the disruption budgets cannot be read. Without them: {plan.message.removeprefix('Unknown: ')}"
+    )
+    return replace(plan, fits=None, message=message, steps=(), notes=(f"{gap.message}.", *plan.notes))
 
 
 def _dated(asked: Question, plan: AnyPlan) -> AnyPlan:
@@ -124,6 +163,14 @@ def _dated(asked: Question, plan: AnyPlan) -> AnyPlan:
 
 ROUTES = (
     Route("POST", "plan/room", room, ("labelSelector", *WORKLOAD_PARAMETERS), queue="plan", places_pods=True),
+    Route(
+        "POST",
+        "plan/nodes",
+        nodes,
+        ("like", "nodeFile", "labelSelector", *WORKLOAD_PARAMETERS),
+        queue="plan",
+        places_pods=True,
+    ),
     Route("GET", "plan/drain", drain, ("nodes", "labelSelector"), queue="plan", places_pods=True),
     Route("GET", "plan/policy", policy, ("node", "labelSelector", _POLICY, _SCOPE), queue="plan"),
 )

@@ -1,7 +1,7 @@
 """Amounts, times and lists as people read them. The numbers are rounded; -o json has the exact ones."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from nodetopo.model.base.quantity import CPU, MEMORY, is_memory
 
@@ -22,6 +22,11 @@ def amount(resource: str, value: float | None) -> str:
         return f"{value:.3f}".rstrip("0").rstrip(".")
     power = bisect_right(_UNIT_STARTS, abs(value))
     return _rounded(value / (1 << 10 * power)) + _BINARY[power]
+
+
+def amounts(values: Mapping[str, float]) -> str:
+    """Such as "cpu 4, memory 8Gi"."""
+    return ", ".join(f"{resource} {amount(resource, value)}" for resource, value in values.items())
 
 
 def resource_order(resource: str) -> tuple[bool, bool, bool, str]:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from nodetopo.model.base.value import Value
-from nodetopo.model.catalog import classes, limit_ranges, namespaces, quotas, storage, volumes, webhooks
+from nodetopo.model.catalog import classes, limit_ranges, namespaces, owners, quotas, storage, volumes, webhooks
 from nodetopo.model.catalog.classes import PriorityClass, RuntimeClass
 from nodetopo.model.catalog.limit_ranges import LimitRange
 from nodetopo.model.catalog.namespaces import NAME_LABEL, Namespace
 from nodetopo.model.catalog.object_set import ObjectSet
+from nodetopo.model.catalog.owners import Deployment, Job, ReplicaOwner
 from nodetopo.model.catalog.quotas import Quota
 from nodetopo.model.catalog.storage import Attachment, CsiDriver, CsiNode, StorageCapacity, StorageClass
 from nodetopo.model.catalog.volumes import Volume, VolumeClaim
@@ -34,6 +35,11 @@ class Catalog(Value, frozen=True):
     csi_drivers: ObjectSet[CsiDriver] = _NONE
     storage_capacities: ObjectSet[StorageCapacity] = _NONE
     attachments: ObjectSet[Attachment] = _NONE
+    replica_sets: ObjectSet[ReplicaOwner] = _NONE
+    stateful_sets: ObjectSet[ReplicaOwner] = _NONE
+    replication_controllers: ObjectSet[ReplicaOwner] = _NONE
+    jobs: ObjectSet[Job] = _NONE
+    deployments: ObjectSet[Deployment] = _NONE
 
     def namespace_labels(self, name: str) -> Mapping[str, str]:
         """A namespace that does not exist is taken to be created with its pods."""
@@ -52,6 +58,7 @@ class CatalogKind(NamedTuple):
 
 
 _STORAGE, _ADMISSION = "storage.k8s.io/v1", "admissionregistration.k8s.io/v1"
+_REPLICA_OWNER = owners.OwnerJson, owners.to_replica_owner
 _WEBHOOKS = webhooks.WebhookConfigurationJson, webhooks.to_webhook_configuration
 
 # By the catalog's field.
@@ -93,5 +100,14 @@ CATALOG_KINDS = {
     ),
     "attachments": CatalogKind(
         _STORAGE, "VolumeAttachment", "volumeattachments", storage.AttachmentJson, storage.to_attachment
+    ),
+    "replica_sets": CatalogKind("apps/v1", "ReplicaSet", "replicasets", *_REPLICA_OWNER, namespaced=True),
+    "stateful_sets": CatalogKind("apps/v1", "StatefulSet", "statefulsets", *_REPLICA_OWNER, namespaced=True),
+    "replication_controllers": CatalogKind(
+        "v1", "ReplicationController", "replicationcontrollers", *_REPLICA_OWNER, namespaced=True
+    ),
+    "jobs": CatalogKind("batch/v1", "Job", "jobs", owners.OwnerJson, owners.to_job, namespaced=True),
+    "deployments": CatalogKind(
+        "apps/v1", "Deployment", "deployments", owners.OwnerJson, owners.to_deployment, namespaced=True
     ),
 }

@@ -21,6 +21,10 @@ class Machine(Value, frozen=True):
     dra: tuple[DraDevice, ...] = ()
     tainted: bool = True  # so that a real cluster's own pods stay off it
 
+    def node_labels(self) -> dict[str, str]:
+        usual = {"kubernetes.io/hostname": self.name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
+        return {**usual, **self.labels}
+
     def capacity(self) -> dict[str, int]:
         hardware = self.inventory.hardware
         devices = Counter(device.resource for device in self.inventory.devices)

@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from nodetopo.model.admission import idle_inventory
 from nodetopo.model.base.cpuset import format_cpulist, parse_cpulist
-from nodetopo.model.base.errors import InputError, quoted
+from nodetopo.model.base.errors import InputError, quoted, shortened
 from nodetopo.model.base.quantity import CPU, MEMORY, Quantity, format_quantity, is_extended, parse_amount
 from nodetopo.model.base.selectors import LabelSelector
-from nodetopo.model.base.yaml_documents import Document, Path
+from nodetopo.model.base.units import some
+from nodetopo.model.base.yaml_documents import Document, Path, read_documents
 from nodetopo.model.dra.slices import DraDevice
 from nodetopo.model.machines.machine import RUN, SIMULATED, Machine, hugepages
 from nodetopo.model.machines.node_fields import MOST_CPUS, MOST_NODES, NodeFields, Zones, read_groups, read_policies
@@ -209,3 +211,28 @@ class _GroupReader:
             return parse(value)
         except InputError as error:
             raise self.error(path, str(error)) from None
+
+
+def read_one_machine(raw: bytes, source: str, name: str = "") -> Machine:
+    """A machine of the file's only group, or of the group with that name. Other documents are passed over."""
+    return _chosen(raw, source, name)[1]
+
+
+def read_one_group(raw: bytes, source: str, name: str = "") -> str:
+    """A node file in JSON that has only the group which `read_one_machine` takes."""
+    return msgspec.json.encode({"nodes": [_chosen(raw, source, name)[0]]}).decode()
+
+
+def _chosen(raw: bytes, source: str, name: str) -> tuple[object, Machine]:
+    groups: dict[str, tuple[Document, int, NodeFields]] = {}
+    for document in read_documents(raw, source):
+        if isinstance(document.data, dict) and "nodes" in document.data:
+            groups |= {each.name: (document, index, each) for index, each in enumerate(read_groups(document))}
+    if not groups:
+        raise InputError(f"{shortened(source)} describes no node: it needs a list under `nodes:`")
+    if name not in groups and (name or len(groups) > 1):
+        lack = f"has no nodes named {quoted(name)}" if name else "describes several kinds of node"
+        raise InputError(f"{shortened(source)} {lack}; pick one of {shortened(some(list(groups)))}, as in FILE:NAME")
+    document, index, group = groups[name or next(iter(groups))]
+    machine = next(_GroupReader(document, index, replace(group, count=None)).machines())
+    return document.at(("nodes", index)), machine

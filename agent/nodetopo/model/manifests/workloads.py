@@ -17,6 +17,7 @@ from nodetopo.model.manifests.roles import holders, replica_count, role_names
 from nodetopo.model.manifests.shapes import Shape, shapes_in
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pod_volumes import VolumeClaimTemplate
+from nodetopo.model.objects.pods import FAILED, SUCCEEDED
 
 MAX_WORKLOADS = 50
 REQUEST_LIMITS = SizeLimits()
@@ -82,6 +83,11 @@ class Workload(Value, frozen=True, omit_defaults=True):
     @property
     def kind(self) -> str:
         return self.origin.kind
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether it is a pod that has a node, and has not ended."""
+        return bool(self.bound_to) and self.phase not in (FAILED, SUCCEEDED)
 
     @property
     def is_built_in(self) -> bool:

@@ -9,6 +9,7 @@ from nodetopo.model.base.value import Value
 from nodetopo.model.objects.demand import ContainerSpec, Quantities, Resources, compute_demand
 from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.pods import PENDING, ContainerKind, Demand, Pod
+from nodetopo.model.objects.safeguards import EvictionAnnotations
 
 # Resources stay undecoded: replicas repeat them byte for byte, so the bytes are a cheap cache key.
 ABSENT = msgspec.Raw(b"null")
@@ -18,12 +19,12 @@ _PodLevel = tuple[bytes, bytes, bytes]  # asked for, running with, allocated
 _NO_POD_LEVEL: _PodLevel = (b"null", b"null", b"null")
 
 
-class _Annotations(Value, frozen=True):
+class PodAnnotations(EvictionAnnotations, frozen=True):
     mirror_of: str = msgspec.field(default="", name="kubernetes.io/config.mirror")
 
 
 class PodMeta(Meta, frozen=True):
-    annotations: _Annotations = _Annotations()
+    annotations: PodAnnotations = PodAnnotations()
 
 
 class RawContainer(Value, frozen=True):

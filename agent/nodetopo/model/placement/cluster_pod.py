@@ -7,6 +7,7 @@ from functools import lru_cache
 import msgspec
 
 from nodetopo.model.objects.pods import Pod
+from nodetopo.model.objects.safeguards import Safeguards
 from nodetopo.model.placement.scheduling_rules import NO_RULES, SchedulingRules
 
 _LONGEST_CACHED_LABELS = 2048
@@ -17,7 +18,7 @@ class ClusterPod(Pod, frozen=True):
     rules: SchedulingRules = NO_RULES
     terminating: bool = False
     created: float = 0  # Unix time
-    controller: str = ""  # the kind of the owner that would recreate it
+    controller: str = ""  # the kind of its controlling owner
     controller_name: str = ""
     priority: int = 0
     preempts: bool = True
@@ -27,6 +28,8 @@ class ClusterPod(Pod, frozen=True):
     volume_claims: tuple[str, ...] = ()  # the PersistentVolumeClaims that its spec names
     started: float = math.inf  # its status.startTime, as Unix time
     exited: bool = False  # all its containers have, although its phase does not say so yet
+    ready: bool = True  # its condition, by which disruption budgets count it
+    safeguards: Safeguards = Safeguards()
 
     @property
     def labels(self) -> Mapping[str, str]:
@@ -39,6 +42,11 @@ class ClusterPod(Pod, frozen=True):
         if self.controller == "ReplicaSet" and self.controller_name.endswith(suffix):
             return f"Deployment/{self.controller_name.removesuffix(suffix)}"
         return self.controller and f"{self.controller}/{self.controller_name}"
+
+    @property
+    def volume_count(self) -> int:
+        """Its volumes that a node may have to attach."""
+        return len(self.volume_claims) + len(self.rules.claim_templates) + len(self.rules.disks)
 
     @property
     def static(self) -> bool:

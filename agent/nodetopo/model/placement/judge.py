@@ -112,6 +112,10 @@ class Judge:
         """Whether placing that pod could open a node to this one."""
         return any(check.is_helped_by(pod) for check in self.cluster_checks)
 
+    def minds_from_afar(self, pod: ClusterPod, state: NodeState) -> bool:
+        """Whether that pod of the node may change this one's verdict on other nodes."""
+        return any(check.is_hindered_by(pod, state) or check.is_helped_by(pod) for check in self.cluster_checks)
+
     def _beside_nominated(self, state: NodeState, most: int) -> tuple[NodeVerdict | None, int]:
         """The scheduler repeats its checks with the node's nominated pods of equal or higher priority on it."""
         ahead = () if self._after_scheduler else self.snapshot.nominated_ahead(state.node.name, self.request)

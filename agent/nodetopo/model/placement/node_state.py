@@ -83,6 +83,11 @@ class NodeState:
         return len(self.pods) + len(self._unwatched_pod_requests)
 
     @cached_property
+    def volume_count(self) -> int:
+        """A volume that several pods use counts for each."""
+        return sum(pod.volume_count for pod in self.pods)
+
+    @cached_property
     def pods_with_anti_affinity(self) -> tuple[ClusterPod, ...]:
         return tuple([pod for pod in self.pods if pod.rules.anti_affinity])
 
@@ -129,6 +134,12 @@ class NodeState:
     def zones_of(self, pod: Pod) -> frozenset[int]:
         """The zones in which the pod may hold something."""
         return frozenset(self._zones.get(pod.kubelet_uid, ()))
+
+    def is_aligned(self, pod: Pod) -> bool:
+        """Whether the report shows the pod with holdings, and each of its containers within one zone."""
+        placed = place(self.inventory) if self.inventory else ()
+        widths = {len(each.zones) for each in placed if each.holding.uid == pod.kubelet_uid}
+        return widths - {0} == {1}
 
     def admission(self, asks: Asks) -> NodeVerdict:
         """The verdict of the kubelet's topology, CPU, memory and device managers."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from nodetopo.model.objects.disruption_budgets import DisruptionBudget
+from nodetopo.model.objects.pods import PENDING
 from nodetopo.model.placement.cluster_pod import ClusterPod
 
 
@@ -16,6 +17,10 @@ class Budgets:
         for budget in budgets:
             self._by_namespace.setdefault(budget.namespace, []).append(budget)
         self._covering: dict[str, list[DisruptionBudget]] = {}
+
+    def copy(self) -> "Budgets":
+        """The same budgets, with none `in_the_way` yet."""
+        return Budgets(budget for budgets in self._by_namespace.values() for budget in budgets)
 
     def covering(self, pod: ClusterPod) -> list[DisruptionBudget]:
         if pod.uid not in self._covering:
@@ -40,14 +45,19 @@ class Budgets:
             count += any(taken[budget.namespace, budget.name] > budget.allowed for budget in budgets)
         return count
 
+    def charged(self, pod: ClusterPod) -> list[DisruptionBudget]:
+        """The budgets that an eviction of the pod must pass. The API server refuses it if there are several."""
+        budgets = [] if pod.phase == PENDING else self.covering(pod)
+        return [] if len(budgets) == 1 and not pod.ready and budgets[0].evicts_unready else budgets
+
     def allow(self, pods: Iterable[ClusterPod]) -> bool:
-        """Whether all may go at once: a replacement may not be Ready in time to give its share back."""
+        """Whether all may be evicted at once: a replacement may not be Ready in time to give its share back."""
         taken = Counter[str]()
         for pod in pods:
-            for budget in self.covering(pod):
-                name = f"{budget.namespace}/{budget.name}"
-                taken[name] += 1
-                if taken[name] > budget.allowed:
-                    self.in_the_way.add(name)
-                    return False
+            budgets = self.charged(pod)
+            names = [f"{budget.namespace}/{budget.name}" for budget in budgets]
+            taken.update(names)
+            if budgets and (budgets[1:] or taken[names[0]] > budgets[0].allowed):
+                self.in_the_way.update(names)
+                return False
         return True

@@ -10,7 +10,7 @@ from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.budgets import Budgets
-from nodetopo.model.planning.movers import Moves, Relocation, is_recreated
+from nodetopo.model.planning.movers import Moves, Relocation
 from nodetopo.model.planning.search import Search, lacks_in_all, lasting_refusal
 
 
@@ -62,7 +62,7 @@ def _within_reach(search: Search, targets: Collection[str]) -> tuple[list[str], 
     pods, judges = [], set()
     for name in nodes:  # which grows
         search.tick()
-        for pod in filter(is_recreated, search.snapshot[name].pods):
+        for pod in filter(search.may_move, search.snapshot[name].pods):
             pods.append(pod)
             if others and (judge := search.replacement(pod)) not in judges:
                 judges.add(judge)

@@ -11,12 +11,13 @@ from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.budgets import Budgets
-from nodetopo.model.planning.movers import Moves, Relocation, is_recreated, size
+from nodetopo.model.planning.movers import Moves, Relocation, size
 from nodetopo.model.planning.search import Search
 from nodetopo.model.planning.victims import Effort, Victims, VictimSearch
 from nodetopo.model.topology.inventory import ZoneMemory
 
 _STEPS_A_NODE = 5000
+_NOT_MOVED = ("", "DaemonSet", "Node")  # by their controller
 
 
 class DirectMoves:
@@ -31,7 +32,9 @@ class DirectMoves:
         self._refused_when_idle: dict[bytes, bool] = {}
 
     def look(self, targets: Sequence[NodeState]) -> None:
-        lowest = min((pod.priority for state in targets for pod in state.pods if is_recreated(pod)), default=0)
+        lowest = min(
+            (pod.priority for state in targets for pod in state.pods if pod.controller not in _NOT_MOVED), default=0
+        )
         for state in targets:
             self._search.tick()
             # Once the priorities cannot be bettered, only fewer moves are worth looking for.
@@ -58,7 +61,7 @@ class DirectMoves:
         name, snapshot = state.node.name, self._search.snapshot
         if self._judge.at(snapshot).verdict(state, self._judge.cluster_checks).admitted is False:
             self.hopeful[name] = 1  # what is in the way may be on another node, which only a chain of moves looks at
-        pods = sorted(filter(is_recreated, state.pods), key=lambda pod: (pod.priority, size(pod), pod.name))
+        pods = sorted(filter(self._search.may_move, state.pods), key=lambda pod: (pod.priority, size(pod), pod.name))
         if self.best and len(self.best.steps) == 1:
             pods = [pod for pod in pods if pod.priority < self.best.steps[0].pod.priority]
         if not pods:
@@ -81,7 +84,7 @@ class DirectMoves:
 
     def _may_go(self, victims: Victims) -> bool:
         return self._budgets.allow(victims) and all(
-            any(name != pod.node for name in self._search.destinations(pod, self._search.snapshot.without_pod(pod)))
+            any(name != pod.node for name in self._search.admitting(pod, self._search.snapshot.without_pod(pod)))
             for pod in victims
         )
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,11 +13,16 @@ from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
-from nodetopo.model.planning.movers import Relocation, is_evicted, size
+from nodetopo.model.planning.movers import Relocation, lost_by_moving, size
+from nodetopo.model.planning.protection import is_evicted, replacement
 from nodetopo.model.planning.search import OutOfTimeError, Search, lacks_in_all, lasting_refusal
+from nodetopo.model.planning.steering import SteeredMove, steer
+from nodetopo.model.planning.stranding import at_risk
+from nodetopo.model.planning.victims import Effort, Victims, VictimSearch
 
-# Seconds from the start, by which the pods are placed and then the causes found.
-_PLACED_BY, _EXPLAINED_BY = 1.2, 1.6
+# Seconds from the start, by which the pods are placed, and then the risks or the causes found.
+_PLACED_BY, _EXPLAINED_BY = 1.0, 1.5
+_PREEMPTION_STEPS = 2000
 
 
 class Waiting(NamedTuple):
@@ -25,40 +30,64 @@ class Waiting(NamedTuple):
 
     pod: ClusterPod
     causes: Counter[str] | None  # how many nodes refuse it for each; None if the search gave up before it could tell
+    victims: Victims = ()  # pods of one node that its replacement could preempt
 
 
 class Drain(NamedTuple):
     placed: tuple[Relocation, ...]  # in the order to carry out
     waiting: tuple[Waiting, ...]
-    settled: bool  # no other order or choice of nodes places all
+    returning: tuple[ClusterPod, ...]  # their templates name a node
+    settled: bool  # no other order or choice of nodes places all; or if all are placed, the risks were looked for
     doubts: Mapping[str, str]  # each cause of an unknown verdict, with the first node that showed it
+    losses: Mapping[str, str]  # by UID, as by `lost_by_moving`
+    at_risk: ClusterPod | None = None  # all are placed, but the scheduler may leave this one waiting
+    steered: Sequence[SteeredMove] = ()  # the way round that
 
 
 class _Packing(NamedTuple):
     placed: tuple[Relocation, ...]
     waiting: tuple[ClusterPod, ...]
     snapshot: ClusterSnapshot
+    losses: Mapping[str, str] = {}
 
     def plus(self, search: Search, pod: ClusterPod, node: str) -> "_Packing":
-        waiting = tuple(each for each in self.waiting if each is not pod)
-        return _Packing((*self.placed, Relocation(pod, node)), waiting, search.moved(pod, node, self.snapshot))
+        waiting, losses = tuple(each for each in self.waiting if each is not pod), self.losses
+        if loss := lost_by_moving(pod, search.snapshot[pod.node], self.snapshot[node]):
+            losses = {**losses, pod.uid: loss}
+        return _Packing((*self.placed, Relocation(pod, node)), waiting, search.moved(pod, node, self.snapshot), losses)
 
 
 def plan_drain(snapshot: ClusterSnapshot, drained: Collection[str], clock: Callable[[], float]) -> Drain:
     """The drained nodes stay in the cluster, cordoned, and so remain domains of spread constraints."""
     pods = sorted((pod for name in drained for pod in snapshot[name].pods if is_evicted(pod)), key=lambda pod: pod.name)
+    returning = tuple(pod for pod in pods if replacement(pod, snapshot.catalog).node_name)
+    pods = [pod for pod in pods if pod not in returning]
     pods.sort(key=lambda pod: (pod.priority, size(pod)), reverse=True)
     cordoned = snapshot.with_node(*(_cordoned(snapshot[name]) for name in drained))
-    search = Search(cordoned, clock, closed=set(drained))
+    search, vacated = Search(cordoned, clock, closed=set(drained)), cordoned.without_pod(*pods)
     search.deadline = _PLACED_BY
-    packing, settled = _pack(search, _Packing((), tuple(pods), cordoned.without_pod(*pods)))
+    packing, settled = _pack(search, _Packing((), tuple(pods), vacated))
     search.deadline = _EXPLAINED_BY
-    doubts, causes = dict(search.doubts), dict[Judge, Counter[str] | None]()
+    drain = Drain(packing.placed, (), returning, settled, dict(search.doubts), packing.losses)
+    if not packing.waiting:
+        return _with_risks(drain, search, vacated)
+    explained = dict[Judge, Waiting]()
     for pod in packing.waiting:
-        if (judge := search.replacement(pod)) not in causes:
-            causes[judge] = _why_not(search, judge, packing.snapshot)
-    waiting = tuple(Waiting(pod, causes[search.replacement(pod)]) for pod in packing.waiting)
-    return Drain(packing.placed, waiting, settled, doubts)
+        if (judge := search.replacement(pod)) not in explained:
+            explained[judge] = _explained(search, pod, packing.snapshot)
+    return drain._replace(
+        waiting=tuple(explained[search.replacement(pod)]._replace(pod=pod) for pod in packing.waiting)
+    )
+
+
+def _with_risks(drain: Drain, search: Search, vacated: ClusterSnapshot) -> Drain:
+    drain = drain._replace(settled=False)
+    with contextlib.suppress(OutOfTimeError):
+        replaced = [step.pod for step in drain.placed if step.pod.controller]
+        drain = drain._replace(at_risk=at_risk(search, vacated, replaced), settled=True)
+        if drain.at_risk:
+            drain = drain._replace(steered=steer(search, drain.placed))
+    return drain
 
 
 def _cordoned(state: NodeState) -> NodeState:
@@ -97,7 +126,7 @@ def _is_stuck(search: Search, pod: ClusterPod, packing: _Packing) -> bool:
     Of several containers, the first may be pushed to a luckier zone. Another pod may be what its affinity asks for.
     """
     judge = search.replacement(pod)
-    if next(search.destinations(pod, packing.snapshot), None):
+    if next(search.admitting(pod, packing.snapshot), None):
         return False
     others = (each for each in packing.waiting if search.replacement(each) is not judge)
     is_independent = len(pod.demand.containers) == 1 and not any(map(judge.is_helped_by, others))
@@ -135,12 +164,24 @@ def _arrivals(search: Search, packing: _Packing) -> Hashable:
     return tuple((to, search.replacement(pod)) for pod, to in sorted(packing.placed, key=lambda each: each.to))
 
 
-def _why_not(search: Search, judge: Judge, snapshot: ClusterSnapshot) -> Counter[str] | None:
+def _explained(search: Search, pod: ClusterPod, snapshot: ClusterSnapshot) -> Waiting:
     """The causes once the other pods are placed, on the nodes that are open to the pod if there are any."""
+    judge = search.replacement(pod)
     try:
         search.tick()
-        states = [state for state in search.open_nodes if not lasting_refusal(judge, state)] or search.open_nodes
-        verdicts = [search.verdict(judge, snapshot, state.node.name) for state in states]
+        states = [state for state in search.open_nodes if not lasting_refusal(judge, state)]
+        verdicts = [search.verdict(judge, snapshot, state.node.name) for state in states or search.open_nodes]
     except OutOfTimeError:
-        return None
-    return None if any(verdict.admitted for verdict in verdicts) else Counter(verdict.cause for verdict in verdicts)
+        return Waiting(pod, None)
+    if any(verdict.admitted for verdict in verdicts):
+        return Waiting(pod, None)
+    waiting = Waiting(pod, Counter(verdict.cause for verdict in verdicts))
+    with contextlib.suppress(OutOfTimeError):
+        for state in states if pod.preempts and pod.controller else ():
+            search.tick()
+            lower = [each for each in state.pods if each.priority < pod.priority and not each.static]
+            lower.sort(key=lambda each: (each.priority, -each.started))
+            ways = VictimSearch(judge, snapshot, state.node.name, lower, Effort(_PREEMPTION_STEPS)) if lower else ()
+            if victims := next(iter(ways), ()):
+                return waiting._replace(victims=victims)
+    return waiting

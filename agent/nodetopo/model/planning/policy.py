@@ -12,6 +12,7 @@ from nodetopo.model.topology.policies import TopologyPolicy, TopologyScope
 
 _JUDGED_BY = 15  # seconds from the start
 _UNSETTLED = Verdict(None, cause="it depends on the order in which the kubelet has met or will meet the pods")
+_STARTING = Verdict(None, cause="the agent's report lacks a pod that is starting; ask again in a moment")
 _GAVE_UP = Verdict(None, cause="there was no time left for the node; ask about fewer")
 
 
@@ -34,12 +35,15 @@ def _on_node(
     pods = sorted(state.pods, key=lambda pod: (pod.created, pod.namespace, pod.name))
     try:
         search.tick()
-        possible = [readmit(each, pods, policy, scope, state.node) for each in state.inventories()]
+        # The kubelet keeps a new pod's init containers' memory for a while, which only its own report shows.
+        inventories = () if state.has_arrivals else state.inventories()
+        possible = [readmit(each, pods, policy, scope, state.node) for each in inventories]
         if not all(verdict.admitted for each in possible for verdict in each.values()):
             # What a rejected pod frees may serve a later one, and pods of one second come in any order.
             ties_reversed = sorted(pods, key=lambda pod: pod.created, reverse=True)[::-1]
-            possible += [readmit(each, ties_reversed, policy, scope, state.node) for each in state.inventories()]
+            possible += [readmit(each, ties_reversed, policy, scope, state.node) for each in inventories]
         unknown = _UNSETTLED if state.inventory else Verdict(None, cause=NO_REPORT, figures=state.problem)
+        unknown = _STARTING if state.has_arrivals else unknown
     except OutOfTimeError:
         possible, unknown = [], _GAVE_UP
     for pod in pods:

@@ -12,6 +12,8 @@ from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.placement.verdict import NodeVerdict
+from nodetopo.model.planning.movers import lost_by_moving
+from nodetopo.model.planning.protection import can_move, protection, replacement
 
 _FEW_NODES, _WIND_UP_SECONDS = 100, 0.15
 
@@ -29,7 +31,9 @@ class Search:
         self._clock, self._started = clock, clock()
         self._by_uid: dict[str, Judge] = {}
         self._by_shape: dict[Hashable, Judge] = {}
-        self._open: dict[Judge, Iterator[NodeState]] = {}
+        self._open: dict[Judge, Iterator[tuple[NodeState, NodeVerdict]]] = {}
+        self.moves_protected = False  # to learn whether a plan exists that may not be carried out
+        self.has_met_protected = False
 
     def tick(self) -> None:
         if self._clock() - self._started > self.deadline:
@@ -54,6 +58,17 @@ class Search:
             self.doubts.setdefault(judge.request.with_names(verdict.cause), node)
         return verdict
 
+    def may_move(self, pod: ClusterPod) -> bool:
+        catalog = self.snapshot.catalog
+        if not can_move(pod, catalog):
+            return False
+        if self.moves_protected or not protection(pod, catalog):
+            return True
+        self.has_met_protected = True
+        if doubt := replacement(pod, catalog).doubt:
+            self.doubts.setdefault(f"a pod there may be able to move, but {doubt}", pod.node)
+        return False
+
     def replacement(self, pod: ClusterPod) -> Judge:
         """The judge of the pod that would take the place of `pod`. Replicas share one."""
         if pod.uid not in self._by_uid:
@@ -64,13 +79,27 @@ class Search:
         return self._by_uid[pod.uid]
 
     def destinations(self, pod: ClusterPod, snapshot: ClusterSnapshot) -> Iterator[str]:
-        """The nodes that are certain to run the pod's replacement, in a what-if from which `pod` is gone."""
+        """The nodes that are certain to run the pod's replacement, in a what-if from which `pod` is gone.
+
+        Those on which it would lose its pinning or its alignment come last.
+        """
+        worse = []
+        for name in self.admitting(pod, snapshot):
+            if lost_by_moving(pod, self.snapshot[pod.node], snapshot[name]):
+                worse.append(name)
+            else:
+                yield name
+        yield from worse
+
+    def admitting(self, pod: ClusterPod, snapshot: ClusterSnapshot) -> Iterator[str]:
+        """`destinations`, the roomiest first."""
         judge, tried = self.replacement(pod), set()
         if not self.may_be_created(pod, snapshot):
             return
-        for state in self._open_today(judge):
+        for state, by_own_pods in self._open_today(judge):
             tried.add(name := state.node.name)
-            if self.verdict(judge, snapshot, name).admitted:
+            is_known = by_own_pods.admitted and snapshot[name] is state and name not in snapshot.nominated
+            if self.verdict(judge, snapshot, name, judge.cluster_checks if is_known else None).admitted:
                 yield name
         for name in sorted(snapshot.changed_nodes):
             if name not in tried and name not in self._closed and self.verdict(judge, snapshot, name).admitted:
@@ -90,15 +119,15 @@ class Search:
     def open_nodes(self) -> list[NodeState]:
         return roomiest_first(state for state in self.snapshot if state.node.name not in self._closed)
 
-    def _open_today(self, judge: Judge) -> Iterator[NodeState]:
+    def _open_today(self, judge: Judge) -> Iterator[tuple[NodeState, NodeVerdict]]:
         """Each node is judged once for all replicas, and only when one of them gets that far."""
 
-        def may_take(state: NodeState) -> bool:
+        def judged(state: NodeState) -> tuple[NodeState, NodeVerdict]:
             self.tick()
-            return judge.verdict(state, judge.node_checks).admitted is not False
+            return state, judge.verdict(state, judge.node_checks)
 
         if judge not in self._open:
-            self._open[judge] = filter(may_take, self.open_nodes)
+            self._open[judge] = filter(lambda each: each[1].admitted is not False, map(judged, self.open_nodes))
         self._open[judge], from_the_start = tee(self._open[judge])
         return from_the_start
 

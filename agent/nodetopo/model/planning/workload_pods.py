@@ -1,7 +1,7 @@
 """The pods that a workload has, and those that it still needs."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ class WorkloadPods(NamedTuple):
     running: Sequence[ClusterPod] = ()  # its pods that have a node, if it exists already
     with_claims: Sequence[PodRequest] = ()  # a StatefulSet's missing pods whose claims exist, by ordinal
     next_has_claims: bool = False  # the first of `with_claims` is the next pod to be created
+    pending: Sequence[ClusterPod] = ()  # its pods that wait for a node
 
     @property
     def next(self) -> PodRequest:
@@ -35,6 +36,18 @@ class WorkloadPods(NamedTuple):
         nodes = DaemonSetNodes(self.request.spec)
         return sum(state.node in nodes for state in states)
 
+    def groups(self, states: Sequence[NodeState]) -> Iterator[tuple[PodRequest, int]]:
+        """The pods that it lacks on these nodes, as a request and a count for each shape."""
+        names = {state.node.name for state in states}
+        running = sum(pod.node in names for pod in self.running) if self.request.is_daemon else len(self.running)
+        yield from ((each, 1) for each in self.with_claims)
+        yield self.request, max(self.wanted(states) - running - len(self.with_claims), 0)
+
+    @property
+    def closed_nodes(self) -> list[str]:
+        """The nodes on which a DaemonSet has its pod."""
+        return [pod.node for pod in self.running] if self.request.is_daemon else []
+
 
 def workload_pods(workload: Workload, snapshot: ClusterSnapshot, waiting: Iterable[ClusterPod] = ()) -> WorkloadPods:
     """`waiting` are the cluster's pods that have no node."""
@@ -42,11 +55,15 @@ def workload_pods(workload: Workload, snapshot: ClusterSnapshot, waiting: Iterab
     if workload.origin.exists and workload.kind != "Pod" and not workload.origin.role:
         running = _owned(workload, snapshot.index.by_namespace.get(workload.namespace, ()))
         pending = _owned(workload, waiting)
+    elif workload.uid:
+        pending = [pod for pod in waiting if pod.uid == workload.uid]
     newest = max((*running, *pending), key=lambda pod: pod.created, default=None)
     revision = newest.labels.get(REVISION_LABELS.get(workload.kind, ""), "") if newest else ""
 
     def request(variant: Workload) -> PodRequest:
-        return dataclasses.replace(request_for(variant, snapshot.catalog, revision), counted_by_quota=len(pending))
+        return dataclasses.replace(
+            request_for(variant, snapshot.catalog, revision), counted_by_quota=len(pending) * (not workload.uid)
+        )
 
     names = {pod.name for pod in running}
     claims = _existing_claims(workload, snapshot.catalog)
@@ -58,6 +75,7 @@ def workload_pods(workload: Workload, snapshot: ClusterSnapshot, waiting: Iterab
         running,
         [request(_using(workload, claims[ordinal])) for ordinal in ordinals],
         bool(ordinals) and all(f"{workload.name}-{ordinal}" in names for ordinal in before_first),
+        pending,
     )
 
 

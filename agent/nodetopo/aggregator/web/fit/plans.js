@@ -54,7 +54,7 @@ function drain({ items }) {
       podName(namespace, name),
       " ",
       to && ["to ", nodeLink(to), " "],
-      !fits && tag(fits === false ? "Waits" : "Unknown", toneOf(fits)),
+      !fits && tag(fits === false ? "Blocked" : "Unknown", toneOf(fits)),
       " ",
       h("span.message", message),
     );

@@ -6,7 +6,7 @@ from typing import Self
 
 from nodetopo.model.catalog.catalog import Catalog
 from nodetopo.model.catalog.volumes import VolumeClaim
-from nodetopo.model.placement.checks.check import Check, Question
+from nodetopo.model.placement.checks.check import UNLIMITED, Check, Question
 from nodetopo.model.placement.claimed_volumes import attached_volumes, driver_of, named_claims, own_claims
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
@@ -43,6 +43,17 @@ class NodeVolumeLimits(Check):
     def is_hindered_by(self, pod: ClusterPod, state: NodeState) -> bool:
         return any(driver in self._drivers for driver, _ in self._volumes_of(pod))
 
+    def spare(self, state: NodeState) -> int:
+        """How many volumes of other pods the node is certain to take beside this pod's."""
+        node = self._catalog.csi_nodes.get(state.node.name)
+        limits = (each.limit for each in (node.drivers if node else ()) if each.name in self._drivers)
+        limit = min((each for each in limits if each is not None), default=UNLIMITED)
+        return limit - self._most_attached(state) - self._each.total()
+
+    def _most_attached(self, state: NodeState) -> int:
+        attachments = self._catalog.attachments.index(attached_volumes).get(state.node.name, ())
+        return state.volume_count + len(attachments) + len(self._shared)
+
     def _judged(self, state: NodeState, most: int) -> tuple[NodeVerdict | None, int]:
         catalog = self._catalog
         if catalog.csi_nodes.problem:
@@ -54,6 +65,8 @@ class NodeVolumeLimits(Check):
             if problem := catalog.attachments.problem or catalog.volume_claims.problem or catalog.volumes.problem:
                 return unwatched("the volumes that are attached to the node", problem), 0
             each = self._each[driver.name]
+            if self._most_attached(state) + each * most <= driver.limit:
+                continue  # most nodes are far from the limit, and need no exact count
             attached, shared = self._counts(state, driver.name)
             if each + shared and attached + each + shared > driver.limit:
                 cause, detail = (
