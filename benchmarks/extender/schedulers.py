@@ -25,9 +25,14 @@ def start(name: str, lab: Cluster, nodes: list[Node]) -> Server | None:
         node.run(pod(f"agent-{node.name}", {}, priorityClassName="system-node-critical"))
     if name == "extender":
         return start_scheduling(lab, podMaxBackoffSeconds=2)  # as in the chart
-    if name == "scheduler-plugins":  # tuned as docs/scheduler.md says
-        retries, program = "--pod-max-in-unschedulable-pods-duration=1s", peers.find("kube-scheduler")
-        lab.start_scheduler(retries, program=program, profiles=[_PROFILE], podMaxBackoffSeconds=1)
+    if name == "scheduler-plugins":
+        start_scheduler_plugins(lab)
     else:
         lab.start_scheduler()
     return None
+
+
+def start_scheduler_plugins(lab: Cluster, **config: object) -> Server:
+    """Tuned as the manual says."""
+    retries, program = "--pod-max-in-unschedulable-pods-duration=1s", peers.find("kube-scheduler")
+    return lab.start_scheduler(retries, program=program, profiles=[_PROFILE], **{"podMaxBackoffSeconds": 1} | config)

@@ -51,8 +51,8 @@ def tolerant(name: str, limits: dict[str, object]) -> dict:
     return pod(name, limits, tolerations=TOLERATIONS)
 
 
-def start_warm_extender(lab: Cluster, agents: str) -> Server:
-    extender = start_extender(lab, agents=agents)
+def start_warm_extender(lab: Cluster, agents: str, *flags: str) -> Server:
+    extender = start_extender(lab, *flags, agents=agents)
     await_reports(extender, [each["metadata"]["name"] for each in lab.get("/api/v1/nodes")["items"]])
     return extender
 
@@ -77,3 +77,10 @@ def create(api: Api, manifests: Sequence[dict], threads: int = 4) -> None:
     path = PODS.path(namespace="default")
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda each: api.request("POST", path, body=json.dumps(each).encode()), manifests))
+
+
+def add_daemons(lab: Cluster, api: Api) -> None:
+    """A pod on each node in the place of the agent's. scheduler-plugins never resyncs an empty node."""
+    spec = {"tolerations": TOLERATIONS, "priorityClassName": "system-node-critical"}
+    names = [each["metadata"]["name"] for each in lab.get("/api/v1/nodes")["items"]]
+    create(api, [pod(f"agent-{name}", {}, nodeName=name, **spec) for name in names])

@@ -21,6 +21,14 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # The sizes of pod groups.
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  # Unlike a deletion, an eviction keeps to disruption budgets.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # The agents' reports.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]

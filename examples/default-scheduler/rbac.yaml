@@ -13,6 +13,14 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # The sizes of pod groups.
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  # Unlike a deletion, an eviction keeps to disruption budgets.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # A static pod has no service account, so it shows the viewer's tokens to the agents.
   - apiGroups: [""]
     resources: [serviceaccounts/token]

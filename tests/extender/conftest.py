@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+from types import MappingProxyType
 
 import msgspec
 import pytest
@@ -9,6 +10,7 @@ import requests
 
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
+from nodetopo.extender.settings import StrategySettings
 from nodetopo.kube.api import PODS, merge
 from nodetopo.model.admission import admit, release
 from nodetopo.model.objects.nodes import Node
@@ -44,6 +46,10 @@ class Interceptable(Guarded):
 class Rig:
     """Its nodes have two zones, of 15 and 16 CPUs."""
 
+    UNSCHEDULABLE = MappingProxyType(
+        {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}
+    )
+
     def __init__(self, cleanup):
         self.api, self.agents, self._cleanup = Interceptable(), cleanup.enter_context(Agents()), cleanup
         self.inventories, self._running, self.extender = {}, {}, None
@@ -58,10 +64,11 @@ class Rig:
         else:
             self.agents.replies[name] = lambda handler: handler.answer(500)
 
-    def start(self, unknown_policy=None, options=None, probe_options=None):
+    def start(self, unknown_policy=None, options=None, probe_options=None, **strategies):
         settings = ClusterSettings(agent_url=self.agents.template)
         options = options or ServerOptions(port=0)
-        self.extender = Extender(self.api, settings, unknown_policy or UnknownVerdictPolicy(), options, probe_options)
+        policy, strategies = unknown_policy or UnknownVerdictPolicy(), StrategySettings(**strategies)
+        self.extender = Extender(self.api, settings, policy, options, probe_options, strategies=strategies)
         self.extender.start()
         self._cleanup.callback(self.extender.stop)
         self.url = f"{'https' if options.certificate else 'http'}://127.0.0.1:{self.extender.port}"
@@ -89,13 +96,14 @@ class Rig:
 
         until(is_current, "the extender to catch up", 20, every=0.01)
 
-    def pod(self, name, cpus, *, labels=None, status=None, pinned=True, **spec):
+    def pod(self, name, cpus, *, labels=None, status=None, pinned=True, owner=None, **spec):
         app = building.container("app", cpus, "100Mi")
         if not pinned:
             del app["resources"]["limits"]
         metadata = {"name": name, "namespace": "default", "labels": labels or {}}
+        metadata["ownerReferences"] = [{"kind": "ReplicaSet", "name": owner, "controller": True}] if owner else []
         manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [app], **spec}}
-        return self.api.add(manifest | {"status": status or {}})
+        return self.api.add(manifest | {"status": dict(status or {})})
 
     def run(self, on, name, cpus, **more):
         self.pod(name, cpus, nodeName=on, **more)
@@ -124,6 +132,10 @@ class Rig:
 
     def patch(self, name, patch):
         merge(self.api, PODS.path(name, "default") + ("/status" if "status" in patch else ""), patch)
+
+    def terminating(self):
+        pods = json.loads(self.api.request("GET", PODS.path()))["items"]
+        return {each["metadata"]["name"] for each in pods if "deletionTimestamp" in each["metadata"]}
 
     def node_of(self, name):
         return self.get(name)["spec"].get("nodeName", "")

@@ -95,8 +95,8 @@ def test_a_zone_that_is_being_freed_is_kept_for_the_nominated_pod(rig):
     rig.api.request("DELETE", "/api/v1/namespaces/default/pods/a-0", body=b'{"gracePeriodSeconds": 30}')
     urgent = rig.pod("urgent", 14, priority=9, status={"nominatedNodeName": "a"})
     rig.start()
-    assert "has preempted others" in rig.filter(rig.pod("lesser", 4))["FailedAndUnresolvableNodes"]["a"]
-    assert "has preempted others" in rig.bind(rig.get("lesser"), "a")
+    assert "is kept for another pod" in rig.filter(rig.pod("lesser", 4))["FailedAndUnresolvableNodes"]["a"]
+    assert "is kept for another pod" in rig.bind(rig.get("lesser"), "a")
     assert rig.filter(rig.pod("greater", 4, priority=10))["NodeNames"] == ["a"]
     assert rig.filter(rig.pod("harmless", 1))["NodeNames"] == ["a"]
     assert list(rig.filter(urgent)["FailedNodes"]) == ["a"]  # so the scheduler keeps the nomination, and evicts no more

@@ -60,10 +60,10 @@ def test_nobody_goes_while_the_agent_is_away_and_the_preemption_follows_its_retu
     node.start_agent()
     until(lambda: "deletionTimestamp" in lab.get(f"{PODS}/victim")["metadata"], "the eviction")
     conditions = {each["type"]: each.get("reason") for each in lab.get(f"{PODS}/victim")["status"]["conditions"]}
-    assert (conditions["DisruptionTarget"], "Ready" in conditions) == ("PreemptionByScheduler", True)
+    assert (conditions["DisruptionTarget"], "Ready" in conditions) == ("EvictionByEvictionAPI", True)
     lab.patch(f"{PODS}/victim", {"metadata": {"finalizers": None}})
     assert survivors(lab) == {"kept"}
-    assert metric(extender, "nodetopo_extender_evictions_total") == [1]
+    assert sum(metric(extender, "nodetopo_extender_evictions_total")) == 1
     until(lambda: {("Preempted", "victim"), ("Preempting", "urgent")} <= scenarios.events(lab), "the Events")
 
 

@@ -9,7 +9,7 @@ from tests.lab.node import Node
 from tests.lab.processes import Process, free_port
 
 PUBLISHERS = ("nfd-topology-updater", "resource-topology-exporter")
-NAMES = ("kube-scheduler", *PUBLISHERS)
+NAMES = ("kube-scheduler", "cluster-autoscaler", *PUBLISHERS)
 
 # A root of its own, with the node's sysfs where each peer expects it.
 _SEE_THE_NODE = """set -e

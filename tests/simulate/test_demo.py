@@ -40,9 +40,9 @@ def assert_worth_seeing(demo):
         (4, 3),
         (24, 0),
     ]
-    assert [(pod["name"], pod["reason"]) for pod in demo.get("pods?state=pending")["items"]] == [
-        ("finetune", "Unschedulable")
-    ]
+    pending = until(lambda: (pods := demo.get("pods?state=pending")["items"])[2]["makingRoom"] and pods, "the group")
+    assert [pod["name"] for pod in pending] == ["sweep-0", "sweep-1", "sweep-2", "finetune"]
+    assert "needs room for 3 members, and there is room for 1" in pending[2]["makingRoom"][0]["message"]
     rejected = [(pod["name"], pod["reason"]) for pod in demo.get("pods?state=rejected")["items"]]
     assert rejected == [("evaluate", "TopologyAffinityError")]
     assert demo.get("nodes/gpu-2")["zones"][1]["idleCpus"] > 17
@@ -56,7 +56,7 @@ def assert_worth_seeing(demo):
     cluster = demo.get("cluster")
     assert (cluster["simulated"], cluster["nodes"]["ready"], cluster["missing"], cluster["skipped"]) == (
         True,
-        12,
+        14,
         [],
         0,
     )
@@ -68,6 +68,8 @@ def test_it_shows_what_it_promises_and_leaves_nothing(spawn):
         demo = start(spawn, SCRIPT, TMPDIR=temp, HTTP_PROXY="http://127.0.0.1:1", NO_PROXY="", no_proxy="")
         assert_worth_seeing(demo)
         assert demo.log.startswith("This cluster is simulated.")
+        assert "simulation together, to batch-1" in demo.log
+        assert re.search(r"preempted backfill-\d for forecast, as batch-0", demo.log)
         assert re.search(r"(?m)^edge-2 +Ready .* stale ", demo.log)
 
         told = {}
@@ -79,6 +81,7 @@ def test_it_shows_what_it_promises_and_leaves_nothing(spawn):
             "describe": (0, "ml/render"),
             "finetune": (1, "TopologyAffinityError"),
             "plan": (0, "kubectl label pod -n ml tokenize"),
+            "sweep-0": (1, "Its pod group sweep needs room for 3 members"),
             "inference": (0, "gpu-0"),
             "top": (0, "IDLE"),
             "doctor": (1, "edge-2"),

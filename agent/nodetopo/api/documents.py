@@ -22,6 +22,7 @@ import msgspec
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.gaps import Gap
 from nodetopo.model.objects.pods import Restarting
+from nodetopo.model.objects.room_conditions import RoomCondition
 from nodetopo.model.topology.currency import Difference, TopologyCounts, TopologyState
 from nodetopo.model.topology.hardware import Hardware
 from nodetopo.model.topology.inventory import Device, ZoneMemory
@@ -228,6 +229,7 @@ class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):
     reason: str = ""  # the scheduler's for a pending pod, the kubelet's for a rejected one
     message: str = ""
     since: float | None = None  # when it was found unschedulable, or was rejected
+    making_room: tuple[RoomCondition, ...] = ()  # what the extender does for a pending pod, or why it does nothing
 
 
 class PodPage(Answer, frozen=True):

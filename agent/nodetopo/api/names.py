@@ -5,6 +5,8 @@ AGGREGATOR_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component
 AGENT_NAME = "nodetopo-agent"  # in the agents' certificate, since none can name pod IPs
 AGENT_PORT = 8080
 ROUTE_LABEL = "nodetopo.io/route"  # "false" on a pod or a namespace keeps it with the default scheduler
+PLACEHOLDER = "nodetopo.io/placeholder"  # the label of the pods that ask an autoscaler for a node
+PLACEHOLDER_SCHEDULER = "nodetopo-placeholder"  # which nobody serves
 
 # The source of the extender's Events, and the reasons of those about nodes.
 EXTENDER_NAME = "nodetopo-extender"

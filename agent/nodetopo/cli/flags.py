@@ -36,6 +36,12 @@ def port(text: str) -> int:
     return int(text)
 
 
+def count(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 10):
+        raise argparse.ArgumentTypeError(f"{quoted(text)} is not a whole number from 0 to 999999999")
+    return int(text)
+
+
 def namespaced_name(text: str) -> tuple[str, str]:
     namespace, _, name = text.partition("/")
     if not (namespace and name) or "/" in name:

@@ -6,16 +6,21 @@ from functools import lru_cache
 
 import msgspec
 
+from nodetopo.api.names import PLACEHOLDER_SCHEDULER
 from nodetopo.cluster.pod_specs import SchedulingSpec, local_volumes, scheduling_rules
 from nodetopo.kube.times import unix_time
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import OwnerReference
+from nodetopo.model.objects.pod_groups import membership
 from nodetopo.model.objects.pod_json import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
 from nodetopo.model.objects.pods import FAILED, RUNNING, Restarting
+from nodetopo.model.objects.room_conditions import CONDITION_PREFIX, RoomCondition, Strategy, held_node
 from nodetopo.model.objects.safeguards import safeguards
 from nodetopo.model.placement.cluster_pod import ClusterPod, decode_labels
 
 _LONGEST_MESSAGE = 2000
+_OWN_CONDITION = CONDITION_PREFIX.encode()
+_STRATEGIES = {CONDITION_PREFIX + each: each for each in Strategy}
 # Kubelets begin the message of every rejection alike; the reasons are for those of other makes.
 _REJECTED = "Pod was rejected"
 _REJECTIONS = ("TopologyAffinityError", "SMTAlignmentError", "UnexpectedAdmissionError", "OutOf")
@@ -34,6 +39,16 @@ class PodRecord(ClusterPod, frozen=True):
     restarts: int = 0
     restarting: tuple[Restarting, ...] = ()
     refusal: Refusal | None = None
+    ends_by: float = 0  # Unix time at which the grace period of a terminating pod is over
+    room_conditions: tuple[RoomCondition, ...] = ()
+
+    @property
+    def is_placeholder(self) -> bool:
+        """Whether it only asks an autoscaler for a node, on behalf of other pods."""
+        return self.scheduler_name == PLACEHOLDER_SCHEDULER
+
+    def room_condition(self, strategy: Strategy) -> RoomCondition | None:
+        return next((each for each in self.room_conditions if each.strategy is strategy), None)
 
 
 class _Meta(PodMeta, frozen=True):
@@ -98,9 +113,12 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         if container.restart_count > restart_threshold:
             restarting += (_restarting(container),)
     rules, volume_claims = scheduling_rules(spec)
+    encoded_labels, labels = decode_labels(bytes(meta.labels))
+    conditions = _room_conditions(status) if _OWN_CONDITION in bytes(status.conditions) else ()
+    held = held_node(conditions) if conditions and not (spec.node_name or meta.deletion_timestamp) else ""
     return PodRecord(
         *pod_fields(pod),
-        decode_labels(bytes(meta.labels))[0],
+        encoded_labels,
         rules,
         meta.deletion_timestamp is not None,
         _seconds(meta.creation_timestamp),
@@ -109,17 +127,31 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         spec.priority,
         spec.preemption_policy != "Never",
         sys.intern(spec.scheduler_name),
-        sys.intern(status.nominated_node_name),
+        sys.intern(held or status.nominated_node_name),
         tuple((sys.intern(each.name), each.resource_claim_name) for each in claims) if claims else (),
         volume_claims,
         _seconds(status.start_time) or math.inf,
         _has_exited(status),
         _is_ready(status),
         safeguards(meta.annotations, local_volumes(spec)),
+        membership(meta.namespace, labels, meta.annotations, spec.scheduling_group.pod_group_name),
+        bool(held),
         daemon_set,
         restarts,
         restarting,
         _unscheduled(status) if not pod.spec.node_name else _rejected(pod) if status.phase == FAILED else None,
+        _seconds(meta.deletion_timestamp),
+        conditions,
+    )
+
+
+def _room_conditions(status: _Status) -> tuple[RoomCondition, ...]:
+    return tuple(
+        RoomCondition(
+            strategy, each.status == "True", each.reason, _shared(each.message), _seconds(each.last_transition_time)
+        )
+        for each in status.all_conditions()
+        if (strategy := _STRATEGIES.get(each.type))
     )
 
 

@@ -40,6 +40,10 @@ class _Volume(DiskSources, frozen=True):
     host_path: Value | None = None
 
 
+class _SchedulingGroup(Value, frozen=True):
+    pod_group_name: str = ""
+
+
 class SchedulingSpec(RawSpec, frozen=True):
     init_containers: tuple[_Container, ...] = ()
     containers: tuple[_Container, ...] = ()
@@ -57,6 +61,7 @@ class SchedulingSpec(RawSpec, frozen=True):
     topology_spread_constraints: msgspec.Raw = ABSENT
     scheduling_gates: msgspec.Raw = ABSENT
     resource_claims: msgspec.Raw = ABSENT
+    scheduling_group: _SchedulingGroup = _SchedulingGroup()
 
 
 _NO_DISKS = msgspec.structs.astuple(DiskSources())

@@ -35,7 +35,7 @@ class Watches:
         settings = state.settings
         scope = settings.namespace
         self.api, self._state = api, state
-        self.watches: dict[str, Watch[Any, Any]] = {}  # by the kind's plural
+        self.watches: dict[str, Watch[Any, Any]] = {}  # by the kind's plural, unless two kinds share it
         tell, record = self._tell_problems, partial(to_record, settings.restart_threshold)
         self.add(kinds.NODES, NodeJson, to_node, state.nodes, on_state=tell)
         self.add(kinds.PODS, PodRecordJson, record, state.pods, namespaced=True, on_state=tell)
@@ -68,9 +68,10 @@ class Watches:
         namespaced: bool = False,
         often_absent: bool = False,
         on_state: Callable[[], None] = lambda: None,
+        name: str = "",
     ) -> Watch[Any, Any]:
         """Add a watch, before any is started. One that is `namespaced` keeps to the namespace of the settings."""
-        self.watches[kind.plural] = watch = Watch(
+        self.watches[name or kind.plural] = watch = Watch(
             self.api,
             kind,
             wire,

@@ -8,9 +8,10 @@ import asyncio
 import logging
 import math
 import time
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
+
+from cachetools import FIFOCache
 
 from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import timing
@@ -64,7 +65,7 @@ class Binder:
         self._cluster, self._nodes, self._reservations, self._changes = cluster, nodes, reservations, changes
         self._refresh, self._rejections, self._requests = refresh, rejections, requests
         self._events, self._metrics = events, metrics
-        self._filtered: OrderedDict[str, VersionedPod] = OrderedDict()  # by UID, as bind is not told the pod
+        self._filtered = FIFOCache[str, VersionedPod](_MOST_REMEMBERED)  # by UID, as bind is not told the pod
         self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
         self._takeover = Takeover(cluster, requests)
         metrics.reservations.set_function(reservations.under_way)
@@ -72,8 +73,6 @@ class Binder:
     def expect(self, offered: VersionedPod) -> None:
         """The pod has passed the filter."""
         self._filtered[offered.pod.uid] = offered
-        if len(self._filtered) > _MOST_REMEMBERED:
-            self._filtered.popitem(last=False)
 
     async def bind(self, request: BindRequest) -> str:
         """Why the pod is not bound, or is not known to be; empty if it is."""

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections import OrderedDict
 from itertools import count
 from typing import Literal
+
+from cachetools import TTLCache
 
 from nodetopo.api.names import EXTENDER_NAME
 from nodetopo.extender import timing
@@ -17,7 +18,7 @@ from nodetopo.model.objects.pods import Pod
 
 log = logging.getLogger(__name__)
 
-_MOST_WAITING = {"Normal": 100, "Warning": 1000}
+_MOST_WAITING = {"Normal": 500, "Warning": 1000}
 _MOST_REMEMBERED = 5000
 
 
@@ -28,16 +29,12 @@ class EventRecorder:
         self._requests = requests
         self._waiting: asyncio.PriorityQueue[tuple[bool, int, str, object]] = asyncio.PriorityQueue()
         self._numbers = count()
-        self._recorded: OrderedDict[tuple[str, str], float] = OrderedDict()  # when, by UID and reason
+        self._recorded: TTLCache[tuple[str, str], None] = TTLCache(_MOST_REMEMBERED, timing.EVENT_REPEAT)  # UID, reason
 
     def record(self, about: Pod | Node, severity: Literal["Normal", "Warning"], reason: str, message: str) -> None:
-        key, now = (about.uid, reason), time.monotonic()
-        is_repeated = key in self._recorded and now - self._recorded[key] < timing.EVENT_REPEAT
-        if is_repeated or self._waiting.qsize() >= _MOST_WAITING[severity]:
+        if (about.uid, reason) in self._recorded or self._waiting.qsize() >= _MOST_WAITING[severity]:
             return
-        self._recorded[key] = now
-        if len(self._recorded) > _MOST_REMEMBERED:
-            self._recorded.popitem(last=False)
+        self._recorded[about.uid, reason] = None
         # As for the kubelet's Events, a Node is known by its name: `kubectl describe node` looks for that UID.
         subject = {"apiVersion": "v1", "kind": "Node", "name": about.name, "uid": about.name}
         if isinstance(about, Pod):

@@ -37,6 +37,10 @@ class Leadership:
             self._known_at = time.monotonic()
         return self._leads or not self._lease
 
+    async def is_certain(self) -> bool:
+        """Whether it leads by the lease, or without one has at least been called."""
+        return await self.leads() if self._lease else self._has_led.is_set()
+
     async def give_way(self) -> bool:
         """Where nothing shows who leads, wait for another replica's extender to act first. True if it has waited."""
         if self._lease or self._has_led.is_set():

@@ -4,6 +4,8 @@ import itertools
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from nodetopo.model.objects.room_conditions import Strategy
+
 _PREFIX = "nodetopo_extender_"
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10)
 
@@ -41,7 +43,24 @@ class ExtenderMetrics:
             ("cause",),
             registry=self.registry,
         )
-        self.evictions = self._counter("evictions", "Pods that it ended itself, in a preemption that was put off.")
+        self.evictions = self._counter(
+            "evictions",
+            "Pods that it chose to evict, by how that ended.",
+            strategy=(Strategy.PREEMPTION, Strategy.POD_GROUP, Strategy.CONSOLIDATION),
+            result=("evicted", "dry_run", "capped", "refused"),
+        )
+        self.held = self._gauge("held_pods", "Pods for which it holds room that it has made or is making.")
+        self.waiting_groups = self._gauge("waiting_pod_groups", "Pod groups that lack members or room.")
+        self.consolidations = self._counter("consolidations", "Plans that it began.", result=("completed", "stopped"))
+        self.placeholders = self._gauge("placeholders", "Pods by which it asks the autoscaler for a node.")
+        self.kept_nodes = self._gauge("kept_nodes", "Nodes that it keeps the autoscaler from removing.")
+        self.searches = Histogram(
+            f"{_PREFIX}search_duration_seconds",
+            "How long the strategies' searches took.",
+            ("strategy",),
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
         self.wakes = self._counter("wakes", "Refused pods that were woken.")
         self.preemptions = self._counter(
             "preemptions", "Nodes whose victims the scheduler proposed.", result=("kept", "changed", "dropped")

@@ -37,6 +37,8 @@ class NodeJudge:
 
     def prepare(self, request: PodRequest, *, repeat: Collection[type[Check]] = (), binding: bool = False) -> Judge:
         """The pod's checks. They are good until the next await, as nominations may change."""
+        if kept := self._reservations.kept(request.pod.uid):
+            request = PodRequest(kept.pod)
         return Judge(request, self.snapshot(request.pod if binding else None), after_scheduler=True, repeat=repeat)
 
     def snapshot(self, binding: ClusterPod | None = None) -> ClusterSnapshot:

@@ -1,15 +1,28 @@
 """The extender's requests to the API server, besides its watches. Each raises ApiError, or BusyError."""
 
-import time
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 
 import msgspec
 
 from nodetopo.extender import timing
 from nodetopo.extender.protocol import VersionedPod, read_pod
-from nodetopo.kube.api import EVENTS, JSON, LEASES, PODS, STRATEGIC_MERGE, Api, Query, merge
-from nodetopo.kube.times import timestamp
+from nodetopo.kube.api import (
+    EVENTS,
+    FIELD_MANAGER,
+    JSON,
+    LEASES,
+    MERGE,
+    NODES,
+    PODS,
+    STRATEGIC_MERGE,
+    Api,
+    ApiError,
+    Kind,
+    Query,
+)
+from nodetopo.kube.versions import as_served
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Named
 from nodetopo.model.objects.pods import FAILED, SUCCEEDED, Pod
@@ -59,21 +72,43 @@ class PodRequests:
 
     async def touch(self, pod: Pod) -> None:
         """Change an annotation. Through the status, that needs no right to change a pod's spec."""
-        annotations = {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}
-        await self._patch_status(pod, {"metadata": {"uid": pod.uid, "annotations": annotations}})
+        await self.patch_status(pod, {}, wake=True)
 
-    async def nominate(self, pod: Pod, node: str, version: str) -> None:
-        """It is refused if the pod is no longer of that version."""
-        await self._patch_status(pod, {"metadata": {"resourceVersion": version}, "status": {"nominatedNodeName": node}})
+    async def patch_status(self, pod: Pod, status: object, *, wake: bool = False) -> bytes:
+        """Conditions are merged by their types."""
+        annotations = {"annotations": {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}} if wake else {}
+        patch = msgspec.json.encode({"metadata": {"uid": pod.uid, **annotations}, "status": status})
+        path, query = f"{PODS.path(pod.name, pod.namespace)}/status", {"fieldManager": FIELD_MANAGER}
+        return await self._request("PATCH", path, query, patch, STRATEGIC_MERGE)
 
-    async def preempt(self, pod: Pod, message: str) -> None:
-        """Delete the pod, with the condition that Jobs' failure policies look for."""
-        at, path = timestamp(time.time()), PODS.path(pod.name, pod.namespace)
-        condition = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
-        status = {"conditions": [condition | {"message": message, "lastTransitionTime": at}]}
-        patch = msgspec.json.encode({"metadata": {"uid": pod.uid}, "status": status})
-        await self._request("PATCH", f"{path}/status", None, patch, STRATEGIC_MERGE)
-        await self._request("DELETE", path, None, msgspec.json.encode({"preconditions": {"uid": pod.uid}}))
+    async def evict(self, pod: Pod, *, dry_run: bool = False) -> None:
+        options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] * dry_run}
+        named = {"namespace": pod.namespace, "name": pod.name}
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": named, "deleteOptions": options}
+        await self._request(
+            "POST", f"{PODS.path(pod.name, pod.namespace)}/eviction", None, msgspec.json.encode(eviction)
+        )
+
+    async def create_pod(self, namespace: str, manifest: object) -> VersionedPod:
+        return read_pod(
+            await self._request("POST", PODS.path(namespace=namespace), None, msgspec.json.encode(manifest))
+        )
+
+    async def delete(self, pod: Pod) -> None:
+        options = msgspec.json.encode({"preconditions": {"uid": pod.uid}})
+        await self._request("DELETE", PODS.path(pod.name, pod.namespace), None, options)
+
+    async def patch_node(self, name: str, metadata: object) -> None:
+        await self._request("PATCH", NODES.path(name), None, msgspec.json.encode({"metadata": metadata}), MERGE)
+
+    async def is_served(self, kind: Kind) -> bool:
+        try:
+            await self._queue.run(partial(as_served, self._api, kind))
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return False
+        return True
 
     async def create_event(self, namespace: str, event: object) -> None:
         await self._request("POST", EVENTS.path(namespace=namespace), None, msgspec.json.encode(event))
@@ -81,10 +116,6 @@ class PodRequests:
     async def lease_holder(self, namespace: str, name: str) -> str:
         lease = await self._request("GET", LEASES.path(name, namespace))
         return msgspec.json.decode(lease, type=_Lease).spec.holder_identity
-
-    async def _patch_status(self, pod: Pod, patch: object) -> None:
-        path = f"{PODS.path(pod.name, pod.namespace)}/status"
-        await self._queue.run(partial(merge, self._api, path, patch, timeout=timing.API_REQUEST))
 
     async def _request(
         self, method: str, path: str, query: Query | None = None, body: bytes | None = None, content_type: str = JSON

@@ -8,23 +8,23 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import timing
 from nodetopo.extender.events import EventRecorder
-from nodetopo.extender.evictor import Evictor
 from nodetopo.extender.leadership import Leadership
-from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.protocol import MetaPod, MetaVictims
-from nodetopo.extender.reservations import Reservations
-from nodetopo.model.base.errors import UnavailableError
+from nodetopo.extender.strategies.preemption import ZonePreemption
+from nodetopo.extender.strategies.toolkit import Toolkit
 from nodetopo.model.base.units import counted
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
+from nodetopo.model.placement.pinning import can_be_pinned
 from nodetopo.model.placement.request import PodRequest
-from nodetopo.model.planning.budgets import Budgets
-from nodetopo.model.planning.preemption import Preemption, Proposal, preference
+from nodetopo.model.planning.preemption import Preemption, Proposal
+from nodetopo.model.planning.victim_rules import VictimRules
 from nodetopo.model.planning.victims import Effort, Victims
+from nodetopo.model.planning.waiting_pods import Assignment
+from nodetopo.model.planning.zone_preemption import PreemptionPlan
 from nodetopo.serving.queues import BoundedQueue
 
 log = logging.getLogger(__name__)
@@ -46,20 +46,18 @@ class Preemptor:
 
     def __init__(
         self,
-        cluster: ClusterState,
+        kit: Toolkit,
+        zones: ZonePreemption,
         unready: Callable[[], str],
         nodes: NodeJudge,
-        reservations: Reservations,
         leadership: Leadership,
-        evictor: Evictor,
         events: EventRecorder,
-        metrics: ExtenderMetrics,
     ) -> None:
-        self._cluster, self._unready, self._nodes, self._reservations = cluster, unready, nodes, reservations
-        self._leadership, self._evictor, self._events, self._metrics = leadership, evictor, events, metrics
+        self._kit, self._zones, self._unready, self._nodes = kit, zones, unready, nodes
+        self._reservations, self._leadership, self._events = kit.reservations, leadership, events
         self._searches = BoundedQueue("preemption")
         self._deferred: dict[str, _Deferred] = {}  # by UID
-        self._any_deferred, self._choosing = asyncio.Event(), asyncio.Lock()
+        self._any_deferred = asyncio.Event()
         self._synced_at = math.inf
 
     def close(self) -> None:
@@ -73,28 +71,45 @@ class Preemptor:
         """The victims on each node that stays a candidate."""
         self.forget(pod.uid)
         proposed = {name: {each.uid for each in victims.pods or ()} for name, victims in sent.items()}
-        request, deadline = PodRequest(pod), time.monotonic() + timing.DOUBT
-        kept = {name: sent[name] for name in sent if self._needs_no_verdict(request, name)}
-        judged = {name: uids for name, uids in proposed.items() if name not in kept}
-        async with self._choosing:
-            while not (chosen := await self._choose(request, judged, recent=True)) and not kept:
-                if time.monotonic() > deadline or not self._may_soon_know_more(judged):
-                    self._defer(request, judged)
-                    break
-                await asyncio.sleep(timing.PREEMPTION_POLL)
-        budgets, changed = Budgets(self._cluster.budgets.values()), 0
-        for name, victims in chosen.items():
-            ordered = sorted(victims, key=lambda each: -each.priority)  # it takes the first for the highest
-            kept[name] = MetaVictims([MetaPod(each.uid) for each in ordered], budgets.violations(victims))
+        async with self._kit.choosing:
+            kept, chosen = ({}, {}) if self._zones.has_room_coming(pod) else await self._candidates(pod, sent, proposed)
+        changed = 0
         for name, uids in proposed.items():
             is_changed = name in chosen and {each.uid for each in chosen[name]} != uids
             changed += is_changed
-            self._metrics.preemptions.labels("changed" if is_changed else "kept" if name in kept else "dropped").inc()
-        if kept:
+            self._kit.metrics.preemptions.labels(
+                "changed" if is_changed else "kept" if name in kept else "dropped"
+            ).inc()
+        if kept and can_be_pinned(pod.demand):
             message = f"Preemption frees a zone on {len(kept)} of {counted(len(sent), 'candidate node')}"
             others = f", on {changed} with other victims than the scheduler's" * bool(changed)
             self._events.record(pod, "Normal", "VictimsChosen", f"{message}{others}.")
         return kept
+
+    async def _candidates(
+        self, pod: ClusterPod, sent: Mapping[str, MetaVictims], proposed: _Proposed
+    ) -> tuple[dict[str, MetaVictims], dict[str, Victims]]:
+        """The reply, and the victims on those of its nodes that were judged."""
+        request, deadline = PodRequest(pod), time.monotonic() + timing.DOUBT
+        kept = {name: sent[name] for name in sent if self._needs_no_verdict(request, name)}
+        judged = {name: uids for name, uids in proposed.items() if name not in kept}
+        while not (chosen := await self._choose(request, judged, recent=True)) and not kept:
+            if time.monotonic() > deadline or not self._may_soon_know_more(judged):
+                self._defer(request, judged)
+                return {}, {}
+            await asyncio.sleep(timing.PREEMPTION_POLL)
+        rules = self._kit.victim_rules(evicting=False)
+        victims = {name: tuple(filter(None, map(self._kit.cluster.pod, proposed[name]))) for name in kept} | chosen
+        best = min(victims, key=lambda name: rules.cost(victims[name]))
+        if await self._zones.outbids(pod, rules.cost(victims[best])):
+            return {}, {}
+        self._zones.leave_to_scheduler(pod.uid)
+        for name, pods in chosen.items():
+            ordered = sorted(pods, key=lambda each: -each.priority)  # it takes the first for the highest
+            kept[name] = MetaVictims([MetaPod(each.uid) for each in ordered], rules.budgets.violations(pods))
+        if any(len(rules.lost(pods)) > len(pods) for pods in victims.values()):  # the scheduler knows no groups
+            kept = {best: kept[best]}
+        return kept, chosen
 
     async def run(self) -> None:
         """Carry out the deferred preemptions, until cancelled. Start it after the first sync.
@@ -105,14 +120,13 @@ class Preemptor:
         while await self._any_deferred.wait():
             await asyncio.sleep(timing.PREEMPTION_POLL)
             for uid in sorted(self._deferred, key=lambda uid: -self._deferred[uid].pod.priority):
-                async with self._choosing:
-                    if uid in self._deferred and await self._resume(self._deferred[uid]):
-                        break  # the watch must show that nomination before the next pod's victims are chosen
+                async with self._kit.choosing:
+                    if uid in self._deferred:
+                        await self._resume(self._deferred[uid])
             if not self._deferred:
                 self._any_deferred.clear()
 
-    async def _resume(self, deferred: _Deferred) -> bool:
-        """Whether pods were evicted."""
+    async def _resume(self, deferred: _Deferred) -> None:
         pod, proposed, expiry = deferred
         request = PodRequest(pod)
         known = {name: uids for name, uids in proposed.items() if not self._is_in_doubt(request, name)}
@@ -120,21 +134,15 @@ class Preemptor:
             self.forget(pod.uid)
         else:
             self._deferred[pod.uid] = deferred._replace(proposed=rest)
-        try:
-            if not (known and await self._leadership.leads()):
-                return False
-            if not (chosen := await self._choose(request, known, recent=False)):
-                return False
-            self.forget(pod.uid)
-            budgets = Budgets(self._cluster.budgets.values())
-            node = min(chosen, key=lambda name: preference(chosen[name], budgets))
-            await self._evictor.preempt(pod, node, chosen[node])
-        except UnavailableError as error:
-            log.warning("cannot preempt for %s/%s: %s", pod.namespace, pod.name, error)
-            return False
-        message = f"Preempting {counted(len(chosen[node]), 'pod')} on {node}, which could not be judged before."
-        self._events.record(pod, "Normal", "Preempting", message)
-        return True
+        if not (known and await self._leadership.leads()) or self._zones.has_room_coming(pod):
+            return
+        if not (chosen := await self._choose(request, known, recent=False)):
+            return
+        self.forget(pod.uid)
+        rules = self._kit.victim_rules(evicting=True)
+        node = min(chosen, key=lambda name: rules.cost(chosen[name]))
+        if why_not := await self._zones.carry_out(PreemptionPlan([Assignment(pod, node)], chosen[node])):
+            log.warning("cannot preempt for %s/%s: %s", pod.namespace, pod.name, why_not[1])
 
     def _defer(self, request: PodRequest, proposed: _Proposed) -> None:
         in_doubt = {name: uids for name, uids in proposed.items() if self._is_in_doubt(request, name)}
@@ -162,17 +170,19 @@ class Preemptor:
             for state in states
         ]
 
-        def search(budgets: Budgets) -> dict[str, Victims]:
-            preemption = Preemption(request, nominations.with_node(*states), budgets, self._nodes.unknown_policy)
+        def search(rules: VictimRules) -> dict[str, Victims]:
+            preemption = Preemption(request, nominations.with_node(*states), rules, self._nodes.unknown_policy)
             found = (preemption.victims(each, Effort(_STEPS // len(states)), recent=recent) for each in proposals)
             return {state.node.name: victims for state, victims in zip(states, found, strict=True) if victims}
 
-        return await self._searches.run(partial(search, Budgets(self._cluster.budgets.values())))
+        return await self._searches.run(partial(search, self._kit.victim_rules(evicting=not recent)))
 
     def _planned(self, node: str) -> NodeState | None:
         return None if self._unready() else self._reservations.planned(node)
 
     def _needs_no_verdict(self, request: PodRequest, node: str) -> bool:
+        if request.asks.pins_nothing:
+            return True
         state = self._planned(node)
         return bool(state and self._nodes.is_spared(request, state) and not self._nodes.fault(request, state))
 

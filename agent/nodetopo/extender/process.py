@@ -10,6 +10,7 @@ from nodetopo.cluster.watches import Watches
 from nodetopo.extender import timing
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.server import probe_server, verb_server
+from nodetopo.extender.settings import StrategySettings
 from nodetopo.extender.verbs import Verbs
 from nodetopo.kube.api import Api
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
@@ -23,6 +24,9 @@ _CATALOG = (
     *("namespaces", "volume_claims", "volumes", "storage_classes"),
     *("csi_nodes", "csi_drivers", "storage_capacities", "attachments"),
 )
+# Whether a pod may go, and whether its replacement would be created.
+_FOR_MOVES = ("replica_sets", "stateful_sets", "replication_controllers", "jobs", "quotas", "limit_ranges")
+_USUAL_STRATEGIES = StrategySettings()
 _MOST_BODY_BYTES = 32 << 20  # without nodeCacheCapable, a request has whole nodes
 _MOST_CONNECTIONS = 2048  # each bind that waits holds one
 
@@ -36,19 +40,20 @@ class Extender:
         options: ServerOptions,
         probe_options: ServerOptions | None = None,
         lease: tuple[str, str] | None = None,
+        strategies: StrategySettings = _USUAL_STRATEGIES,
     ) -> None:
         """Listen on `port` and `probe_port` at once, and answer after `start`. `lease` is the scheduler's."""
         self._workers, metrics = Workers(), ExtenderMetrics()
         state, consumer = ClusterState(settings), ReportConsumer(gather_seconds=timing.GATHER)
         self.cluster = cluster = ClusterFollower(state, Watches(api, state), consumer, self._workers)
 
-        cluster.watches.add_catalog(_CATALOG)
+        cluster.watches.add_catalog(_CATALOG + (_FOR_MOVES if strategies.consolidate_after is not None else ()))
 
         def unready() -> str:
             return cluster.unready() or cluster.watches.broken()
 
         metrics.ready.set_function(lambda: not unready())
-        verbs = Verbs(api, cluster, unknown_policy, lease, metrics)
+        verbs = Verbs(api, cluster, unknown_policy, strategies, lease, metrics)
         program = Program(name="extender", failures=cluster.failures, unready=unready, most_body_bytes=_MOST_BODY_BYTES)
         for_scheduler = replace(program, most_connections=_MOST_CONNECTIONS, keep_alive=True)
         servers = [verb_server(for_scheduler, options, metrics, verbs)]

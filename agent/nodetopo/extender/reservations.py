@@ -1,6 +1,7 @@
 """The one table of the room that the extender holds for pods which are not bound yet."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
@@ -23,6 +24,14 @@ class Owner(Enum):
     PRE_BIND = auto()  # the filter passed only this node, to which the scheduler now ties the pod's volumes
     QUEUE = auto()  # the scheduler has chosen the node, and the pod waits for its turn there
     BINDING = auto()  # its binding is being written. The cluster's state has the pod on the node
+    # The strategies' reservations last through the pod's attempts to be bound.
+    PREEMPTION = auto()  # its victims, or its group's, are ending
+    CONSOLIDATION = auto()  # pods are being moved for it
+    MOVE = auto()  # it replaces a pod that was moved, or stands in for that replacement
+    GROUP = auto()  # there is room for its group's minimum, and the members are being bound
+
+
+_KEPT_FROM_ALL = (Owner.MOVE, Owner.GROUP)  # a pod of any priority would leave the work half done
 
 
 class Reservation(NamedTuple):
@@ -32,7 +41,7 @@ class Reservation(NamedTuple):
 
 
 class Reservations:
-    """A pod has at most one. For the event loop's thread only."""
+    """A pod has at most one of a strategy's, and one of the others. For the event loop's thread only."""
 
     def __init__(self, cluster: ClusterState, changes: NodeChanges) -> None:
         self.on_change: Callable[[str], None] = lambda _: None  # called at once with the name of the node
@@ -42,6 +51,8 @@ class Reservations:
         self._by_node: dict[str, dict[str, Reservation]] = {}  # each by UID, the oldest first
         self._bindings = 0
         self._before_bind: dict[str, tuple[ClusterPod, ...]] = {}  # by node, the pods that PRE_BIND holds room for
+        self._kept: dict[str, Reservation] = {}  # the strategies', by UID, the oldest first
+        self._merged: tuple[_Nominated, _Nominated] | None = None  # the scheduler's nominations, and all
         self._passed: set[str] = set()  # the UIDs of the waiting pods whose last filter passed
         self._planned: dict[str, tuple[tuple[object, ...], NodeState]] = {}
 
@@ -54,6 +65,33 @@ class Reservations:
         reservation = self._by_uid[pod.uid] = Reservation(replace(pod, node=node), owner, expiry)
         self._by_node.setdefault(node, {})[pod.uid] = reservation
         self._count(reservation, 1)
+
+    def keep(self, pod: ClusterPod, node: str, owner: Owner, seconds: float) -> None:
+        """Hold room for a strategy, or renew that. A node's pods get their room in the order of the first calls."""
+        earlier = self._kept.get(pod.uid)
+        expiry = asyncio.get_running_loop().call_later(seconds, self.give_up, pod.uid)
+        if earlier and earlier.expiry and (earlier.pod.nominated_node, earlier.owner) == (node, owner):
+            earlier.expiry.cancel()
+            self._kept[pod.uid] = earlier._replace(expiry=expiry)
+            return
+        self.give_up(pod.uid)
+        priority = _ABOVE_ALL if owner in _KEPT_FROM_ALL else pod.priority
+        held = replace(pod, node="", nominated_node=node, holds_room=True, priority=priority, created=time.time())
+        self._kept[pod.uid] = Reservation(held, owner, expiry)
+        self._kept_changed(node)
+
+    def give_up(self, uid: str) -> None:
+        """End the strategy's reservation for the pod, if it has one."""
+        if (kept := self._kept.pop(uid, None)) and kept.expiry:
+            kept.expiry.cancel()
+            self._kept_changed(kept.pod.nominated_node)
+
+    def kept(self, uid: str) -> Reservation | None:
+        """The strategy's reservation. Its pod has the node as its `nominated_node`."""
+        return self._kept.get(uid)
+
+    def kept_count(self) -> int:
+        return len(self._kept)
 
     def hold_for_binding(self, pod: ClusterPod, node: str) -> bool:
         """False if the watch does not show the pod as waiting."""
@@ -95,22 +133,31 @@ class Reservations:
         """The pod no longer waits for a node."""
         self._passed.discard(uid)
         self.release(uid, Owner.PRE_BIND)
+        self.give_up(uid)
 
     def nominated(self, by_scheduler: _Nominated, binding: ClusterPod | None) -> _Nominated:
         """By node, the waiting pods whose zones must be left to them. `binding` is the pod that is being bound, if any.
 
         From Kubernetes 1.35 every pod with a PreBind is nominated. Such equals are bound in the order of their calls.
         """
-        if not (self._before_bind or (binding and by_scheduler)):
-            return by_scheduler
+        if not (self._merged and self._merged[0] is by_scheduler):
+            self._merged = by_scheduler, self._with_own(by_scheduler)
+        nominated = self._merged[1]
+        if not (binding and by_scheduler):
+            return nominated
 
         def is_ahead(pod: ClusterPod) -> bool:
-            return not (binding and pod.uid in self._passed and pod.priority == binding.priority)
+            return pod.holds_room or not (pod.uid in self._passed and pod.priority == binding.priority)
 
+        return {node: tuple(filter(is_ahead, pods)) for node, pods in nominated.items()}
+
+    def _with_own(self, by_scheduler: _Nominated) -> _Nominated:
         nominated = dict(self._before_bind)
-        for node, pods in by_scheduler.items():
-            others = (each for each in pods if is_ahead(each) and not self.node_before_bind(each.uid))
-            nominated[node] = (*nominated.get(node, ()), *others)
+        kept = (each.pod for each in self._kept.values())
+        theirs = (pod for pods in by_scheduler.values() for pod in pods if pod.uid not in self._kept)
+        for pod in (*theirs, *kept):
+            if not self.node_before_bind(pod.uid):
+                nominated[pod.nominated_node] = (*nominated.get(pod.nominated_node, ()), pod)
         return nominated
 
     def under_way(self) -> int:
@@ -137,6 +184,11 @@ class Reservations:
             planned = planned.with_pod(pod)
         return planned
 
+    def _kept_changed(self, node: str) -> None:
+        self._merged = None
+        self.on_change(node)
+        self._changes.note(node)
+
     def _held(self, node: str, owner: Owner) -> list[ClusterPod]:
         return [each.pod for each in self._by_node.get(node, {}).values() if each.owner is owner]
 
@@ -147,6 +199,7 @@ class Reservations:
             self._before_bind.pop(node, None)
             if held := self._held(node, Owner.PRE_BIND):  # no pod may take their room: their volumes cannot follow them
                 self._before_bind[node] = tuple(replace(pod, node="", priority=_ABOVE_ALL) for pod in held)
+            self._merged = None
             self.on_change(node)
         if reservation.owner is Owner.QUEUE:
             self.queue_lengths[node] += sign

@@ -30,6 +30,32 @@ FIRST_READS = 30  # after the first sync, by which each agent that answers has b
 PREEMPTION_POLL = 0.1
 DEFERRED_PREEMPTION = 300  # then the scheduler tries the pod again by itself
 
+# Strategies
+ROUND = 0.1  # between two looks at the waiting pods
+LONGEST_ROUND = 1  # then the most important pod has its turn again
+SEARCH = 0.7  # of CPU time, for one pod or group
+SEARCH_AGAIN = 0.25  # after a search without result, if the cluster has changed. A long search waits four times as long
+SEARCH_ANYWAY = 3  # the same if nothing has changed, for the sake of budgets and caps
+SCHEDULER_FIRST = 0.15  # after a refusal, in which the scheduler may call preempt for other nodes
+LEFT_TO_SCHEDULER = 5  # for the watch to show the preemption that the scheduler carries out
+STUCK = 60  # past its grace period, a terminating pod is no longer expected to end
+GROUP_GATHERING = 10  # for a group's members to pass the filter, with a second more for each 20 of them
+GROUP_BINDING = 30  # and then to be bound, unless they wait for volumes
+GROUP_REWAKE = 1
+AVOID_NODE = 30  # a group avoids a node that the scheduler did not offer to its member
+REPLACEMENT = 30  # once a moved pod has ended, for its replacement to start on the destination
+MOVE_MEMORY = 3600  # a pod that came of a move stays, and a pod whose plan was stopped gets no other
+BEFORE_SCALE_UP = 5  # a pod waits, so that a rolling update buys no node
+NODE_STARTING = 600  # a node without a report is taken to be starting
+SCALE_DOWN_REVIEW = 2
+
+# Evictions and conditions
+CAP_WINDOW = 60
+EVICTION_UNSEEN = 30  # an evicted pod counts as terminating, although the watch does not show that yet
+EVICTION_REFUSED = 30  # a pod whose eviction was refused is not chosen again
+CONDITION_DELAY = 1  # before a waiting pod is told why the extender can do nothing. Many pods wait less
+CONDITIONS_PER_SECOND = 10
+
 # Leadership
 LEASE_CHECK = 1  # a call of the scheduler, or a read of its lease, is believed for this long
 STANDBY = 3  # without a lease or any call, room is left to another replica's extender for this long

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
-from collections import OrderedDict
+from collections.abc import Sequence
+
+from cachetools import FIFOCache
 
 from nodetopo.cluster.process import ClusterFollower
 from nodetopo.extender import protocol, timing
 from nodetopo.extender.binding import UNDER_WAY, Binder
 from nodetopo.extender.changes import NodeChanges, awaits_admission
+from nodetopo.extender.conditions import Conditions
 from nodetopo.extender.coverage import Coverage
 from nodetopo.extender.events import EventRecorder
 from nodetopo.extender.evictor import Evictor
@@ -18,8 +21,15 @@ from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.preempting import Preemptor
 from nodetopo.extender.rejections import Rejections
 from nodetopo.extender.reservations import Owner, Reservations
+from nodetopo.extender.settings import StrategySettings
 from nodetopo.extender.stalls import Stalls
-from nodetopo.extender.verdict_cache import Filtered, VerdictCache
+from nodetopo.extender.strategies.group_sizes import GroupSizes
+from nodetopo.extender.strategies.outlook import Outlooks
+from nodetopo.extender.strategies.pod_tracker import PodTracker
+from nodetopo.extender.strategies.rounds import Rounds
+from nodetopo.extender.strategies.searches import Searches
+from nodetopo.extender.strategies.toolkit import Toolkit
+from nodetopo.extender.verdict_cache import PASSED_OVER, Filtered, VerdictCache
 from nodetopo.extender.waking import Waker
 from nodetopo.kube.api import Api
 from nodetopo.model.placement.claimed_volumes import has_unbound_claims
@@ -29,7 +39,7 @@ from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 
 _MOST_SETTLED = 10_000
-_PASSED_OVER = "node(s) were passed over, as the room for the pod and its volumes is held on a better one"
+_PASSED_OVER = f"{PASSED_OVER}, as room for the pod is held on another"
 
 
 class Verbs:
@@ -40,6 +50,7 @@ class Verbs:
         api: Api,
         follower: ClusterFollower,
         unknown_policy: UnknownVerdictPolicy,
+        strategies: StrategySettings,
         lease: tuple[str, str] | None,
         metrics: ExtenderMetrics,
     ) -> None:
@@ -49,15 +60,34 @@ class Verbs:
         self._events, self._leadership = events, leadership = EventRecorder(requests), Leadership(requests, lease)
         self._reservations = reservations = Reservations(cluster, changes)
         self._stalls, rejections = Stalls(cluster, events), Rejections(cluster, events, metrics)
-        coverage, evictor = Coverage(cluster, follower.watches), Evictor(requests, events, metrics)
+        coverage = Coverage(cluster, follower.watches)
         nodes = NodeJudge(cluster, reservations, coverage, rejections, self._stalls, unknown_policy)
         self._verdicts = verdicts = VerdictCache(cluster, reservations, nodes, metrics)
         refresh = follower.collector.refresh
         self._binder = Binder(cluster, refresh, nodes, rejections, reservations, changes, requests, events, metrics)
         self._waker = Waker(cluster, nodes, verdicts, reservations, changes, requests, leadership, events, metrics)
-        self._preemptor = Preemptor(cluster, self._unready, nodes, reservations, leadership, evictor, events, metrics)
-        self._settled: OrderedDict[str, None] = OrderedDict()  # UIDs. A call about a pod can come after its deletion
+        tracker = PodTracker(cluster)
+        evictor = Evictor(strategies, cluster, follower.watches, requests, leadership, events, metrics)
+        self._kit = kit = Toolkit(
+            settings=strategies,
+            cluster=cluster,
+            tracker=tracker,
+            sizes=GroupSizes(cluster, follower.watches, tracker, requests),
+            outlooks=Outlooks(cluster, tracker, reservations, nodes, evictor),
+            searches=Searches(tracker, metrics),
+            reservations=reservations,
+            verdicts=verdicts,
+            waker=self._waker,
+            evictor=evictor,
+            conditions=Conditions(cluster, requests, leadership),
+            requests=requests,
+            metrics=metrics,
+        )
+        self._rounds = Rounds(kit, leadership, api.namespace)
+        self._preemptor = Preemptor(kit, self._rounds.preemption, self._unready, nodes, leadership, events)
+        self._settled = FIFOCache[str, None](_MOST_SETTLED)  # UIDs. A call about a pod can come after its deletion
         self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
+        metrics.held.set_function(reservations.kept_count)
         metrics.closed_nodes.labels("rejection").set_function(rejections.count)
         metrics.closed_nodes.labels("stall").set_function(self._stalls.count)
 
@@ -71,39 +101,27 @@ class Verbs:
             for pod in filter(awaits_admission, self._cluster.pods.values()):
                 self._stalls.bound(pod)
             async with asyncio.TaskGroup() as tasks:
-                for part in (self._waker, self._preemptor, self._events):
+                for part in (self._waker, self._preemptor, self._rounds, self._events):
                     tasks.create_task(part.run())
         finally:
             self._requests.close()
             self._preemptor.close()
+            self._kit.searches.close()
 
     async def filter(self, body: bytes) -> protocol.FilterReply:
         offer = protocol.read_offer(body)
         pod = offer.pod.pod
-        self._leadership.note_call()
-        if not can_be_pinned(pod.demand):
-            self._binder.expect(offer.pod)
-            return offer.reply(offer.names, {}, {})
+        self._note_call(pod)
         if reason := self._unready():
-            return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
-        if self._reservations.is_under_way(pod.uid):
+            if can_be_pinned(pod.demand) or pod.member_of:
+                return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
+            found = Filtered(offer.names, {}, {})
+        elif self._reservations.is_under_way(pod.uid):
             return protocol.FilterReply(error=UNDER_WAY)
-        await self._await_choice(pod)
-        request = PodRequest(pod)
-        found = self._verdicts.filter(request, offer.names)
+        else:
+            found = await self._filter(PodRequest(pod), offer.names)
         if found.passed:
             self._binder.expect(offer.pod)
-            self._waker.forget(pod.uid)
-            self._preemptor.forget(pod.uid)
-            self._choosing, self._chosen = pod.uid, asyncio.Event()
-        if pod.uid and pod.uid not in self._settled:
-            self._reservations.note_filter(pod.uid, passed=bool(found.passed))
-            if node := self._reservations.node_before_bind(pod.uid):  # that attempt has failed
-                self._reservations.hold(pod, node, Owner.PRE_BIND, timing.NEXT_ATTEMPT)
-            if not found.passed:
-                self._waker.refused(pod, offer.names)
-            elif has_unbound_claims(pod, self._cluster.catalog()):
-                found = self._held_on_one(request, found)
         return offer.reply(*found)
 
     async def prioritize(self, body: bytes) -> list[protocol.HostPriority]:
@@ -117,13 +135,62 @@ class Verbs:
         if request.pod_uid == self._choosing:
             self._choosing = ""
             self._chosen.set()  # the filter goes on once this task waits, and by then the pod is in its node's queue
+        if (pod := self._cluster.pod(request.pod_uid)) and (refusal := await self._rounds.gate.before_bind(pod)):
+            return protocol.BindReply(refusal)
+        await self._rounds.autoscaling.withdraw(request.pod_uid)
         return protocol.BindReply(await self._binder.bind(request))
 
     async def preempt(self, body: bytes) -> protocol.PreemptReply:
         pod, proposed = protocol.read_preempt(body)
+        self._note_call(pod)
+        if pod.member_of and not self._unready():
+            await self._kit.sizes.look_for_kind(pod.member_of.group.form)
+        if self._rounds.gate.holds_back(pod):  # its group preempts as a whole
+            return protocol.PreemptReply({})
+        return protocol.PreemptReply(await self._preemptor.answer(pod, proposed))
+
+    def _note_call(self, pod: ClusterPod) -> None:
         self._leadership.note_call()
-        judged = can_be_pinned(pod.demand)
-        return protocol.PreemptReply(await self._preemptor.answer(pod, proposed) if judged else proposed)
+        self._kit.schedulers.add(pod.scheduler_name)
+
+    async def _filter(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+        pod, rounds = request.pod, self._rounds
+        if pod.member_of:
+            await self._kit.sizes.look_for_kind(pod.member_of.group.form)
+            if rounds.gate.holds_back(pod):
+                self._waker.forget(pod.uid)
+                rounds.nudge()
+                return rounds.gate.filter(pod, names)
+        steered = rounds.consolidation.steer(pod, names)
+        among = steered.passed if steered else names
+        if request.asks.pins_nothing:
+            found = self._verdicts.filter_unpinned(request, among)
+        else:
+            await self._await_choice(pod)
+            found = self._verdicts.filter(request, among)
+        if steered:
+            found = found._replace(unresolvable=steered.unresolvable | found.unresolvable)
+        elif (kept := self._reservations.kept(pod.uid)) and kept.pod.nominated_node in found.passed:
+            found = Filtered.only(kept.pod.nominated_node, names, _PASSED_OVER)
+        if found.passed:
+            self._waker.forget(pod.uid)
+            self._preemptor.forget(pod.uid)
+        elif pod.uid and pod.uid not in self._settled:
+            self._waker.refused(pod, among)
+            rounds.preemption.note_refusal(pod.uid)
+        return found if request.asks.pins_nothing else self._before_bind(request, found)
+
+    def _before_bind(self, request: PodRequest, found: Filtered) -> Filtered:
+        pod = request.pod
+        if found.passed:
+            self._choosing, self._chosen = pod.uid, asyncio.Event()
+        if not pod.uid or pod.uid in self._settled:
+            return found
+        self._reservations.note_filter(pod.uid, passed=bool(found.passed))
+        if node := self._reservations.node_before_bind(pod.uid):  # that attempt has failed
+            self._reservations.hold(pod, node, Owner.PRE_BIND, timing.NEXT_ATTEMPT)
+        has_volumes_to_bind = found.passed and has_unbound_claims(pod, self._cluster.catalog())
+        return self._held_on_one(request, found) if has_volumes_to_bind else found
 
     def _held_on_one(self, request: PodRequest, found: Filtered) -> Filtered:
         """The scheduler ties volumes to its node before it calls bind. Only with one to choose from is that known."""
@@ -136,9 +203,7 @@ class Verbs:
 
     def _forget(self, uid: str) -> None:
         self._settled[uid] = None
-        if len(self._settled) > _MOST_SETTLED:
-            self._settled.popitem(last=False)
-        for part in (self._waker, self._preemptor, self._reservations):
+        for part in (self._waker, self._preemptor, self._reservations, self._rounds):
             part.forget(uid)
 
     async def _await_choice(self, pod: ClusterPod) -> None:

@@ -21,6 +21,7 @@ from nodetopo.model.placement.scoring import Rank, Tier, rank, scores, with_clai
 from nodetopo.model.placement.verdict import NodeVerdict
 
 REFUSALS: dict[bool | None, str] = {None: "may not admit the pod", False: "would reject the pod"}
+PASSED_OVER = "node(s) were passed over"
 _MOST_DEMANDS = 16  # each keeps about 60 bytes for each node
 _LONGEST_QUEUE = 32  # of one node; or of all together, where there are plenty
 _PLENTY_OF_NODES = 80
@@ -31,6 +32,12 @@ class Filtered(NamedTuple):
     passed: list[str]
     resolvable: dict[str, str]  # by node, why not
     unresolvable: dict[str, str]
+
+    @classmethod
+    def only(cls, node: str, names: Sequence[str], why_not: str) -> "Filtered":
+        """No node but that one passes."""
+        others = dict.fromkeys(names, why_not)
+        return cls([node] if others.pop(node, None) else [], {}, others)
 
 
 class _Known(NamedTuple):
@@ -82,6 +89,19 @@ class VerdictCache(Subscriber):
         if (nominated := request.pod.nominated_node) in found.unresolvable and self._is_being_freed(request):
             found.resolvable[nominated] = found.unresolvable.pop(nominated)
         return found
+
+    def filter_unpinned(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+        """For a pod that pins nothing. Only the room that is held for other pods can keep it off a node."""
+        judge, refused = self._nodes.prepare(request), {}
+        held = {node for node, pods in judge.snapshot.nominated.items() if any(pod.holds_room for pod in pods)}
+        for name in held.intersection(names):
+            if (state := self._reservations.planned(name)) and (verdict := judge.verdict(state)).admitted is False:
+                refused[name] = refusal_of(verdict)
+        return Filtered([name for name in names if name not in refused], {}, refused)
+
+    def is_settling(self, request: PodRequest, names: Sequence[str]) -> bool:
+        """Whether one of the nodes will have a verdict once its pods have started or ended."""
+        return "history" in map(self._assess(request, names)[0].doubts.get, names)
 
     def passing(self, request: PodRequest, names: Sequence[str]) -> list[str]:
         return list(compress(names, map(not_, self._assess(request, names)[1])))
@@ -153,7 +173,7 @@ class VerdictCache(Subscriber):
         return [index for index, name in enumerate(names) if queued.get(name, 0) > _LONGEST_QUEUE]
 
     def _is_being_freed(self, request: PodRequest) -> bool:
-        if (state := self._reservations.planned(request.pod.nominated_node)) is None:
+        if request.pod.holds_room or (state := self._reservations.planned(request.pod.nominated_node)) is None:
             return False
         freed = state.without({each.uid for each in state.pods if each.terminating})
         return self._nodes.prepare(request).verdict(freed).admitted is not False

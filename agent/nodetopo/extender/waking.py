@@ -20,7 +20,7 @@ from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.pod_requests import PodRequests
 from nodetopo.extender.reservations import Owner, Reservations
-from nodetopo.extender.verdict_cache import REFUSALS, VerdictCache
+from nodetopo.extender.verdict_cache import PASSED_OVER, REFUSALS, VerdictCache
 from nodetopo.kube.api import ApiError
 from nodetopo.model.admission import Asks
 from nodetopo.model.base.errors import UnavailableError
@@ -79,6 +79,17 @@ class Waker:
         sampled = len(offered) >= _SMALLEST_SAMPLE and not round_is_over
         self._wait(pod, None if sampled else frozenset(map(sys.intern, offered)))
 
+    def offered(self, uid: str) -> Collection[str] | None:
+        """The nodes on which the pod waits for a zone. None if it is not queued."""
+        if (key := self._key_of.get(uid)) is None:
+            return None
+        return self._cluster.node_names() if key.nodes is None else key.nodes
+
+    def has_room_for(self, pod: ClusterPod, names: Collection[str]) -> bool:
+        """Whether the queued pod is about to be woken for one of these nodes."""
+        key = self._key_of[pod.uid]
+        return any(self._has_room(name, pod, key) for name in self._verdicts.passing(PodRequest(pod), list(names)))
+
     def forget(self, uid: str) -> None:
         self._wakes.pop(uid, None)
         self._leave(uid)
@@ -86,7 +97,7 @@ class Waker:
     async def run(self) -> None:
         """Wake pods until cancelled. Start it after the first sync."""
         for pod in self._cluster.waiting_pods():  # the process before this one may have refused them
-            if pod.uid not in self._key_of and not pod.terminating and _may_be_ours(pod):
+            if pod.uid not in self._key_of and not pod.terminating and not pod.member_of and may_be_ours(pod):
                 self._wait(pod, None)
         while True:
             changed = await self._changes.take()
@@ -174,8 +185,10 @@ class Waker:
             self._slice_ends = time.monotonic() + timing.WAKER_SLICE
 
 
-def _may_be_ours(pod: PodRecord) -> bool:
+def may_be_ours(pod: PodRecord) -> bool:
     """Whether an extender may have refused the pod, by the scheduler's last word on it."""
-    if not (pod.refusal and can_be_pinned(pod.demand)):
+    if not pod.refusal:
         return False
-    return not pod.refusal.message or any(words in pod.refusal.message for words in REFUSALS.values())
+    if not pod.refusal.message:
+        return can_be_pinned(pod.demand)
+    return any(words in pod.refusal.message for words in (*REFUSALS.values(), PASSED_OVER))

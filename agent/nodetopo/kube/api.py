@@ -150,6 +150,8 @@ TOPOLOGIES = Kind("topology.node.k8s.io/v1alpha2", "noderesourcetopologies")
 NODE_GROUPS = Kind("atlassian.com/v1", "nodegroups")
 RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "resourceusages")
 CLUSTER_RESOURCE_USAGES = Kind("kwok.x-k8s.io/v1alpha1", "clusterresourceusages")
+POD_GROUPS = Kind("scheduling.k8s.io/v1beta1", "podgroups", ("scheduling.k8s.io/v1alpha2",))
+COSCHEDULING_GROUPS = Kind("scheduling.x-k8s.io/v1alpha1", "podgroups")
 
 FIELD_MANAGER = "nodetopo"
 

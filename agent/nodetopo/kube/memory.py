@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from nodetopo.kube.api import APPLY, JSON, MERGE, PODS, ApiError, Kind, Query
+from nodetopo.kube.api import APPLY, JSON, MERGE, PODS, STRATEGIC_MERGE, ApiError, Kind, Query
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.selectors import parse_selector
@@ -20,6 +20,7 @@ Object = dict[str, Any]  # never changed once it is stored
 _Filter = Callable[[Object], bool]
 
 _HISTORY = 1000  # changes from which a watch can resume
+_OF_PODS = (["binding"], ["eviction"])  # an eviction passes no disruption budget here
 
 
 class _Target(NamedTuple):
@@ -67,12 +68,17 @@ class MemoryApi:
         with self._lock:
             if target.subresource == "binding":
                 answer = self._bind(method, target, sent)
+            elif target.subresource == "eviction":
+                options = sent.get("deleteOptions", {})
+                answer = self._get(target) if options.get("dryRun") else self._delete(target, options)
             elif method == "GET":
                 answer = self._get(target) if target.name else self._list(target, query or {})
             elif method == "POST" and not target.name:
                 answer = self._create(target, sent)
             elif method == "PATCH" and target.name and content_type in (APPLY, MERGE):
                 answer = self._patch(target, sent, applied=content_type == APPLY)
+            elif method == "PATCH" and target.subresource == "status" and content_type == STRATEGIC_MERGE:
+                answer = self._patch(target, _with_merged_conditions(self._get(target), sent), applied=False)
             elif method == "DELETE" and target.name:
                 answer = self._delete(target, sent)
             else:
@@ -100,7 +106,7 @@ class MemoryApi:
             root = kind.path().removesuffix(kind.plural)
             steps = [unquote(step) for step in path.removeprefix(root).split("/")]
             namespace, steps = (steps[1], steps[2:]) if steps[0] == "namespaces" and len(steps) > 2 else ("", steps)
-            if steps[0] == kind.plural and steps[2:] in ([], ["status"], ["binding"] if kind == PODS else []):
+            if steps[0] == kind.plural and steps[2:] in ([], ["status"], *(_OF_PODS if kind == PODS else ())):
                 return _Target(kind, namespace, *steps[1:])
         raise _refusal(404, "the server could not find the requested resource")
 
@@ -257,6 +263,15 @@ def _merged(base: Object, *patches: Object) -> Object:
             else:
                 result[key] = value
     return result
+
+
+def _with_merged_conditions(stored: Object, patch: Object) -> Object:
+    """A strategic merge patch of a status, as a JSON merge patch."""
+    if not (sent := patch.get("status", {}).get("conditions")):
+        return patch
+    by_type = {each["type"]: each for each in (*stored.get("status", {}).get("conditions", ()), *sent)}
+    fields = {name: value for name, value in patch["status"].items() if not name.startswith("$")}
+    return patch | {"status": fields | {"conditions": [each for each in by_type.values() if "$patch" not in each]}}
 
 
 def _at_version(subject: Object, version: int) -> Object:

@@ -80,7 +80,7 @@ class Watch(Generic[Wire, T]):
         self._unconfirmed_since: float | None = None  # an outage, until a list, an event or time proves it over
         self._backoff = Backoff(cap=longest_delay)
         self._refused_delay = refused_delay
-        self._stopped = threading.Event()
+        self._stopped, self._woken = threading.Event(), threading.Event()
         self._stream: Stream | None = None
         self._heard_at = 0.0
 
@@ -101,12 +101,18 @@ class Watch(Generic[Wire, T]):
                 if not self._stopped.is_set():
                     self.note_failure(error)
                 at_least = self._refused_delay if error.status in (403, 404) else 0
-                self._stopped.wait(self._backoff.delay(max(error.retry_after, at_least)))
+                self._woken.wait(self._backoff.delay(max(error.retry_after, at_least)))
+                self._woken.clear()
 
     def stop(self) -> None:
         self._stopped.set()
+        self._woken.set()
         if stream := self._stream:
             stream.close()
+
+    def retry_now(self) -> None:
+        """End the wait after a failure, for a caller who knows that the kind is served now."""
+        self._woken.set()
 
     def reconnect(self) -> None:
         """Open a new connection from the same version, for a caller who has reason to think that this one is dead.

@@ -7,7 +7,7 @@ from nodetopo.model.base.quantity import total
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.placement.checks.host_ports import first_taken
-from nodetopo.model.placement.checks.resources import checked_by_kubelet, shortage
+from nodetopo.model.placement.totals import checked_by_kubelet, shortage
 from nodetopo.model.topology.inventory import Inventory
 from nodetopo.simulate.objects import SeenPod
 

@@ -52,6 +52,14 @@ scheduler:
   enabled: false
   name: nodetopo
   route: true # send new pods that could be pinned to it. A cluster without MutatingAdmissionPolicy only warns of them
+  zonePreemption: true # preempt where only a zone is short, and for pod groups
+  consolidateAfter: "" # such as 5m: move pods to make room for one that has waited so long
+  autoscaler: "" # cluster-autoscaler or karpenter: ask it for nodes for pods that fit no zone
+  evictions:
+    dryRun: false # evict nothing, and only say what would be evicted
+    maxPerNode: 20 # in any minute, on one node
+    maxPerNamespace: 50 # in any minute, in one namespace
+    maxPerMinute: 100 # in any minute, in the whole cluster
   replicas: 2
   image:
     repository: registry.k8s.io/kube-scheduler

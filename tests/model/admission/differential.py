@@ -14,7 +14,7 @@ from nodetopo.model.base.cpuset import parse_cpulist
 from nodetopo.model.base.quantity import parse_amounts, total
 from nodetopo.model.objects.pod_json import decode_pod
 from nodetopo.model.objects.pods import Pod
-from nodetopo.model.placement.checks.resources import shortage
+from nodetopo.model.placement.totals import shortage
 from nodetopo.model.topology.inventory import Inventory
 from tests.lab.cluster import Cluster
 from tests.lab.node import Node

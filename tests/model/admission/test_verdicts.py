@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from nodetopo.model.admission import admit, idle_inventory, outcomes, release
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.placement.checks.resources import shortage
+from nodetopo.model.placement.totals import shortage
 from nodetopo.model.topology.inventory import MemoryBlock
 from nodetopo.model.topology.policies import Policies
 from tests.lab.hardware import GIB, Machine, Numa, two_sockets

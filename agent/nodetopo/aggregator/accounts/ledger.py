@@ -79,7 +79,7 @@ class Ledger:
 
     def change_pod(self, old: PodRecord | None, new: PodRecord | None) -> None:
         """`old` and `new` are the same pod; None is for one that is not there."""
-        old, new = (old if old and not old.finished else None), (new if new and not new.finished else None)
+        old, new = (pod if pod and not (pod.finished or pod.is_placeholder) else None for pod in (old, new))
         if old and new and (old.node, old.namespace, old.demand) == (new.node, new.namespace, new.demand):
             return
         if old:

@@ -11,9 +11,12 @@ from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedP
 from nodetopo.aggregator.answers.fit_together import Judged, together_document
 from nodetopo.aggregator.questions import Question, Route
 from nodetopo.api.fit_documents import AnswerGroup, FitAnswer, NodeFit, Replicas, WorkloadFit
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.base.selectors import Selector, parse_selector
+from nodetopo.model.objects.room_conditions import Strategy
+from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.planning.fit import count_replicas
@@ -74,6 +77,8 @@ def _judged(
     if failure := judge.request.claims(asked.snapshot.catalog.dra).failure:
         # The scheduler then gives the pod up for every node. Only judging that device's node brings it to light.
         fits, earlier.by_node = False if fits is False else None, {}
+    if workload.kind == "Pod" and any(map(_waits_for_its_group, pods.pending)):
+        fits = False
     document = WorkloadFit(
         kind=workload.kind,
         namespace=workload.namespace,
@@ -91,6 +96,11 @@ def _judged(
         items=items,
     )
     return Judged(pods, judge, rooms, document)
+
+
+def _waits_for_its_group(pod: ClusterPod) -> bool:
+    told = pod.room_condition(Strategy.POD_GROUP) if isinstance(pod, PodRecord) else None
+    return bool(told and not told.active)
 
 
 def _fits_anywhere(items: Iterable[NodeFit]) -> bool | None:

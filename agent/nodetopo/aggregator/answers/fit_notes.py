@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nodetopo.api.fit_documents import Replicas
+from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.admission import amount_of, listed
 from nodetopo.model.base.errors import shortened
 from nodetopo.model.base.quantity import CPU, MEMORY, format_quantity
@@ -33,7 +34,7 @@ def notes(
     """`is_stuck` says that no node takes one more pod."""
     workload, pod = pods.workload, judge.request.pod
     found = [f"The scheduler may give it up on every node, because {selector_failure}."] if selector_failure else []
-    found += _not_for_lack_of_room(workload)
+    found += _not_for_lack_of_room(workload) + _by_the_extender(pods)
     found += _unserved(workload, judge) + _defaults(workload, judge) + _no_exclusive_cpus(pod.demand)
     if tiny := [each.name for each in pod.demand.containers if each.requests.get(MEMORY, _MIB) in range(1, _MIB)]:
         found.append(f"Container {tiny[0]} requests less than 1Mi of memory. The suffix m means thousandths of a byte.")
@@ -43,7 +44,7 @@ def notes(
         found.append("It exists already. Any pods that it has keep their room, so this is the answer for more.")
     if also_asks := workload.origin.also_asks:
         found.append(f"What the {workload.kind} asks for in {also_asks}, outside its pod templates, is not counted.")
-    if fits is False and pod.priority > 0 and pod.preempts:
+    if fits is False and pod.priority > 0 and pod.preempts and not _by_the_extender(pods):
         found.append(
             f"This is the answer without preemption. With its priority of {pod.priority:,}, it may evict other pods."
         )
@@ -85,6 +86,13 @@ def unchecked(pods: WorkloadPods, catalog: Catalog) -> tuple[str, ...]:
     if labels.get(_POD_SECURITY, "privileged") != "privileged":
         found.append("the namespace's Pod Security level")
     return tuple(found)
+
+
+def _by_the_extender(pods: WorkloadPods) -> list[str]:
+    """What it says on the workload's oldest waiting pod."""
+    told = (pod for pod in pods.pending if isinstance(pod, PodRecord) and pod.room_conditions)
+    pod = min(told, key=lambda each: each.created, default=None)
+    return [f"The extender, on {pod.name}: {each.message}" for each in pod.room_conditions] if pod else []
 
 
 def _unserved(workload: Workload, judge: Judge) -> list[str]:

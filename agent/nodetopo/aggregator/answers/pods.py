@@ -24,7 +24,7 @@ PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", 
 _USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
 _STATES: dict[str, Callable[[PodRecord], bool]] = {
     "bound": lambda pod: bool(pod.node) and not pod.finished,
-    "pending": lambda pod: not pod.node and not pod.finished,
+    "pending": lambda pod: not (pod.node or pod.finished or pod.is_placeholder),
     "pinnable": lambda pod: not pod.finished and (can_be_pinned(pod.demand) or bool(pod.generated_claims)),
     "rejected": lambda pod: bool(pod.node and pod.refusal),
     "restarting": lambda pod: bool(pod.restarting) and not pod.finished,
@@ -120,4 +120,5 @@ def _pod(view: View, pod: PodRecord) -> documents.PodDocument:
         reason=refusal.reason if refusal else "",
         message=refusal.message if refusal else "",
         since=refusal.at if refusal else None,
+        making_room=() if pod.node else pod.room_conditions,
     )

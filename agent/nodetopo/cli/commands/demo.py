@@ -29,7 +29,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.v:  # the agent that is stale on purpose would complain
         logging.getLogger("nodetopo").setLevel(logging.ERROR)
     screen, ended = Screen(), simulation.termination()
-    screen.line(Styled("This cluster is simulated.", Style.BOLD), " The agents and the aggregator are the real ones.")
+    screen.line(
+        Styled("This cluster is simulated.", Style.BOLD),
+        " The agents, the aggregator and the extender are the real ones.",
+    )
     sys.stdout.flush()
     with contextlib.ExitStack() as cleanup:
         options = simulation.server_options(args, _USUAL_PORT)
@@ -45,12 +48,18 @@ def _introduce(screen: Screen, demo: Demo, url: str) -> None:
     screen.line()
     top.run(build_parser("top").parse_args(["nodes", "--aggregator", url]))
     screen.line()
+    screen.line("The extender has been at work in the namespace batch.")
+    for sentence in demo.story:
+        screen.line("- ", sentence)
+    screen.line()
     screen.line("Open ", Styled(url, Style.BOLD), ", or try these in another terminal:")
     pending = [f"pod/{workloads.UNSCHEDULABLE.name}", "-n", workloads.UNSCHEDULABLE.namespace]
+    group = workloads.WAITING_GROUP
     suggestions: dict[str, list[str]] = {
         "a fragmented node: GPUs are free in one zone, CPUs in the other": ["describe", workloads.FRAGMENTED_NODE],
         "why the pending pod fits no zone": ["fit", *pending],
         "what to move so that it does": ["plan", "room", *pending],
+        "why a pod group waits": ["fit", f"pod/{group.name}-0", "-n", group.namespace],
         "where a smaller one would go": ["fit", str(demo.write_manifest(workloads.INFERENCE))],
         "pinned CPUs that are idle": ["top", "zones", "--sort-by", "cpu-idle"],
         f"why {workloads.STALE_NODE} is stale": ["doctor"],

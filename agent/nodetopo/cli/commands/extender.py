@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,10 @@ from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
 from nodetopo.client.api_server import connect
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
+from nodetopo.extender.settings import StrategySettings
 from nodetopo.kube.credentials import in_pod
 from nodetopo.model.base.errors import InputError
+from nodetopo.model.objects.nodes import KEEPING_ANNOTATIONS
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.serving.options import ServerOptions, is_loopback
 
@@ -45,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the scheduler's lease; pods are woken only while the scheduler of this pod or host holds it",
     )
     flags.add_verbosity(parser)
+    _add_strategy_flags(parser)
     add_agent_flags(parser)
 
     add = parser.add_argument_group("serving").add_argument
@@ -66,6 +70,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--client-ca-file", type=Path, metavar="FILE", help="the scheduler needs a certificate that this has signed")
 
 
+def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
+    group, usual = parser.add_argument_group("making room"), StrategySettings()
+    summary = "preempt where only a zone is short, and for pod groups (default: true)"
+    flags.add_switch(group, "--zone-preemption", summary, default=usual.zone_preemption)
+    group.add_argument(
+        "--consolidate-after",
+        type=flags.duration,
+        metavar="DURATION",
+        help="move pods to make room for one that has waited so long (default: never)",
+    )
+    group.add_argument(
+        "--autoscaler",
+        choices=tuple(KEEPING_ANNOTATIONS),
+        help="ask it for nodes for pods that fit no zone, and keep it from removing nodes that pinned pods need",
+    )
+    flags.add_switch(group, "--eviction-dry-run", "evict nothing, and only say what would be evicted")
+    for scope, where, most in (
+        ("node", "on one node", usual.evictions_per_node),
+        ("namespace", "in one namespace", usual.evictions_per_namespace),
+        ("minute", "in the whole cluster", usual.evictions_per_minute),
+    ):
+        summary = f"in any minute, {where} (default: {most})"
+        group.add_argument(f"--max-evictions-per-{scope}", type=flags.count, default=most, metavar="N", help=summary)
+
+
+def _strategies(args: argparse.Namespace) -> StrategySettings:
+    name, uid = os.environ.get("POD_NAME"), os.environ.get("POD_UID")
+    return StrategySettings(
+        zone_preemption=args.zone_preemption,
+        consolidate_after=args.consolidate_after,
+        autoscaler=args.autoscaler or "",
+        owner_pod=(name, uid) if name and uid else None,
+        eviction_dry_run=args.eviction_dry_run,
+        evictions_per_node=args.max_evictions_per_node,
+        evictions_per_namespace=args.max_evictions_per_namespace,
+        evictions_per_minute=args.max_evictions_per_minute,
+    )
+
+
 def run(args: argparse.Namespace) -> int:
     daemon.start_logging(args.v)
     disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -75,7 +118,9 @@ def run(args: argparse.Namespace) -> int:
         address = "" if in_pod() else options.address
         probe_options = replace(options, address=address, port=args.probe_port, client_authority=None)
     unknown_policy = UnknownVerdictPolicy(args.without_report == "pass", args.when_unknown == "pass")
-    extender = Extender(connect(args), settings, unknown_policy, options, probe_options, args.leader_lease)
+    extender = Extender(
+        connect(args), settings, unknown_policy, options, probe_options, args.leader_lease, _strategies(args)
+    )
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # the scheduler waits for each filter, so a busy watch must not hold one up
     extender.start()

@@ -68,7 +68,7 @@ _EXTENDER_NEEDS = (
     *_reading(NODES, PODS, TOPOLOGIES, DISRUPTION_BUDGETS, DAEMONSETS),
     Need("create", PODS, "binding"),
     Need("patch", PODS, "status"),
-    Need("delete", PODS),
+    Need("create", PODS, "eviction"),
     Need("create", EVENTS),
 )
 

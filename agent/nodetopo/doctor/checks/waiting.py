@@ -12,6 +12,7 @@ from nodetopo.kube.api import ApiError
 from nodetopo.model.base.errors import InputError, UnavailableError
 from nodetopo.model.base.quantity import is_extended
 from nodetopo.model.base.units import counted, duration
+from nodetopo.model.objects.room_conditions import Strategy
 
 _MOST_JUDGED = 20  # each is one question to `fit`
 _ZONE_REASONS = ("TopologyAffinityError", "UnexpectedAdmissionError")
@@ -20,8 +21,12 @@ _ZONE_REASONS = ("TopologyAffinityError", "UnexpectedAdmissionError")
 def waiting(evidence: Evidence) -> Iterator[Finding]:
     if evidence.refusal:
         raise evidence.refusal
-    pending = evidence.connection.pods(state="pending", namespace=evidence.namespace)
-    longest_first = sorted(filter(_may_be_pinned, pending), key=lambda pod: pod.since or time.time())
+    pending = sorted(
+        evidence.connection.pods(state="pending", namespace=evidence.namespace),
+        key=lambda pod: pod.since or time.time(),
+    )
+    yield from _waiting_groups(pending)
+    longest_first = list(filter(_may_be_pinned, pending))
     by_requests = {_requests(pod): pod for pod in longest_first}
     roomy = {key: _nodes_with_room(pod, evidence.nodes) for key, pod in by_requests.items()}
     suspects = [pod for pod in longest_first if roomy[_requests(pod)]]
@@ -38,16 +43,33 @@ def waiting(evidence: Evidence) -> Iterator[Finding]:
             "PodsWaitForZone",
             "note",
             f"No zone has room for {counted(len(refused), 'pending pod')} that a node as a whole has room for.",
-            f"`nodetopo plan room pod/{first.name} -n {first.namespace}` says which pods to move. An autoscaler "
-            "goes by whole nodes, so it adds none for these.",
+            f"`nodetopo plan room pod/{first.name} -n {first.namespace}` says which pods to move. The extender "
+            "can move them (Helm: scheduler.consolidateAfter), or ask an autoscaler for a node (scheduler.autoscaler).",
             sorted({item.name for _, refusals in refused for item in refusals}),
             [
-                f"{pod.namespace}/{pod.name}{_for(pod)}: on {items[0].name}, {items[0].message}"
+                f"{pod.namespace}/{pod.name}{_for(pod)}: on {items[0].name}, {items[0].message}{_told(pod)}"
                 for pod, items in refused
             ],
         )
     if len(suspects) > _MOST_JUDGED:
         raise UnavailableError(f"of {len(suspects):,} pending pods only the {_MOST_JUDGED} oldest were judged; pass -n")
+
+
+def _waiting_groups(pending: Sequence[PodDocument]) -> Iterator[Finding]:
+    told = ((pod, each) for pod in pending for each in pod.making_room if each.strategy is Strategy.POD_GROUP)
+    if groups := {(pod.namespace, each.message): pod for pod, each in told if not each.active}:
+        yield Finding(
+            "PodGroupsWait",
+            "note",
+            f"The extender holds back {counted(len(groups), 'pod group')}, of which it binds no member until all fit.",
+            "Create the missing members, or make room. `nodetopo plan nodes` says how many nodes a group needs.",
+            [],
+            [f"{namespace}/{pod.name}{_for(pod)}: {message}" for (namespace, message), pod in groups.items()],
+        )
+
+
+def _told(pod: PodDocument) -> str:
+    return f". The extender: {' '.join(each.message for each in pod.making_room)}" if pod.making_room else ""
 
 
 def _may_be_pinned(pod: PodDocument) -> bool:

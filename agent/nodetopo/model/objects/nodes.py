@@ -5,6 +5,8 @@ import sys
 from collections.abc import Mapping
 from functools import lru_cache
 
+import msgspec
+
 from nodetopo.model.base.quantity import Amounts, Quantity, parse_amounts
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Meta
@@ -17,6 +19,11 @@ class Taint(Value, frozen=True):
 
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")  # a controller sets it on each cordoned node
+KEPT_FROM = "nodetopo.io/kept-from"
+KEEPING_ANNOTATIONS = {  # with the value "true", each keeps that autoscaler from removing the node
+    "cluster-autoscaler": "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    "karpenter": "karpenter.sh/do-not-disrupt",
+}
 
 
 class Node(Value, frozen=True):
@@ -30,10 +37,21 @@ class Node(Value, frozen=True):
     labels: Mapping[str, str] = {}
     taints: tuple[Taint, ...] = ()
     kubelet_version: tuple[int, ...] = ()  # major and minor; empty where the kubelet has not told
+    created: str = ""  # its creationTimestamp
+    kept_from: str = ""  # the autoscaler from which the extender keeps it
+    annotated_for: tuple[str, ...] = ()  # the autoscalers that have an annotation of their own on it, whoever set it
+
+
+class _Annotations(Value, frozen=True):
+    kept_from: str = msgspec.field(default="", name=KEPT_FROM)
+    cluster_autoscaler: str | None = msgspec.field(default=None, name=KEEPING_ANNOTATIONS["cluster-autoscaler"])
+    karpenter: str | None = msgspec.field(default=None, name=KEEPING_ANNOTATIONS["karpenter"])
 
 
 class _NodeMeta(Meta, frozen=True):
     labels: dict[str, str] = {}
+    annotations: _Annotations = _Annotations()
+    creation_timestamp: str | None = None
 
 
 class _Spec(Value, frozen=True):
@@ -70,7 +88,8 @@ class NodeJson(Value, frozen=True):
 
 
 def to_node(node: NodeJson) -> Node:
-    status = node.status
+    status, notes = node.status, node.metadata.annotations
+    theirs = zip(KEEPING_ANNOTATIONS, (notes.cluster_autoscaler, notes.karpenter), strict=True)
     return Node(
         uid=node.metadata.uid,
         name=sys.intern(node.metadata.name),
@@ -82,6 +101,9 @@ def to_node(node: NodeJson) -> Node:
         labels={sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()},
         taints=node.spec.taints,
         kubelet_version=minor_version(status.node_info.kubelet_version),
+        created=node.metadata.creation_timestamp or "",
+        kept_from=notes.kept_from,
+        annotated_for=tuple(name for name, value in theirs if value is not None),
     )
 
 

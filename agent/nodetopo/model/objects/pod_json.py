@@ -8,8 +8,8 @@ import msgspec
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.demand import ContainerSpec, Quantities, Resources, compute_demand
 from nodetopo.model.objects.meta import Meta
+from nodetopo.model.objects.pod_groups import GroupAnnotations
 from nodetopo.model.objects.pods import PENDING, ContainerKind, Demand, Pod
-from nodetopo.model.objects.safeguards import EvictionAnnotations
 
 # Resources stay undecoded: replicas repeat them byte for byte, so the bytes are a cheap cache key.
 ABSENT = msgspec.Raw(b"null")
@@ -19,7 +19,7 @@ _PodLevel = tuple[bytes, bytes, bytes]  # asked for, running with, allocated
 _NO_POD_LEVEL: _PodLevel = (b"null", b"null", b"null")
 
 
-class PodAnnotations(EvictionAnnotations, frozen=True):
+class PodAnnotations(GroupAnnotations, frozen=True):
     mirror_of: str = msgspec.field(default="", name="kubernetes.io/config.mirror")
 
 
@@ -64,8 +64,11 @@ class PodStatus(Value, frozen=True):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
 
+    def all_conditions(self) -> list[Condition]:
+        return _decode_conditions(self.conditions) or []
+
     def condition(self, kind: str) -> Condition:
-        return next((each for each in _decode_conditions(self.conditions) or () if each.type == kind), Condition())
+        return next((each for each in self.all_conditions() if each.type == kind), Condition())
 
 
 class PodJson(Value, frozen=True):

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
+from nodetopo.model.objects.pod_groups import Membership
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.objects.safeguards import Safeguards
 from nodetopo.model.placement.scheduling_rules import NO_RULES, SchedulingRules
@@ -30,6 +31,8 @@ class ClusterPod(Pod, frozen=True):
     exited: bool = False  # all its containers have, although its phase does not say so yet
     ready: bool = True  # its condition, by which disruption budgets count it
     safeguards: Safeguards = Safeguards()
+    member_of: Membership | None = None
+    holds_room: bool = False  # the extender is making room for it on its `nominated_node`
 
     @property
     def labels(self) -> Mapping[str, str]:

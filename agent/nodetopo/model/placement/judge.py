@@ -29,6 +29,7 @@ class Judge:
         *,
         after_scheduler: bool = False,
         repeat: Collection[type[Check]] = (),
+        skip: Collection[type[Check]] = (),
     ) -> None:
         """With `after_scheduler`, the checks that the API server and the scheduler have already made are skipped,
         but for those to `repeat`.
@@ -36,7 +37,7 @@ class Judge:
         self.request, self.snapshot = request, snapshot
         question = Question(request, snapshot, after_scheduler)
         needed = (kind for kind in CHECKS if not (after_scheduler and kind.made_by_scheduler) or kind in repeat)
-        prepared = (kind.prepare(question) for kind in needed)
+        prepared = (kind.prepare(question) for kind in needed if kind not in skip)
         self.checks = [check for check in prepared if check]
         self.node_checks = [check for check in self.checks if not check.spans_nodes]
         self.cluster_checks = [check for check in self.checks if check.spans_nodes]

@@ -66,6 +66,7 @@ class NodeState:
         self._report, self._history = report, history
         self._placed = tuple(map(cluster_pod, pods))
         self._answers: dict[Hashable, Any] = {}
+        self._is_trusted = False
 
     @cached_property
     def pods(self) -> tuple[ClusterPod, ...]:
@@ -145,13 +146,14 @@ class NodeState:
         """The verdict of the kubelet's topology, CPU, memory and device managers."""
         verdict: NodeVerdict | None = self._answers.get(asks.serial)
         if verdict is None:
-            verdict = ADMITTED if asks.pins_nothing else self._with_doubt(asks, self.possibilities.judge(asks))
+            passes = asks.pins_nothing or self._is_trusted
+            verdict = ADMITTED if passes else self._with_doubt(asks, self.possibilities.judge(asks))
             self._cache(asks.serial, verdict)
         return verdict
 
     def replicas(self, asks: Asks, most: int) -> int:
         """How many such pods, up to `most`, the managers are certain to admit one after another."""
-        return most if asks.pins_nothing else self._counted(asks, most).admitted
+        return most if asks.pins_nothing or self._is_trusted else self._counted(asks, most).admitted
 
     def landings(self, asks: Asks, replicas: int) -> Landings:
         """The zones of at least that many replicas, which the managers admit."""
@@ -180,6 +182,12 @@ class NodeState:
         """The state once the Node has other labels or taints, or is cordoned."""
         state = _WhatIf(self, self.pods, self.devices, ())
         state.node = node
+        return state
+
+    def trusted(self) -> "NodeState":
+        """The state of a node without a report, whose managers are taken to admit every pod."""
+        state = _WhatIf(self, self.pods, self.devices, ())
+        state._is_trusted = True
         return state
 
     @cached_property
@@ -269,7 +277,7 @@ class _WhatIf(NodeState):
         super().__init__(
             before.node, (), before._report, before.problem, watch_problem=before.watch_problem, devices=devices
         )
-        self.pods = pods
+        self.pods, self._is_trusted = pods, before._is_trusted
         self._unwatched_pod_requests, self.has_arrivals = before._unwatched_pod_requests, before.has_arrivals
         self._steps = tuple(step for step in before._steps if any(pod.uid == step.pod.uid for pod in pods))
         self._is_settled = before._is_settled or not (before.has_arrivals or self._leaving())

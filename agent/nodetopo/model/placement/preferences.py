@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import add
 
 import msgspec
 
@@ -20,9 +21,9 @@ class _Preferred(Value, frozen=True):
     preference: Term
 
 
-def favourite(request: PodRequest, states: Sequence[NodeState], scores: Sequence[int]) -> NodeState:
-    """The best node by `scores` and the pod's wishes, then with the fewest of its replicas, then the emptiest."""
-    spec, pod = request.spec, request.pod
+def wishes(request: PodRequest, states: Sequence[NodeState]) -> list[float]:
+    """Each node's score by the pod's preferred node affinity, and by the taints that it had rather avoid."""
+    spec = request.spec
     try:
         terms = msgspec.convert(spec.affinity.node_affinity.preferred or (), tuple[_Preferred, ...])
     except ValueError:  # a newer API server's
@@ -32,11 +33,13 @@ def favourite(request: PodRequest, states: Sequence[NodeState], scores: Sequence
         soft = (taint for taint in state.node.taints if taint.effect == "PreferNoSchedule")
         liked[index] = sum(each.weight for each in terms if each.preference.matches(state.node))
         disliked[index] = sum(not any(each.tolerates(taint) for each in spec.tolerations) for taint in soft)
-    most_liked, most_disliked = (max(1, *each.values()) for each in (liked, disliked))
-    totals = [
-        score + _AFFINITY * liked[index] / most_liked - _TAINTS * disliked[index] / most_disliked
-        for index, score in enumerate(scores)
-    ]
+    most_liked, most_disliked = (max([1, *each.values()]) for each in (liked, disliked))
+    return [_AFFINITY * liked[index] / most_liked - _TAINTS * disliked[index] / most_disliked for index in liked]
+
+
+def favourite(request: PodRequest, states: Sequence[NodeState], scores: Sequence[int]) -> NodeState:
+    """The best node by `scores` and the pod's wishes, then with the fewest of its replicas, then the emptiest."""
+    pod, totals = request.pod, list(map(add, scores, wishes(request, states)))
     best, owner = max(totals), (pod.namespace, pod.controller_name)
 
     def crowding(state: NodeState) -> tuple[int, float]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from nodetopo.model.admission import Possibilities
@@ -12,6 +11,7 @@ from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.budgets import Budgets
 from nodetopo.model.planning.movers import Moves, Relocation, size
+from nodetopo.model.planning.new_nodes import make_of
 from nodetopo.model.planning.search import Search
 from nodetopo.model.planning.victims import Effort, Victims, VictimSearch
 from nodetopo.model.topology.inventory import ZoneMemory
@@ -48,11 +48,8 @@ class DirectMoves:
         """Whether the node would refuse the pod even when idle, which is worked out once for each make of node."""
         if not (inventory := state.inventory) or not self._is_monotonic:
             return False
-        memory = tuple(ZoneMemory(each.zone, each.allocatable, each.allocatable) for each in inventory.memory)
-        devices = [(each.resource, each.zones, each.count, each.healthy) for each in inventory.devices]
-        parts = inventory.hardware, inventory.policies, inventory.allocatable_cpus, memory, devices
-        make = msgspec.json.encode((*parts, state.node.capacity, state.node.allocatable, state.node.kubelet_version))
-        if make not in self._refused_when_idle:
+        if (make := make_of(state)) not in self._refused_when_idle:
+            memory = tuple(ZoneMemory(each.zone, each.allocatable, each.allocatable) for each in inventory.memory)
             idle = Possibilities.of(replace(inventory, memory=memory, holdings=()), state.node)
             self._refused_when_idle[make] = idle.judge(self._judge.request.asks).admitted is False
         return self._refused_when_idle[make]

@@ -24,9 +24,9 @@ class ReplicaCount(NamedTuple):
 class NodeRooms:
     """A pod's room on single nodes."""
 
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, most: int = UNLIMITED) -> None:
         self.judge = judge
-        self._most = 1 if judge.request.is_daemon else UNLIMITED
+        self._most = 1 if judge.request.is_daemon else most
         spread = judge.check(PodTopologySpread)
         self._spread = spread if spread and spread.links_replicas else None
         self._checks = [check for check in judge.checks if check is not self._spread]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from nodetopo.model.admission import outcomes, release
@@ -9,10 +10,10 @@ from nodetopo.model.base.quantity import total
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
 from nodetopo.model.machines.machine import Machine
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.placement.checks.resources import shortage
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeReport, NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
+from nodetopo.model.placement.totals import shortage
 from nodetopo.model.topology.inventory import Inventory
 
 HOST = "kubernetes.io/hostname"
@@ -46,7 +47,9 @@ class NodeTemplate:
         node = replace(state.node, ready=True, cordoned=False, taints=taints)
         idle = state.inventory and release(state.inventory, *(each.uid for each in state.inventory.holdings))
         kept = {
-            (pod.namespace, pod.controller, pod.controller_name or pod.name): pod for pod in state.pods if _stays(pod)
+            (pod.namespace, pod.controller, pod.controller_name or pod.name): pod
+            for pod in state.pods
+            if stays_with_its_node(pod)
         }
         if idle:
             idle = replace(idle, devices=tuple(replace(each, healthy=True) for each in idle.devices))
@@ -96,5 +99,16 @@ class NodeTemplate:
         return snapshot.with_node(*states).with_objects(catalog)
 
 
-def _stays(pod: ClusterPod) -> bool:
+def make_of(state: NodeState) -> bytes:
+    """Equal for nodes that have the same hardware and kubelet settings."""
+    node, parts = state.node, []
+    if inventory := state.inventory:
+        memory = [(each.zone, each.allocatable) for each in inventory.memory]
+        devices = [(each.resource, each.zones, each.count, each.healthy) for each in inventory.devices]
+        parts = [inventory.hardware, inventory.policies, inventory.allocatable_cpus, memory, devices]
+    dra = [(each.driver, each.zone) for each in state.devices.devices]
+    return msgspec.json.encode((*parts, dra, node.capacity, node.allocatable, node.kubelet_version))
+
+
+def stays_with_its_node(pod: ClusterPod) -> bool:
     return pod.static or pod.controller in ("DaemonSet", "Node")

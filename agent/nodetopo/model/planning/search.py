@@ -23,9 +23,20 @@ class OutOfTimeError(Exception):
 
 
 class Search:
-    def __init__(self, snapshot: ClusterSnapshot, clock: Callable[[], float], closed: Collection[str] = ()) -> None:
-        """`clock` gives seconds, and a step raises OutOfTimeError after `deadline` of them. No pod goes to `closed`."""
-        self.snapshot, self._closed = snapshot, closed
+    def __init__(
+        self,
+        snapshot: ClusterSnapshot,
+        clock: Callable[[], float],
+        closed: Collection[str] = (),
+        *,
+        movable: Callable[[ClusterPod], bool] = lambda _: True,
+        skip: Collection[type[Check]] = (),
+    ) -> None:
+        """`clock` gives seconds, and a step raises OutOfTimeError after `deadline` of them. No pod goes to `closed`.
+
+        `movable` narrows the pods that may move, and `skip` names checks that their replacements need not pass.
+        """
+        self.snapshot, self._closed, self._movable, self._skip = snapshot, closed, movable, skip
         self.deadline = 0.0
         self.doubts: dict[str, str] = {}  # each cause of an unknown, with the first node that showed it
         self._clock, self._started = clock, clock()
@@ -60,7 +71,7 @@ class Search:
 
     def may_move(self, pod: ClusterPod) -> bool:
         catalog = self.snapshot.catalog
-        if not can_move(pod, catalog):
+        if not (can_move(pod, catalog) and self._movable(pod)):
             return False
         if self.moves_protected or not protection(pod, catalog):
             return True
@@ -74,7 +85,7 @@ class Search:
         if pod.uid not in self._by_uid:
             request = PodRequest.replacing(pod)
             if request.shape not in self._by_shape:
-                self._by_shape[request.shape] = Judge(request, self.snapshot)
+                self._by_shape[request.shape] = Judge(request, self.snapshot, skip=self._skip)
             self._by_uid[pod.uid] = self._by_shape[request.shape]
         return self._by_uid[pod.uid]
 

@@ -15,15 +15,22 @@ from msgspec.structs import replace
 from nodetopo.aggregator.process import Aggregator
 from nodetopo.aggregator.settings import AggregatorSettings
 from nodetopo.api.documents import Cluster, NodeDetail
+from nodetopo.cluster.pod_records import PodRecord
+from nodetopo.cluster.settings import ClusterSettings
+from nodetopo.extender.process import Extender
 from nodetopo.kube import api
 from nodetopo.kube.memory import MemoryApi
+from nodetopo.model.admission import listed
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.yaml_documents import read_documents
+from nodetopo.model.objects.pods import RUNNING
+from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 from nodetopo.node.agent import Agent
 from nodetopo.node.settings import AgentSettings, NodeSources
 from nodetopo.serving.options import ServerOptions, listen
 from nodetopo.simulate.demo import workloads
 from nodetopo.simulate.demo.control_plane import ControlPlane
+from nodetopo.simulate.demo.scheduler import Scheduler
 from nodetopo.simulate.demo.state_directory import StateDirectory
 from nodetopo.simulate.demo.workloads import STALE_NODE, UNNOTICED
 from nodetopo.simulate.kubelet import KubeletState
@@ -46,6 +53,7 @@ class Demo:
         self._machines = {name: replace(machine, tainted=False) for name, machine in scenario.machines.items()}
         self._control_plane = ControlPlane(self._api, self._machines)
         self._simulator = Simulator(self._api, Scenario(self._machines, scenario.usages), self._show_to_agent)
+        self.story: list[str] = []  # what the extender has done
         self._agents: dict[str, Agent] = {}
         self._kubelets: dict[str, StateDirectory] = {}
         listener = cleanup.enter_context(listen(ServerOptions(port=0)))
@@ -76,8 +84,13 @@ class Demo:
         self._simulator.workers.start("reports", self._reports.run)
         self._cleanup.callback(self.aggregator.stop)
         self.aggregator.start()
+        settings = ClusterSettings(agent_url=self._reports.agent_url)
+        extender = Extender(self._api, settings, UnknownVerdictPolicy(), ServerOptions(port=0))
+        self._cleanup.callback(extender.stop)
+        extender.start()
         wait(self._is_aggregated, "the aggregator")
         snapshot = self.aggregator.routes.state.cluster.snapshot
+        self._make_room(extender, ended)
         self._simulator.workers.start("churn", partial(self._control_plane.churn, snapshot, ended))
 
     def write_manifest(self, workload: workloads.DemoWorkload) -> Path:
@@ -91,6 +104,29 @@ class Demo:
         for workers in (self._simulator.workers, *(agent.workers for agent in self._agents.values())):
             if workers.crashes:
                 raise UnavailableError(workers.crashes[0])
+
+    def _make_room(self, extender: Extender, ended: threading.Event) -> None:
+        """Have the extender place a group and preempt for a pod, and leave a second group waiting."""
+        cluster = self.aggregator.routes.state.cluster
+        scheduler = Scheduler(self._api, extender.port, cluster.snapshot)
+        self._wait(ended, lambda: not extender.cluster.unready(), "the extender")
+        self._simulator.workers.start("scheduler", partial(scheduler.run, ended))
+
+        def pods_of(workload: workloads.DemoWorkload) -> list[PodRecord]:
+            return [pod for pod in cluster.pods.values() if pod.labels.get("app") == workload.name]
+
+        def place(workload: workloads.DemoWorkload) -> str:
+            count = len(scheduler.submit(workload))
+            self._wait(ended, lambda: sum(pod.phase == RUNNING for pod in pods_of(workload)) == count, workload.name)
+            return listed(sorted({pod.node for pod in pods_of(workload)}))
+
+        group, urgent = workloads.GROUP, workloads.URGENT
+        self.story.append(f"It bound the {group.members} pods of the group {group.name} together, to {place(group)}.")
+        before = [pod for pod in cluster.pods.values() if pod.namespace == urgent.namespace]
+        node = place(urgent)
+        victims = listed([pod.name for pod in before if not cluster.pod(pod.uid)])
+        self.story.append(f"It preempted {victims} for {urgent.name}, as {node} had room for it, but in no zone.")
+        scheduler.submit(workloads.WAITING_GROUP)
 
     def _start_kubelets(self, ended: threading.Event) -> None:
         for name in self._machines:

@@ -35,6 +35,11 @@ nodes:
     zones:
       - {count: 2, cores: 8, memory: 32Gi}
     policies: {topologyManagerPolicy: best-effort, memoryManagerPolicy: None}
+  - name: batch
+    count: 2
+    labels: {pool: batch}
+    zones:
+      - {count: 2, cores: 8, memory: 32Gi}
 ---
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: ClusterResourceUsage

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodetopo.model.base.quantity import Quantity
+from nodetopo.model.objects.pod_groups import KUEUE_COUNT, KUEUE_LABEL
 
 GPU, NIC, HUGEPAGES = "nvidia.com/gpu", "intel.com/sriov", "hugepages-1Gi"
 
@@ -18,6 +19,8 @@ class DemoWorkload:
     busy: float = 0.9  # the share of its CPUs that it uses
     guaranteed: bool = True
     claims: bool = False  # it has a ResourceClaim of its own name
+    priority: int = 0
+    members: int = 0  # of its pod group
 
     def pod(self, name: str = "") -> dict[str, Any]:
         amounts = {resource: str(amount) for resource, amount in self.requests.items()}
@@ -29,10 +32,11 @@ class DemoWorkload:
             "metadata": {
                 "namespace": self.namespace,
                 "name": name or self.name,
-                "labels": {"app": self.name},
-                "annotations": {"busy": str(self.busy)},
+                "labels": {"app": self.name, **({KUEUE_LABEL: self.name} if self.members else {})},
+                "annotations": {"busy": str(self.busy), **({KUEUE_COUNT: str(self.members)} if self.members else {})},
             },
             "spec": {
+                "priority": self.priority,
                 "nodeSelector": {"pool": self.pool} if self.pool else {},
                 "containers": [{"name": "main", "image": f"example.com/{self.name}:1", "resources": resources}],
                 **({"resourceClaims": [{"name": "gpu", "resourceClaimName": self.name}]} if self.claims else {}),
@@ -70,6 +74,7 @@ STANDING: list[tuple[DemoWorkload, list[str]]] = [
     (DemoWorkload("data", "kafka", "db", _needs(12, 64), busy=0.75), ["db-0", "db-1"]),
     (DemoWorkload("data", "redis", "db", _needs(4, 48), busy=0.6), ["db-0"]),
     (DemoWorkload("research", "weather", "hpc", _needs(12, 40), busy=0.98), ["hpc-0", "hpc-0", "hpc-0", "hpc-1"]),
+    (DemoWorkload("batch", "backfill", "batch", _needs(9, 8)), ["batch-0", "batch-0"]),
     (MISALIGNED, [MISALIGNED_NODE]),
     (DemoWorkload("shop", "search", "web", _needs(18, 24), busy=0.7), ["web-0"]),  # wider than a zone
     (DemoWorkload("shop", "gateway", "web", _needs(4, 4), busy=0.65), ["web-0", "web-1"]),
@@ -77,6 +82,10 @@ STANDING: list[tuple[DemoWorkload, list[str]]] = [
 ]
 # gpu-0 and gpu-2 have this much free, but in no zone.
 UNSCHEDULABLE = DemoWorkload("ml", "finetune", "gpu", _needs(16, 96, gpus=2))
+# The extender places these, in this order. The group fills batch-1, and batch-0 has room for URGENT, but in no zone.
+GROUP = DemoWorkload("batch", "simulation", "batch", _needs(12, 8), members=2)
+URGENT = DemoWorkload("batch", "forecast", "batch", _needs(10, 8), priority=1000)
+WAITING_GROUP = DemoWorkload("batch", "sweep", "batch", _needs(6, 4), members=3)
 INFERENCE = DemoWorkload("ml", "inference", "gpu", _needs(4, 16, gpus=1), busy=0.7)
 PASSING = [
     INFERENCE,

@@ -61,6 +61,7 @@ function row(pod) {
     pod.node && [" on ", nodeLink(pod.node)],
     " ",
     h("span.message", pod.message),
+    (pod.makingRoom ?? []).map((each) => h("div.making-room", tag(each.strategy), " ", h("span.message", each.message))),
   ];
   return h(
     "tr",
@@ -76,6 +77,6 @@ function row(pod) {
     ),
     h("td", amountList(pod.requested)),
     h("td.number", pod.since ? timeSince(pod.since) : h("span.unknown", "unknown")),
-    h("td", pod.reason || pod.message ? why : h("span.quiet", "The scheduler has given no reason.")),
+    h("td", pod.reason || pod.message || pod.makingRoom ? why : h("span.quiet", "The scheduler has given no reason.")),
   );
 }

@@ -5,13 +5,12 @@ from typing import Self
 
 from nodetopo.model.placement.checks.check import Check, Question
 from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.held_room import admits, after
 from nodetopo.model.placement.node_state import NodeState
-from nodetopo.model.placement.pinning import asks_of
+from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.verdict import NodeVerdict
 
-_KEPT = NodeVerdict(
-    False, "NominatedPods", "the zones' room is kept for a pod that has preempted others or waits for its volumes"
-)
+_KEPT = NodeVerdict(False, "NominatedPods", "the room is kept for another pod that waits for the node")
 
 
 class KubeletAdmission(Check):
@@ -41,9 +40,11 @@ class KubeletAdmission(Check):
         return most and state.replicas(self._asks, most)
 
     def _nominated(self, state: NodeState) -> Sequence[ClusterPod]:
-        if self._asks.pins_nothing or state.node.name not in self._snapshot.nominated:
+        if state.node.name not in self._snapshot.nominated:
             return ()
         ahead, pod = self._snapshot.nominated_ahead(state.node.name, self._request), self._request.pod
+        if self._asks.pins_nothing:
+            ahead = [each for each in ahead if each.holds_room]
         if pod.nominated_node != state.node.name:
             return ahead
         # Of two nominated pods of one priority the older goes first, or each would wait for the other.
@@ -54,14 +55,17 @@ class KubeletAdmission(Check):
     def _keeps_room(self, state: NodeState, ahead: Sequence[ClusterPod]) -> bool:
         """Whether each pod `ahead` that fits once the terminating pods are gone still does beside this one.
 
-        The scheduler keeps a node's totals for such pods, but no zone.
+        The scheduler keeps a node's totals for nominated pods, but no zone. While the extender has yet to evict for a
+        pod, it is not known which room that pod will need, so all is kept.
         """
         terminating, placed = {each.uid for each in state.pods if each.terminating}, {each.uid for each in state.pods}
-        alone = state.without(terminating)
-        shared = state.with_pod(self._request.placed(state.node.name, "beside-nominated")).without(terminating)
-        for each in ahead:
-            if each.uid not in placed and alone.admission(asks_of(each.demand)).admitted:
-                if not shared.admission(asks_of(each.demand)).admitted:
+        dra = self._snapshot.catalog.dra
+        alone, shared = state.without(terminating), after(state, self._request, dra, "beside").without(terminating)
+        for request in (PodRequest(each) for each in ahead if each.uid not in placed):
+            if admits(alone, request, dra):
+                if not admits(shared, request, dra):
                     return False
-                alone, shared = alone.with_pod(each), shared.with_pod(each)
+                alone, shared = after(alone, request, dra), after(shared, request, dra)
+            elif request.pod.holds_room:
+                return False
         return True

@@ -23,6 +23,29 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # The sizes of pod groups.
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  # Unlike a deletion, an eviction keeps to disruption budgets.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  {{- if .Values.scheduler.consolidateAfter }}
+  # Whether a pod may be moved, and whether its replacement would be created.
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if .Values.scheduler.autoscaler }}
+  # The annotation that keeps a node from the autoscaler.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
   # The agents' reports.
   - nonResourceURLs: [/nodetopo]
     verbs: [get]
@@ -45,6 +68,12 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}]
     verbs: [get, update]
+  {{- if .Values.scheduler.autoscaler }}
+  # The autoscaler's placeholders.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -89,6 +89,23 @@ spec:
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port={{ $values.extender.port }}
             - --leader-lease=$(POD_NAMESPACE)/{{ include "nodetopo.prefix" . }}-scheduler
+            {{- if eq (toString $values.zonePreemption) "false" }}
+            - --zone-preemption=false
+            {{- end }}
+            {{- with $values.consolidateAfter }}
+            - --consolidate-after={{ . }}
+            {{- end }}
+            {{- with $values.autoscaler }}
+            - --autoscaler={{ . }}
+            {{- end }}
+            {{- if dig "evictions" "dryRun" false $values }}
+            - --eviction-dry-run
+            {{- end }}
+            {{- range $scope := list "Node" "Namespace" "Minute" }}
+            {{- if hasKey ($values.evictions | default dict) (print "maxPer" $scope) }}
+            - --max-evictions-per-{{ lower $scope }}={{ int (get $values.evictions (print "maxPer" $scope)) }}
+            {{- end }}
+            {{- end }}
             {{- include "nodetopo.agentClientArgs" . | nindent 12 }}
             {{- with $values.extender.extraArgs }}
             {{- toYaml . | nindent 12 }}
@@ -98,6 +115,17 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- if $values.autoscaler }}
+            # This pod owns the placeholders, so none outlasts an uninstall.
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
+            {{- end }}
           ports:
             - name: http
               containerPort: {{ $values.extender.port }}

@@ -1,0 +1,1 @@
+"""What the extender does for a pod that fits nowhere."""
