@@ -21,6 +21,10 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     verbs: [list, watch]
+  # From Kubernetes 1.36, to give a claim other devices needs this beside the scheduler's right to its status.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/binding]
+    verbs: [patch]
   # The sizes of pod groups.
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
     resources: [podgroups]

@@ -128,6 +128,7 @@ spec:
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port=8081
             - --leader-lease=$(POD_NAMESPACE)/nodetopo-scheduler
+            - --scheduler-name=nodetopo
             - --max-evictions-per-node=20
             - --max-evictions-per-namespace=50
             - --max-evictions-per-minute=100

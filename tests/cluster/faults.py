@@ -23,7 +23,9 @@ def cpus(name, count):
 
 
 def fits(aggregator_url, node, manifest):
-    items = _http.post(f"{aggregator_url}/api/v1/fit", json=manifest, timeout=30).json()["items"]
+    reply = _http.post(f"{aggregator_url}/api/v1/fit", json=manifest, timeout=30)
+    assert reply.status_code != 400, reply.text
+    items = reply.json()["items"]
     return {each["name"]: each["fits"] for each in items}.get(node.name)
 
 

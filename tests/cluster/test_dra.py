@@ -142,7 +142,7 @@ def test_replicas_and_planned_pods_take_devices():
     assert Judge(request, gone).room(gone["a"]) == 2
 
 
-def test_the_agent_tells_the_zone_that_attributes_do_not_and_a_yes_notes_devices_far_from_the_cpus():
+def test_the_agent_tells_the_zone_that_attributes_do_not_and_a_device_far_from_the_cpus_is_a_no():
     pinned = claiming()
     pinned["spec"]["containers"][0]["resources"] = {each: {"cpu": 2, "memory": 1} for each in ("requests", "limits")}
     api = Objects(node("a"), device_class(), template(1), pinned, resource_slice("a", [device("g0")]))
@@ -151,8 +151,7 @@ def test_the_agent_tells_the_zone_that_attributes_do_not_and_a_yes_notes_devices
     state.set_agent_status("a", AgentStatus(report=decode_report(body, "a", 0, state.tick(), str)[1]))
     verdict = verdicts(state)["a"]
     assert state.node_state("a").devices.counts() == {1: {DRIVER: (1, 1)}}
-    assert (verdict.admitted, verdict.zones) == (True, {"#0": (0,)})
-    assert "too few free devices" in verdict.cause
+    assert (verdict.admitted, verdict.reason) == (False, "DeviceAlignment")
 
 
 def test_an_extended_resource_that_a_class_provides_is_no_certain_shortage():

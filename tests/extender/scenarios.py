@@ -35,14 +35,14 @@ def add_nodes(lab, names=tuple(KUBELETS), *, agents=True):
     return nodes
 
 
-def start_extender(lab, *flags, port=None, agents=AGENTS, kubeconfig=None):
+def start_extender(lab, *flags, port=None, agents=AGENTS, kubeconfig=None, wait=True):
     port, http = port or free_port(), requests.Session()
     http.trust_env = False
     options = [f"--port={port}", f"--kubeconfig={kubeconfig or lab.kubeconfig}", f"--agent-url={agents}", *flags]
     command = [sys.executable, "-m", "nodetopo", "extender", *options]
     extender = lab.adopt(Server("extender", command, lab.dir, f"http://127.0.0.1:{port}", http))
     extender.port = port
-    extender.until(lambda: extender.get("/readyz").ok, "the extender to sync", 120)
+    extender.until(lambda: not wait or extender.get("/readyz").ok, "the extender to sync", 120)
     return extender
 
 

@@ -1,5 +1,6 @@
 """An administrator's client of the API server, on plain dicts."""
 
+import json
 from pathlib import Path
 
 import requests
@@ -23,7 +24,10 @@ class Api:
         self.http.headers["Authorization"] = f"Bearer {token}"
 
     def request(self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> dict:
-        reply = self.http.request(method, self.url + path, json=body, headers=headers, timeout=60)
+        # Compact, as the API server compares a claim's opaque parameters byte for byte when it is patched.
+        data = None if body is None else json.dumps(body, separators=(",", ":"))
+        headers = {"Content-Type": "application/json", **(headers or {})}
+        reply = self.http.request(method, self.url + path, data=data, headers=headers, timeout=60)
         if not reply.ok:
             raise requests.HTTPError(f"{method} {path}: {reply.status_code} {reply.text}", response=reply)
         return reply.json()

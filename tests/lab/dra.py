@@ -84,11 +84,17 @@ def device(name: str, attributes=(), **more: object) -> dict:
     return {"name": name, "attributes": typed, **more}
 
 
-def resource_slice(devices: list[dict], driver=DRIVER, node="n", generation=1, count=1, name="") -> dict:
+def resource_slice(devices: list[dict], driver=DRIVER, node="n", generation=1, count=1, name="", counters=()) -> dict:
     """The pool has the node's name. Without a node, every node reaches the devices."""
     pool = {"name": node or "fabric", "generation": generation, "resourceSliceCount": count}
     where = {"nodeName": node} if node else {"allNodes": True}
-    spec = {"driver": driver, "pool": pool, "devices": devices, **where}
+    spec = {
+        "driver": driver,
+        "pool": pool,
+        "devices": devices,
+        **where,
+        **({"sharedCounters": counters} if counters else {}),
+    }
     return _object("ResourceSlice", name or f"{pool['name']}-{driver}-{generation}", spec)
 
 
@@ -105,6 +111,17 @@ def request(count: int | str = 1, *expressions: str, name: str = "r", kind: str 
 
 def claim(name: str, *requests: dict, **more: object) -> dict:
     return _object("ResourceClaim", name, {"devices": {"requests": list(requests), **more}})
+
+
+def template(name: str, *requests: dict, **more: object) -> dict:
+    return _object("ResourceClaimTemplate", name, {"spec": claim(name, *requests, **more)["spec"]})
+
+
+def allocated(cluster, namespace: str = "default") -> dict[str, list[str]]:
+    """By claim, the names of its devices."""
+    claims = cluster.get(f"{API}/namespaces/{namespace}/resourceclaims")["items"]
+    allocations = {each["metadata"]["name"]: each["status"].get("allocation") for each in claims}
+    return {name: [each["device"] for each in one["devices"]["results"]] for name, one in allocations.items() if one}
 
 
 def pod_with_claims(name: str, limits: dict, *claims: str, **spec: object) -> dict:

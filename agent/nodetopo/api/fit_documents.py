@@ -20,6 +20,7 @@ class NodeFit(Value, frozen=True):
     cause: str = ""  # equal on every node of its group
     detail: str = ""  # this node's figures
     zone_replicas: Mapping[str, int] = {}  # `replicas` by zone, or by zones joined with +, if a policy chooses them
+    device_zones: tuple[str, ...] = ()  # that the first replica's DRA devices would come from
 
     @property
     def group_key(self) -> tuple[bool | None, str, str]:

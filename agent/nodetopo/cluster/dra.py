@@ -15,12 +15,27 @@ _Key = tuple[str, str]  # namespace, name
 _ROAMING = ""  # in place of a node's name, for slices that several nodes reach
 
 
+class _ClaimTable(Table[ResourceClaim]):
+    """The extender also puts in what it reads and writes itself, so the watch may bring an older version later."""
+
+    def learn(self, uid: str, claim: ResourceClaim) -> None:
+        """Only the watch adds claims: it may have shown this one's deletion already."""
+        with self._lock:
+            if uid in self.items:
+                self._set(uid, claim)
+
+    def _set(self, uid: str, item: ResourceClaim | None) -> None:
+        known = self.items.get(uid)
+        if self.listing or not (known and item and item.version < known.version):
+            super()._set(uid, item)
+
+
 class DraIndex:
     """The watches feed its tables. Its methods are for a caller who holds `lock`."""
 
     def __init__(self, lock: threading.Lock, on_change: Callable[[str], None]) -> None:
         self.slices = Table[ResourceSlice](lock, self._slice_changed)
-        self.claims = Table[ResourceClaim](lock, self._claim_changed)
+        self.claims = _ClaimTable(lock, self._claim_changed)
         self.templates = Table[ClaimTemplate](lock, self._catalog_changed)
         self.classes = Table[DeviceClass](lock, self._catalog_changed)
         self.taint_rules = Table[TaintRule](lock, self._rule_changed)

@@ -13,7 +13,7 @@ from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import OwnerReference
 from nodetopo.model.objects.pod_groups import membership
 from nodetopo.model.objects.pod_json import ABSENT, ContainerStatus, PodJson, PodMeta, PodStatus, pod_fields
-from nodetopo.model.objects.pods import FAILED, RUNNING, Restarting
+from nodetopo.model.objects.pods import FAILED, PREFERRED, RUNNING, Restarting
 from nodetopo.model.objects.room_conditions import CONDITION_PREFIX, RoomCondition, Strategy, held_node
 from nodetopo.model.objects.safeguards import safeguards
 from nodetopo.model.placement.cluster_pod import ClusterPod, decode_labels
@@ -136,6 +136,7 @@ def to_record(restart_threshold: int, pod: PodRecordJson) -> PodRecord:
         safeguards(meta.annotations, local_volumes(spec)),
         membership(meta.namespace, labels, meta.annotations, spec.scheduling_group.pod_group_name),
         bool(held),
+        meta.annotations.align_devices == PREFERRED,
         daemon_set,
         restarts,
         restarting,

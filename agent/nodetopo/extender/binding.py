@@ -16,6 +16,7 @@ from cachetools import FIFOCache
 from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import timing
 from nodetopo.extender.changes import NodeChanges
+from nodetopo.extender.device_binding import DeviceBinder, NoDevicesError
 from nodetopo.extender.events import EventRecorder
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.node_judge import NodeJudge
@@ -28,6 +29,7 @@ from nodetopo.extender.verdict_cache import REFUSALS
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.backoff import Backoff
 from nodetopo.model.base.errors import UnavailableError
+from nodetopo.model.placement.claimed_devices import must_align
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pinning import can_be_pinned
@@ -40,6 +42,8 @@ UNDER_WAY = "an earlier binding of the pod is still under way"
 _MOST_QUEUED = 1000
 _MOST_REMEMBERED = 5000
 _MOST_ATTEMPTS = 3
+
+_AwaitOthers = Callable[[ClusterPod], Awaitable[str]]
 
 
 class NoRoomError(UnavailableError):
@@ -58,13 +62,14 @@ class Binder:
         reservations: Reservations,
         changes: NodeChanges,
         requests: PodRequests,
+        devices: DeviceBinder,
         events: EventRecorder,
         metrics: ExtenderMetrics,
     ) -> None:
         """`refresh` has a node's agent scan its kubelet, and takes in the report."""
         self._cluster, self._nodes, self._reservations, self._changes = cluster, nodes, reservations, changes
         self._refresh, self._rejections, self._requests = refresh, rejections, requests
-        self._events, self._metrics = events, metrics
+        self._devices, self._events, self._metrics = devices, events, metrics
         self._filtered = FIFOCache[str, VersionedPod](_MOST_REMEMBERED)  # by UID, as bind is not told the pod
         self._writes: dict[str, asyncio.Task[bool]] = {}  # by UID. One outlives a scheduler that has stopped waiting
         self._takeover = Takeover(cluster, requests)
@@ -74,21 +79,24 @@ class Binder:
         """The pod has passed the filter."""
         self._filtered[offered.pod.uid] = offered
 
-    async def bind(self, request: BindRequest) -> str:
-        """Why the pod is not bound, or is not known to be; empty if it is."""
+    async def bind(self, request: BindRequest, await_others: _AwaitOthers) -> str:
+        """Why the pod is not bound, or is not known to be; empty if it is.
+
+        `await_others` waits for the rest of the pod's group, and returns why the pod may not be bound after all.
+        """
         tied_to = self._reservations.node_before_bind(request.pod_uid)
         try:
-            return await self._bind_in_time(request)
+            return await self._bind_in_time(request, await_others)
         finally:  # its volumes stay with the node, so its room must too
             pod = self._cluster.pod(request.pod_uid) if tied_to else None
             if pod and not (pod.node or pod.terminating or self._reservations.is_under_way(pod.uid)):
                 self._reservations.hold(pod, tied_to, Owner.PRE_BIND, timing.NEXT_ATTEMPT)
 
-    async def _bind_in_time(self, request: BindRequest) -> str:
+    async def _bind_in_time(self, request: BindRequest, await_others: _AwaitOthers) -> str:
         try:
             async with asyncio.timeout(timing.TURN):
-                await self._bind(request)
-        except NoRoomError as refusal:
+                await self._bind(request, await_others)
+        except (NoRoomError, NoDevicesError) as refusal:
             return self._ended(request, "refused", str(refusal))
         except UnavailableError as failure:
             return self._ended(request, "failed", f"cannot bind: {failure}")
@@ -112,7 +120,7 @@ class Binder:
         log.log(level, "%s/%s to %s: %s", request.pod_namespace, request.pod_name, request.node, error or result)
         return error
 
-    async def _bind(self, request: BindRequest) -> None:
+    async def _bind(self, request: BindRequest, await_others: _AwaitOthers) -> None:
         offered = self._filtered.pop(request.pod_uid, None)
         for _ in range(_MOST_ATTEMPTS):
             pod, version = offered or await self._requests.get(request.pod_namespace, request.pod_name)
@@ -122,16 +130,25 @@ class Binder:
                 return
             if pod.node or pod.terminating:
                 raise UnavailableError(f"the pod is bound to {pod.node}" if pod.node else "the pod is being deleted")
-            if not can_be_pinned(pod.demand):
+            asked, is_pinned = PodRequest(pod), can_be_pinned(pod.demand)
+            async with self._devices.binding(asked, request.node):
+                if refusal := await await_others(pod):
+                    raise NoRoomError(refusal)
+                await (self._reserve if is_pinned else self._settle_devices)(asked, request.node)
+            if not is_pinned:
                 await self._requests.bind(pod, request.node)
                 return
-            await self._reserve(PodRequest(pod), request.node)
             write = self._writes[pod.uid] = asyncio.create_task(self._write(pod, version, request.node))
             write.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be waiting
             if await asyncio.shield(write):
                 return
             offered = None
         raise UnavailableError("the pod keeps changing")
+
+    async def _settle_devices(self, request: PodRequest, node: str) -> None:
+        """For a pod that pins nothing."""
+        while (state := self._cluster.node_state(node)) and not self._devices.is_settled(request, state):
+            await self._devices.settle(request, state)
 
     async def _reserve(self, request: PodRequest, node: str) -> None:
         """Wait in the node's queue, and leave it with the pod's room held for its binding."""
@@ -140,11 +157,13 @@ class Binder:
             raise UnavailableError(UNDER_WAY)
         if reservations.queue_lengths.total() >= _MOST_QUEUED:
             raise NoRoomError(f"{_MOST_QUEUED} pods are already waiting to be bound")
-        self._judged(request, reservations.planned(node))
+        self._judged(request, planned := reservations.planned(node))
         if not reservations.under_way():
             self._takeover.resume()
         reservations.hold(pod, node, Owner.QUEUE, timing.TURN)
         try:
+            if planned and planned.admission(request.asks).admitted:  # at once, so that the next filters see it
+                await self._devices.settle(request, planned)
             in_doubt_since = math.inf
             while not await self._try_to_reserve(request, node):
                 state = self._cluster.node_state(node)
@@ -169,11 +188,15 @@ class Binder:
             return False
         if self._needs_fresh_report(request, node):
             await self._refresh(node)
+        if state := self._cluster.node_state(node):
+            await self._devices.settle(request, state)
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         if (seen := self._cluster.pod(pod.uid)) and seen.node:
             raise UnavailableError(f"the pod is bound to {seen.node}")
         state = self._cluster.node_state(node)
-        if not (state and self._is_ready_for(request, node) and self._reservations.hold_for_binding(pod, node)):
+        if not (state and self._is_ready_for(request, node) and self._devices.is_settled(request, state)):
+            return False
+        if not self._reservations.hold_for_binding(pod, node):
             return False
         self._rejections.expect(request, state)
         return True
@@ -186,11 +209,16 @@ class Binder:
         state, topology = self._cluster.node_state(node), self._cluster.topology_of.get(node)
         if not (state and state.inventory):
             return False
-        return bool(topology and not topology.agent_ready) or state.depends_on_departures(request.asks)
+        may_land_elsewhere = self._devices.has_claims(request.pod.uid, node) and bool(state.inventory.holdings)
+        is_unready = bool(topology and not topology.agent_ready)
+        return is_unready or may_land_elsewhere or state.depends_on_departures(request.asks)
 
     def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)
-        return self._judged(request, state).doubt != "history" and not (state and state.unadmitted)
+        if self._judged(request, state).doubt == "history" or (state and state.unadmitted):
+            return False
+        has_claims = state and self._devices.has_claims(request.pod.uid, node) and must_align(request, state)
+        return not (state and has_claims and state.has_departures and not state.admission(request.asks).exact)
 
     def _judged(self, request: PodRequest, state: NodeState | None) -> NodeVerdict:
         """Raises NoRoomError unless the node passes, or will have a verdict once its pods have started or ended."""

@@ -49,6 +49,7 @@ class ExtenderMetrics:
             strategy=(Strategy.PREEMPTION, Strategy.POD_GROUP, Strategy.CONSOLIDATION),
             result=("evicted", "dry_run", "capped", "refused"),
         )
+        self.reallocations = self._counter("reallocations", "Pods whose DRA claims it gave other devices.")
         self.held = self._gauge("held_pods", "Pods for which it holds room that it has made or is making.")
         self.waiting_groups = self._gauge("waiting_pod_groups", "Pod groups that lack members or room.")
         self.consolidations = self._counter("consolidations", "Plans that it began.", result=("completed", "stopped"))

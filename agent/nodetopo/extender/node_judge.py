@@ -8,6 +8,7 @@ from nodetopo.extender.rejections import Rejections
 from nodetopo.extender.reservations import Reservations
 from nodetopo.extender.stalls import Stalls
 from nodetopo.model.placement.checks.check import Check
+from nodetopo.model.placement.checks.device_alignment import DeviceAlignment
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
@@ -39,7 +40,8 @@ class NodeJudge:
         """The pod's checks. They are good until the next await, as nominations may change."""
         if kept := self._reservations.kept(request.pod.uid):
             request = PodRequest(kept.pod)
-        return Judge(request, self.snapshot(request.pod if binding else None), after_scheduler=True, repeat=repeat)
+        snapshot, skip = self.snapshot(request.pod if binding else None), [DeviceAlignment] * binding  # bind aligns
+        return Judge(request, snapshot, after_scheduler=True, repeat=repeat, skip=skip)
 
     def snapshot(self, binding: ClusterPod | None = None) -> ClusterSnapshot:
         """The cluster with the extender's own nominations. `binding` is the pod that is being bound, if any."""

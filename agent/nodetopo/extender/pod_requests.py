@@ -52,12 +52,12 @@ class PodRequests:
         self._queue.close()
 
     async def get(self, namespace: str, name: str) -> VersionedPod:
-        return read_pod(await self._request("GET", PODS.path(name, namespace)))
+        return read_pod(await self.request("GET", PODS.path(name, namespace)))
 
     async def unfinished_on(self, node: str) -> list[str]:
         """The UIDs of the node's pods, as of now: no cache that may lag answers it."""
         query = {"fieldSelector": f"spec.nodeName={node},status.phase!={SUCCEEDED},status.phase!={FAILED}"}
-        listed = msgspec.json.decode(await self._request("GET", PODS.path(), query), type=_PodList)
+        listed = msgspec.json.decode(await self.request("GET", PODS.path(), query), type=_PodList)
         return [each.metadata.uid for each in listed.items or ()]
 
     async def bind(self, pod: Pod, node: str, version: str = "") -> None:
@@ -68,7 +68,7 @@ class PodRequests:
             "metadata": {"namespace": pod.namespace, "name": pod.name, "uid": pod.uid, "resourceVersion": version},
             "target": {"kind": "Node", "name": node},
         }
-        await self._request("POST", f"{PODS.path(pod.name, pod.namespace)}/binding", None, msgspec.json.encode(binding))
+        await self.request("POST", f"{PODS.path(pod.name, pod.namespace)}/binding", None, msgspec.json.encode(binding))
 
     async def touch(self, pod: Pod) -> None:
         """Change an annotation. Through the status, that needs no right to change a pod's spec."""
@@ -79,27 +79,25 @@ class PodRequests:
         annotations = {"annotations": {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}} if wake else {}
         patch = msgspec.json.encode({"metadata": {"uid": pod.uid, **annotations}, "status": status})
         path, query = f"{PODS.path(pod.name, pod.namespace)}/status", {"fieldManager": FIELD_MANAGER}
-        return await self._request("PATCH", path, query, patch, STRATEGIC_MERGE)
+        return await self.request("PATCH", path, query, patch, STRATEGIC_MERGE)
 
     async def evict(self, pod: Pod, *, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] * dry_run}
         named = {"namespace": pod.namespace, "name": pod.name}
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": named, "deleteOptions": options}
-        await self._request(
+        await self.request(
             "POST", f"{PODS.path(pod.name, pod.namespace)}/eviction", None, msgspec.json.encode(eviction)
         )
 
     async def create_pod(self, namespace: str, manifest: object) -> VersionedPod:
-        return read_pod(
-            await self._request("POST", PODS.path(namespace=namespace), None, msgspec.json.encode(manifest))
-        )
+        return read_pod(await self.request("POST", PODS.path(namespace=namespace), None, msgspec.json.encode(manifest)))
 
     async def delete(self, pod: Pod) -> None:
         options = msgspec.json.encode({"preconditions": {"uid": pod.uid}})
-        await self._request("DELETE", PODS.path(pod.name, pod.namespace), None, options)
+        await self.request("DELETE", PODS.path(pod.name, pod.namespace), None, options)
 
     async def patch_node(self, name: str, metadata: object) -> None:
-        await self._request("PATCH", NODES.path(name), None, msgspec.json.encode({"metadata": metadata}), MERGE)
+        await self.request("PATCH", NODES.path(name), None, msgspec.json.encode({"metadata": metadata}), MERGE)
 
     async def is_served(self, kind: Kind) -> bool:
         try:
@@ -111,13 +109,13 @@ class PodRequests:
         return True
 
     async def create_event(self, namespace: str, event: object) -> None:
-        await self._request("POST", EVENTS.path(namespace=namespace), None, msgspec.json.encode(event))
+        await self.request("POST", EVENTS.path(namespace=namespace), None, msgspec.json.encode(event))
 
     async def lease_holder(self, namespace: str, name: str) -> str:
-        lease = await self._request("GET", LEASES.path(name, namespace))
+        lease = await self.request("GET", LEASES.path(name, namespace))
         return msgspec.json.decode(lease, type=_Lease).spec.holder_identity
 
-    async def _request(
+    async def request(
         self, method: str, path: str, query: Query | None = None, body: bytes | None = None, content_type: str = JSON
     ) -> bytes:
         request = partial(self._api.request, content_type=content_type, timeout=timing.API_REQUEST)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class StrategySettings:
+    scheduler_name: str = ""  # of the pods that it acts for. Without it, the scheduler's calls tell
     zone_preemption: bool = True
     consolidate_after: float | None = None
     autoscaler: str = ""

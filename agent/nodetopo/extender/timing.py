@@ -8,6 +8,8 @@ RECHECK = 0.5  # a bind that waits looks again, even if nothing has changed
 RECHECK_UNSEEN = 0.05  # the same while the watch has not shown the pod
 LEADER_PAUSE = 1  # without a binding, after which another replica may have led meanwhile
 FIRST_BINDING_CHECK = 0.02  # after a binding without an answer. The interval then doubles
+PICK_UNSEEN = 0.2  # for a pod that has passed the filter to reach bind, which shows the devices that it was given
+PICK_OUTDATED = 0.02  # after a claim has changed, until the scheduler has seen that
 
 # Room that is held before bind
 PRE_BIND = 600  # for a pod whose volumes are being bound. It is the scheduler's default bindTimeoutSeconds

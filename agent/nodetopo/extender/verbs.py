@@ -10,8 +10,10 @@ from nodetopo.cluster.process import ClusterFollower
 from nodetopo.extender import protocol, timing
 from nodetopo.extender.binding import UNDER_WAY, Binder
 from nodetopo.extender.changes import NodeChanges, awaits_admission
+from nodetopo.extender.claim_requests import ClaimRequests
 from nodetopo.extender.conditions import Conditions
 from nodetopo.extender.coverage import Coverage
+from nodetopo.extender.device_binding import DeviceBinder
 from nodetopo.extender.events import EventRecorder
 from nodetopo.extender.evictor import Evictor
 from nodetopo.extender.leadership import Leadership
@@ -39,6 +41,7 @@ from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy
 
 _MOST_SETTLED = 10_000
+_CHANGING = f"{PASSED_OVER}, as their devices are being reallocated"
 _PASSED_OVER = f"{PASSED_OVER}, as room for the pod is held on another"
 
 
@@ -64,7 +67,10 @@ class Verbs:
         nodes = NodeJudge(cluster, reservations, coverage, rejections, self._stalls, unknown_policy)
         self._verdicts = verdicts = VerdictCache(cluster, reservations, nodes, metrics)
         refresh = follower.collector.refresh
-        self._binder = Binder(cluster, refresh, nodes, rejections, reservations, changes, requests, events, metrics)
+        self._devices = devices = DeviceBinder(cluster, ClaimRequests(cluster, requests), events, metrics)
+        self._binder = Binder(
+            cluster, refresh, nodes, rejections, reservations, changes, requests, devices, events, metrics
+        )
         self._waker = Waker(cluster, nodes, verdicts, reservations, changes, requests, leadership, events, metrics)
         tracker = PodTracker(cluster)
         evictor = Evictor(strategies, cluster, follower.watches, requests, leadership, events, metrics)
@@ -82,6 +88,7 @@ class Verbs:
             conditions=Conditions(cluster, requests, leadership),
             requests=requests,
             metrics=metrics,
+            schedulers=set(filter(None, [strategies.scheduler_name])),
         )
         self._rounds = Rounds(kit, leadership, api.namespace)
         self._preemptor = Preemptor(kit, self._rounds.preemption, self._unready, nodes, leadership, events)
@@ -113,13 +120,15 @@ class Verbs:
         pod = offer.pod.pod
         self._note_call(pod)
         if reason := self._unready():
-            if can_be_pinned(pod.demand) or pod.member_of:
+            if can_be_pinned(pod.demand) or pod.member_of or PodRequest(pod).spec.resource_claims:
                 return protocol.FilterReply(error=f"the nodetopo extender is {reason}")
             found = Filtered(offer.names, {}, {})
         elif self._reservations.is_under_way(pod.uid):
             return protocol.FilterReply(error=UNDER_WAY)
         else:
-            found = await self._filter(PodRequest(pod), offer.names)
+            request = PodRequest(pod)
+            has_claims = request.claims(self._cluster.catalog().dra)
+            found = await (self._filter_with_claims if has_claims else self._filter)(request, offer.names)
         if found.passed:
             self._binder.expect(offer.pod)
         return offer.reply(*found)
@@ -135,10 +144,8 @@ class Verbs:
         if request.pod_uid == self._choosing:
             self._choosing = ""
             self._chosen.set()  # the filter goes on once this task waits, and by then the pod is in its node's queue
-        if (pod := self._cluster.pod(request.pod_uid)) and (refusal := await self._rounds.gate.before_bind(pod)):
-            return protocol.BindReply(refusal)
         await self._rounds.autoscaling.withdraw(request.pod_uid)
-        return protocol.BindReply(await self._binder.bind(request))
+        return protocol.BindReply(await self._binder.bind(request, self._rounds.gate.before_bind))
 
     async def preempt(self, body: bytes) -> protocol.PreemptReply:
         pod, proposed = protocol.read_preempt(body)
@@ -152,6 +159,22 @@ class Verbs:
     def _note_call(self, pod: ClusterPod) -> None:
         self._leadership.note_call()
         self._kit.schedulers.add(pod.scheduler_name)
+
+    async def _filter_with_claims(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+        """A refused pod is tried again when a claim changes, which is just what has happened."""
+        if await self._devices.undo_failed_attempt(request):
+            self._waker.refused(request.pod, None)
+            return Filtered.only("", names, f"{PASSED_OVER}, as its claims are being allocated anew")
+        found = await self._filter(request, names)
+        if changing := {*self._devices.changing_nodes()}.intersection(found.passed):
+            passed, why_not = [name for name in found.passed if name not in changing], _CHANGING
+            found = Filtered(passed, found.resolvable, found.unresolvable | dict.fromkeys(changing, why_not))
+            if not passed:
+                self._choosing = ""
+                self._waker.refused(request.pod, names)
+        if found.passed:
+            self._devices.expect(request, found.passed)
+        return found
 
     async def _filter(self, request: PodRequest, names: Sequence[str]) -> Filtered:
         pod, rounds = request.pod, self._rounds

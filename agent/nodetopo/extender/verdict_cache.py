@@ -14,6 +14,7 @@ from nodetopo.extender.coverage import standing
 from nodetopo.extender.metrics import ExtenderMetrics
 from nodetopo.extender.node_judge import NodeJudge
 from nodetopo.extender.reservations import Reservations
+from nodetopo.model.placement.claimed_devices import alignment
 from nodetopo.model.placement.pinning import is_pinned_on
 from nodetopo.model.placement.preferences import favourite
 from nodetopo.model.placement.request import PodRequest
@@ -114,12 +115,10 @@ class VerdictCache(Subscriber):
         planned, asks = self._reservations.planned, request.asks
         for name in filterfalse(known.ranks.__contains__, names):
             state = None if known.refusals[name] else planned(name)
-            known.ranks[sys.intern(name)] = _shared(rank(state, asks) if state else Rank(Tier.UNKNOWN))
+            found = rank(state, asks) if state else Rank(Tier.UNKNOWN)
+            found = with_claims(found, alignment(request, claims, state)) if claims and state else found
+            known.ranks[sys.intern(name)] = _shared(found)
         ranks = list(map(known.ranks.__getitem__, names))
-        if claims:
-            for index, name in enumerate(names):
-                if state := planned(name):
-                    ranks[index] = with_claims(ranks[index], state, asks, claims)
         for index in self._too_busy(names):
             ranks[index] = ranks[index]._replace(busy=True)
         return scores(ranks)
@@ -136,7 +135,11 @@ class VerdictCache(Subscriber):
 
     def _assess(self, request: PodRequest, names: Sequence[str]) -> tuple[_Known, list[str]]:
         """Each node's refusal. The scheduler waits while thousands are looked up, so only changed ones cost more."""
-        known, judge = self._known_of((request.asks, standing(request))), self._nodes.prepare(request)
+        judge = self._nodes.prepare(request)
+        claims = request.claims(judge.snapshot.catalog.dra)
+        known = self._known_of(
+            (request.asks, standing(request), (claims.shape, request.pod.accepts_far_devices) if claims else None)
+        )
         nominated = judge.snapshot.nominated
         for name in nominated:  # there the pod's priority matters too
             known.drop(name)

@@ -45,6 +45,7 @@ class WaitQueueKey(NamedTuple):
     nodes: frozenset[str] | None  # None for any that the spec allows
     nominated: str
     controller: str
+    accepts_far_devices: bool
 
 
 class Waker:
@@ -72,12 +73,12 @@ class Waker:
         self._slice_ends = 0.0
         metrics.waiting.set_function(lambda: len(self._key_of))
 
-    def refused(self, pod: ClusterPod, offered: Collection[str]) -> None:
-        """The pod fits on none of these nodes."""
+    def refused(self, pod: ClusterPod, offered: Collection[str] | None) -> None:
+        """The pod fits on none of these nodes. With None, any node that its spec allows may do."""
         # Each attempt samples other nodes. A node that a whole round has not brought fails some other filter.
         round_is_over = self._wakes[pod.uid] > len(self._cluster.snapshot()) // _SMALLEST_SAMPLE + 1
-        sampled = len(offered) >= _SMALLEST_SAMPLE and not round_is_over
-        self._wait(pod, None if sampled else frozenset(map(sys.intern, offered)))
+        sampled = offered is None or (len(offered) >= _SMALLEST_SAMPLE and not round_is_over)
+        self._wait(pod, None if sampled else frozenset(map(sys.intern, offered or ())))
 
     def offered(self, uid: str) -> Collection[str] | None:
         """The nodes on which the pod waits for a zone. None if it is not queued."""
@@ -164,7 +165,13 @@ class Waker:
         self._leave(pod.uid)
         self._reservations.release(pod.uid, Owner.WAKER)
         key = WaitQueueKey(
-            pod.priority, asks_of(pod.demand), pod.rules, nodes, pod.nominated_node and pod.uid, pod.controller
+            pod.priority,
+            asks_of(pod.demand),
+            pod.rules,
+            nodes,
+            pod.nominated_node and pod.uid,
+            pod.controller,
+            pod.accepts_far_devices,
         )
         waiting = self._queues.setdefault(key, {})
         self._key_of[pod.uid] = self._key_of[next(iter(waiting))] if waiting else key  # one copy of the names

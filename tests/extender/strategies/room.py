@@ -23,9 +23,11 @@ class Scheduling:
     def kill(self):
         self.extender.stop()
 
-    def restart(self):
+    def restart(self, wait=True):
         self.kill()
-        self.extender = scenarios.start_extender(self._lab, *self._flags, port=self.extender.port, **self._more)
+        self.extender = scenarios.start_extender(
+            self._lab, *self._flags, port=self.extender.port, wait=wait, **self._more
+        )
 
     def count(self, name, **labels):
         return sum(metric(self.extender, f"nodetopo_extender_{name}", **labels))

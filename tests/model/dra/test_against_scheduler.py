@@ -18,6 +18,8 @@ from tests.lab.waiting import until
 
 NODES, ROUNDS = 12, 5
 NIC = "dra.net"
+ROOT = "resource.kubernetes.io/pcieRoot"
+NEWER = "--feature-gates=DRAPartitionableDevices=true,DRAConsumableCapacity=true"
 OWN = f'device.attributes["{dra.DRIVER}"]'
 SELECTORS = {
     "gpu": [
@@ -82,23 +84,81 @@ def scheduled(lab, name):
     return condition["status"] == "True"
 
 
+def newer_slices(random, node):
+    """Whole GPUs with partitions, and NICs and CPUs, of which some are shared."""
+
+    def part(gpu, name, size):
+        attributes = {ROOT: f"pci{gpu}", "parent": f"gpu{gpu}", "size": size}
+        counters = [{"counterSet": f"gpu{gpu}", "counters": {"slices": {"value": str(size)}}}]
+        return dra.device(f"gpu{gpu}-{name}", attributes, consumesCounters=counters)
+
+    def nic(index):
+        policy = random.choice(
+            [
+                None,
+                {"default": "2", "validValues": ["2", "6"]},
+                {"default": "1", "validRange": {"min": "1", "step": "2", "max": "7"}},
+            ]
+        )
+        is_shared = random.random() < 0.7
+        capacity = {"bandwidth": {"value": random.choice(["8", "12"]), "requestPolicy": policy if is_shared else None}}
+        return dra.device(
+            f"n{index}", {ROOT: f"pci{random.randrange(2)}"}, capacity=capacity, allowMultipleAllocations=is_shared
+        )
+
+    gpus, sizes = range(random.choice([1, 2, 2])), {"whole": 4, "a": 2, "b": 2, "c": 1, "d": 1, "e": 1}
+    counters = [{"name": f"gpu{gpu}", "counters": {"slices": {"value": "4"}}} for gpu in gpus]
+    yield dra.resource_slice([part(gpu, *each) for gpu in gpus for each in sizes.items()], node=node, counters=counters)
+    yield dra.resource_slice([nic(index) for index in range(random.randint(1, 4))], NIC, node)
+
+
+def newer_claim(random):
+    def exactly(name):
+        if random.random() < 0.5:
+            return dra.request(random.choice([1, 1, 2]), f"{OWN}.size == {random.choice([1, 1, 2, 4])}", name=name)
+        capacity = {"requests": {"bandwidth": str(random.randint(1, 9))}} if random.random() < 0.8 else None
+        return dra.request(random.choice([1, 1, 1, 2]), name=name, kind="nic", capacity=capacity)
+
+    def request(name):
+        options = [{"name": f"o{index}", **exactly("")["exactly"]} for index in range(2)]
+        return {"name": name, "firstAvailable": options} if random.random() < 0.3 else exactly(name)
+
+    names = ["r0", "r1"][: random.choice([1, 1, 2])]
+    constraint = {
+        "matchAttribute": random.choice([ROOT, ROOT, f"{dra.DRIVER}/parent"]),
+        "requests": random.choice([[], ["r0"]]),
+    }
+    return {"requests": list(map(request, names)), "constraints": [constraint] * (random.random() < 0.5)}
+
+
 def test_the_model_agrees_with_the_schedulers_allocations(lab):
-    random, names, seen = Random(1), [f"dra-{index}" for index in range(NODES)], Counter()
+    compare(lab, 1, random_slices, lambda random: {"requests": list(random_requests(random))})
+
+
+def test_it_agrees_on_constraints_alternatives_shared_devices_and_partitions(fresh_lab):
+    fresh_lab.restart_apiserver(NEWER)
+    compare(fresh_lab, 1, newer_slices, newer_claim, NEWER)
+
+
+def compare(lab, seed, slices_of, random_claim, *flags):
+    random, names, seen = Random(seed), [f"dra-{index}" for index in range(NODES)], Counter()
     for name in names:
         room = {"cpu": "8", "memory": "8Gi", "pods": "20"}
         metadata = {"name": name, "labels": {"name": name}}
         lab.add({"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": {"allocatable": room}})
-        for each in random_slices(random, name):
+        for each in slices_of(random, name):
             lab.add(each)
     lab.add(dra.device_class())
     lab.add(dra.device_class("nic", NIC))
-    lab.start_scheduler()
+    lab.start_scheduler(*flags)
     requests, promised = {}, Counter()
     for turn in range(ROUNDS):
         for name in names:
             if not promised[name]:
-                requests[name] = list(random_requests(random))
-            lab.add(dra.claim(f"{name}-{turn}", *requests[name]))
+                requests[name] = random_claim(random)
+            lab.add(
+                dra.claim(f"{name}-{turn}", *requests[name]["requests"], constraints=requests[name].get("constraints"))
+            )
         catalog, devices_on = picture(lab)
         for name in names:
             placed = {"nodeSelector": {"name": name}, "tolerations": [{"operator": "Exists"}]}
@@ -109,12 +169,13 @@ def test_the_model_agrees_with_the_schedulers_allocations(lab):
             asks = ClaimAsks("default", [{"name": "c", "resourceClaimTemplateName": "t"}], {}, template)
             verdict, replicas = asks.count(Node("", name, {}, {}), devices_on(name), 2)
             real = scheduled(lab, claim.name)
-            assert verdict.admitted is real, (verdict.message, requests[name], devices_on(name))
+            assert verdict.admitted is real, f"{verdict.message} {requests[name]} on {name}"
             assert real or not promised[name], "a replica that was counted as certain found no devices"
             seen.update([real, *["replica"] * promised[name]])
             promised[name] = replicas == 2 and not promised[name]
     assert min(seen[True], seen[False]) >= NODES
     assert seen["replica"] >= NODES // 4
+    return seen
 
 
 def test_fit_and_the_scheduler_agree_under_taint_rules(fresh_lab, serve):

@@ -1,14 +1,16 @@
 """A pod's claims on a node."""
 
-from itertools import combinations
+from itertools import combinations, product
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
-from nodetopo.model.dra.judging import ClaimAsks
-from nodetopo.model.dra.matching import certain_rounds, possible
+from nodetopo.model.dra.allocator import Candidate, Claim, Option, Outcomes, rounds
+from nodetopo.model.dra.claims import DeviceClass
+from nodetopo.model.dra.judging import ClaimAsks, with_promise
 from nodetopo.model.dra.node_devices import NO_DEVICES, node_devices
+from nodetopo.model.dra.slices import STANDARD_ZONE
 from tests.model.dra.building import (
     DRIVER,
     NODE,
@@ -29,6 +31,10 @@ ZONE_0 = 'device.attributes["resource.kubernetes.io"].numaNode == 0'
 def answer(asks, devices=FOUR, node=NODE):
     verdict, replicas = asks.count(node, devices, 100)
     return verdict.admitted, replicas, verdict.message
+
+
+def planned(asks, devices=FOUR):
+    return with_promise(devices, asks.wants(NODE, devices), "earlier")
 
 
 def by_name(known):
@@ -62,8 +68,8 @@ def test_requests_compete_and_only_certain_replicas_count():
 def test_a_named_claim_is_allocated_once_for_all_replicas():
     asks = by_name(catalog(claim("c", request(4))))
     assert (answer(asks), asks.shared) == ((True, 100, ""), {"ns/c"})
-    assert answer(asks, asks.take(NODE, FOUR))[0] is True
-    assert answer(asks_for(request(1)), asks.take(NODE, FOUR))[0] is False
+    assert answer(asks, planned(asks))[0] is True
+    assert answer(asks_for(request(1)), planned(asks))[0] is False
 
 
 def test_an_allocated_claim_ties_the_pod_to_its_node():
@@ -74,7 +80,6 @@ def test_an_allocated_claim_ties_the_pod_to_its_node():
         0,
         "the ResourceClaim c is allocated on another node",
     )
-    assert (asks.nearby(NODE, FOUR, [0]), asks.nearby(NODE, FOUR, [1])) == ((0, 1), (1, 1))
 
 
 def test_what_is_missing_is_a_no_unless_it_may_only_be_unseen():
@@ -88,10 +93,8 @@ def test_what_is_missing_is_a_no_unless_it_may_only_be_unseen():
 @pytest.mark.parametrize(
     ("asks", "named"),
     [
-        (asks_for(request(2), constraints=[{"matchAttribute": "a/b"}]), "constraints"),
-        (asks_for({"name": "r", "firstAvailable": [{"name": "a"}]}), "alternatives"),
+        (asks_for(request(2), constraints=[{"oneOfTheFuture": "a/b"}]), "an unknown constraint"),
         (asks_for(request(1, adminAccess=True)), "admin access"),
-        (asks_for(request(1, capacity={"requests": {"memory": "1Gi"}})), "shared capacity"),
         (asks_for(request(1, f'device.attributes["{DRIVER}"].absent')), "a selector fails"),
     ],
 )
@@ -104,8 +107,7 @@ def test_a_claim_that_is_not_modelled_is_unknown(asks, named):
 @pytest.mark.parametrize(
     ("more", "admitted"),
     [
-        ({"consumesCounters": [{"counterSet": "s"}]}, [True, None, False]),
-        ({"allowMultipleAllocations": True}, [True, None, None]),
+        ({"bindingConditions": ["attached"]}, [True, None, False]),
         ({"taints": [{"key": "k", "effect": "NoSchedule"}]}, [True, False, False]),
         ({"taints": [{"key": "k", "effect": "None"}]}, [True, True, False]),
     ],
@@ -138,17 +140,78 @@ def test_a_class_provides_an_extended_resource_where_the_node_lacks_it():
 
 
 def test_a_planned_pod_may_have_taken_any_device_that_suits_it():
-    after = asks_for(request(1)).take(NODE, FOUR)
+    after = planned(asks_for(request(1)))
     found = [answer(asks_for(each), after)[0] for each in (request(3), request(2, ZONE_0), request(4))]
     assert found == [True, None, False]
 
 
-def test_the_note_is_for_a_zone_that_certainly_has_too_few():
-    asks, devices = asks_for(request(2)), devices_of(gpus(0, 0, 1, 1), ["g0"])
-    assert asks.note(NODE, devices, [0]) == "its CPUs would be in node-0, which has too few free devices for its claims"
-    assert (asks.nearby(NODE, devices, [0]), asks.nearby(NODE, devices, [1])) == ((1, 2), (2, 2))
-    assert asks.note(NODE, devices, [1]) == asks.note(NODE, devices, []) == ""
-    assert asks.note(NODE, devices_of(gpus(0, -1)), [0]) == ""
+def test_a_constraint_pairs_devices_by_an_attribute():
+    paired = asks_for(request(1), request(1, name="s"), constraints=[{"matchAttribute": STANDARD_ZONE}])
+    assert answer(paired) == (True, 2, "")
+    assert answer(paired, devices_of(gpus(0, 0, 1, 1), ["g0", "g3"])) == (
+        False,
+        0,
+        "too few free devices meet the constraints of claim gpu",
+    )
+    assert answer(asks_for(request(1), constraints=[{"matchAttribute": "a/absent"}]))[0] is False
+
+
+def test_the_first_alternative_that_can_be_met_counts():
+    options = [{"name": name, "deviceClassName": "gpu", "count": count} for name, count in (("many", 3), ("one", 1))]
+    assert answer(asks_for({"name": "r", "firstAvailable": options})) == (True, 2, "")
+
+
+def test_a_shared_device_serves_claims_until_its_capacity_is_used_up():
+    policy = {"default": "4", "validRange": {"min": "2", "step": "2", "max": "6"}}
+    shared = devices_of(
+        [device("d", allowMultipleAllocations=True, capacity={"cores": {"value": "12", "requestPolicy": policy}})]
+    )
+    asked = [
+        asks_for(request(1, capacity={"requests": wanted}))
+        for wanted in ({}, {"cores": "1"}, {"cores": "5"}, {"cores": "7"}, {"other": "1"})
+    ]
+    assert [answer(each, shared)[:2] for each in asked] == [(True, 3), (True, 6), (True, 2), (False, 0), (False, 0)]
+
+
+def test_partitions_exclude_those_that_they_overlap():
+    def part(name, size):
+        return device(
+            name, {"size": size}, consumesCounters=[{"counterSet": "s", "counters": {"slices": {"value": size}}}]
+        )
+
+    def asks(size):
+        return asks_for(request(1, f'device.attributes["{DRIVER}"].size == {size}'))
+
+    counters = [{"name": "s", "counters": {"slices": {"value": "4"}}}]
+    offered = resource_slice(
+        [part("whole", 4), part("half", 2), *(part(f"p{n}", 1) for n in range(4))], counters=counters
+    )
+    idle, used = node_devices([offered]), node_devices([offered], [claim("holder", holds=["half"])])
+    assert [answer(asks(size), idle)[1] for size in (4, 2, 1)] == [1, 1, 4]
+    assert [answer(asks(size), used)[:2] for size in (4, 1)] == [(False, 0), (True, 2)]
+
+
+def test_a_toleration_opens_a_tainted_device():
+    tainted = devices_of([device("d", taints=[{"key": "k", "value": "v", "effect": "NoSchedule"}])])
+    tolerations = [{"key": "k", "operator": "Exists"}], [{"key": "k", "value": "other"}]
+    assert [answer(asks_for(request(1, tolerations=each)), tainted)[0] for each in tolerations] == [True, False]
+
+
+def test_of_two_classes_that_provide_a_resource_the_newest_counts():
+    def verdict(first, second):
+        classes = {
+            "a": DeviceClass("a", ("true",), "example.com/gpu", first),
+            "b": DeviceClass("b", ("false",), "example.com/gpu", second),
+        }
+        asks = ClaimAsks("ns", (), {"example.com/gpu": 1}, replace(catalog(), classes=classes))
+        return answer(asks, node=replace(NODE, kubelet_version=(1, 36)))[0]
+
+    assert [verdict(*times) for times in (("2026", "2025"), ("2025", "2026"), ("2026", "2026"))] == [True, False, True]
+
+
+def test_booleans_are_ordered():
+    expressions = "true > false", "false >= true", "false < true", "true <= true", "1 < 2"
+    assert [answer(asks_for(request(1, each)))[0] for each in expressions] == [True, False, True, True, True]
 
 
 def every_remainder(free, wants):
@@ -166,11 +229,19 @@ def test_rounds_are_counted_only_where_every_allocation_leaves_room_for_them():
         wants = [
             (random.getrandbits(8) | random.getrandbits(8), random.randint(1, 2)) for _ in range(random.randint(1, 3))
         ]
-        rounds, states = 0, {255}
+        real, states = 0, {255}
         while all(left := [every_remainder(free, wants) for free in states]):
-            rounds, states = rounds + 1, set().union(*left)
-        counted = certain_rounds(wants, [], 9)
-        assert possible(wants) == (rounds > 0) == (counted > 0)
-        assert counted == rounds if len(wants) == 1 else counted <= rounds
+            real, states = real + 1, set().union(*left)
+        kinds = [
+            [tuple(mask >> place & 1 for mask, _ in wants) for place in range(8)].count(kind)
+            for kind in product((0, 1), repeat=len(wants))
+        ]
+        suit = [
+            [Candidate(n, ((n, 1),), ()) for n, kind in enumerate(product((0, 1), repeat=len(wants))) if kind[index]]
+            for index in range(len(wants))
+        ]
+        requests = tuple((Option(count, tuple(suiting)),) for (_, count), suiting in zip(wants, suit, strict=True))
+        counted = rounds([(Claim(requests, ()),)] * 9, Outcomes((tuple(kinds),)))
+        assert counted == real
         repeated += counted > 1
     assert repeated > 100

@@ -8,6 +8,7 @@ from nodetopo.aggregator.answers import dra
 from nodetopo.aggregator.questions import SUMMARIES, Question, Route
 from nodetopo.aggregator.usage.samples import used_units
 from nodetopo.api import documents
+from nodetopo.model.base.quantity import total
 from nodetopo.model.objects.gaps import Gap
 
 
@@ -24,7 +25,7 @@ def get_cluster(asked: Question) -> documents.Cluster:
         limits=sums(totals.pooled.limits),
         estimated=sums(added(totals.pooled.requested, totals.guess)),
         free=sums(dict.fromkeys(totals.allocatable, 0) | dict(totals.free)),
-        pending=sums(totals.pending.requested),
+        pending=sums(total([totals.pending.requested, *dra.pending_devices(asked).values()])),
         used=used_units(usage.used),
         outside_pool=sums(totals.outside.requested),
         usage=documents.Coverage(usage.nodes, None if usage.oldest is None else summary.age(usage.oldest)),

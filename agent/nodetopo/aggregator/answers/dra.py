@@ -9,8 +9,10 @@ from nodetopo.api.documents import DraCount, DraDeviceDocument
 from nodetopo.cluster.topology import Topology
 from nodetopo.kube.api import RESOURCE_CLAIMS, RESOURCE_SLICES
 from nodetopo.model.base.units import some
+from nodetopo.model.dra.device_requests import CLASS_RESOURCE
 from nodetopo.model.dra.node_devices import NodeDevices
 from nodetopo.model.objects.gaps import Gap, GapReason
+from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.topology.hardware import zone_name
 
 ByDriver = Mapping[str, DraCount]
@@ -71,6 +73,22 @@ def device_documents(devices: NodeDevices) -> tuple[DraDeviceDocument, ...]:
         )
         for device, claims in zip(devices.devices, devices.holders, strict=True)
     )
+
+
+def pending_devices(asked: Question) -> Mapping[str, Counter[str]]:
+    """By namespace, the devices that waiting pods claim, under the extended resource of each one's class.
+
+    A request counts with its first alternative, and one for all devices counts as one.
+    """
+    cluster, counted = asked.state.cluster, set[str]()
+    pending: dict[str, Counter[str]] = {}
+    catalog = cluster.catalog().dra
+    for pod in cluster.waiting_pods() if catalog.classes else ():
+        for claim in PodRequest(pod).claims(catalog).open if b'"resourceClaims"' in pod.rules.encoded else ():
+            for first, *_ in () if claim.shared_as in counted else claim.spec.requests:
+                pending.setdefault(pod.namespace, Counter())[CLASS_RESOURCE + first.device_class] += first.count or 1
+            counted.update(filter(None, [claim.shared_as]))
+    return pending
 
 
 def held_by_pod(devices: NodeDevices, namespace: str, pod: str) -> Mapping[str, int]:

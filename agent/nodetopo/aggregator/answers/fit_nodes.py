@@ -13,6 +13,7 @@ from nodetopo.api.fit_documents import NodeFit
 from nodetopo.model.admission import Landings
 from nodetopo.model.base.quantity import is_extended
 from nodetopo.model.catalog.catalog import Catalog
+from nodetopo.model.placement.checks.device_alignment import DeviceAlignment
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.planning.fit import NodeRooms
@@ -47,6 +48,7 @@ class NodeAnswers:
         """`cluster` is the catalog without the objects that the question brings."""
         self._judge, self._rooms, self._earlier = judge, NodeRooms(judge), earlier
         self._changing = [check for check in judge.cluster_checks if not check.is_idle]
+        self._devices = judge.check(DeviceAlignment)
         self._sentences: dict[str, str] = {}
         self._zones: dict[Hashable, tuple[tuple[str, ...], dict[str, tuple[str, ...]]]] = {}
         self._zone_counts: dict[tuple[Landings, int], dict[str, int]] = {}
@@ -96,8 +98,9 @@ class NodeAnswers:
             every, names = sorted({zone for _, ids in key for zone in ids}), self._judge.request.container_names
             self._zones[key] = _names(every), {names[container]: _names(ids) for container, ids in key}
         replicas = self._rooms.now(state, room)
+        by_zone, devices = self._by_zone(state, room, replicas), self._devices and self._devices.device_zones(state)
         return NodeFit(
-            name, True, "", message, *self._zones[key], replicas, cause, detail, self._by_zone(state, room, replicas)
+            name, True, "", message, *self._zones[key], replicas, cause, detail, by_zone, _names(devices or ())
         )
 
     def _named(self, text: str) -> str:

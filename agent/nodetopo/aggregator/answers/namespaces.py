@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from nodetopo.aggregator.accounts.ledger import EMPTY_NAMESPACE
 from nodetopo.aggregator.accounts.quotas import allowance
 from nodetopo.aggregator.accounts.sums import added, sums
+from nodetopo.aggregator.answers.dra import pending_devices
 from nodetopo.aggregator.questions import Question, Route
 from nodetopo.aggregator.usage.samples import NO_USE, used_units
 from nodetopo.aggregator.view import View
 from nodetopo.api import documents
 from nodetopo.model.base.errors import quoted
-from nodetopo.model.base.quantity import base_unit, base_units
+from nodetopo.model.base.quantity import Amounts, base_unit, base_units
 from nodetopo.model.catalog.quotas import Quota, limited_resource
 from nodetopo.serving.errors import NotFoundError
 
@@ -22,7 +23,10 @@ def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
     view, limited = asked.state.view(), defaultdict(list)
     for quota in asked.state.cluster.catalog().quotas:
         limited[quota.namespace].append(quota)
-    items = [_namespace(view, name, limited[name]) for name in sorted({*view.namespaces, *limited})]
+    devices = pending_devices(asked)
+    items = [
+        _namespace(view, name, limited[name], devices.get(name, {})) for name in sorted({*view.namespaces, *limited})
+    ]
     return documents.Items(items, age=asked.watches.age())
 
 
@@ -32,13 +36,13 @@ def get_namespace(asked: Question) -> documents.Namespace:
     quotas = list(catalog.quotas.in_namespace(name))
     if not (quotas or name in view.namespaces or name == state.settings.namespace or catalog.namespaces.get(name)):
         raise NotFoundError(f"no namespace {quoted(name)} is known")
-    return replace(_namespace(view, name, quotas), age=asked.watches.age())
+    return replace(_namespace(view, name, quotas, pending_devices(asked).get(name, {})), age=asked.watches.age())
 
 
 ROUTES = (Route("GET", "namespaces", list_namespaces), Route("GET", "namespaces/{name}", get_namespace))
 
 
-def _namespace(view: View, name: str, quotas: list[Quota]) -> documents.Namespace:
+def _namespace(view: View, name: str, quotas: list[Quota], devices: Amounts) -> documents.Namespace:
     account = view.namespaces.get(name, EMPTY_NAMESPACE)
     bound, pending, totals = account.bound, account.pending, view.totals
     allowed, headroom = allowance(quotas, bound.plus(pending.pods, pending.requested, pending.limits, 1))
@@ -49,7 +53,7 @@ def _namespace(view: View, name: str, quotas: list[Quota]) -> documents.Namespac
         requested=sums(bound.requested),
         limits=sums(bound.limits),
         estimated=sums(added(bound.requested, account.guess)),
-        pending=sums(pending.requested),
+        pending=sums(added(pending.requested, devices)),
         used=used_units(view.namespace_usage.get(name, NO_USE).figures()),
         quota=base_units(allowed),
         free=sums({resource: min(amount, headroom.get(resource, amount)) for resource, amount in free.items()}),

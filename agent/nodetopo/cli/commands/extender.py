@@ -72,6 +72,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
     group, usual = parser.add_argument_group("making room"), StrategySettings()
+    group.add_argument(
+        "--scheduler-name",
+        default="",
+        metavar="NAME",
+        help="of the pods to act for (default: learned from the scheduler's calls)",
+    )
     summary = "preempt where only a zone is short, and for pod groups (default: true)"
     flags.add_switch(group, "--zone-preemption", summary, default=usual.zone_preemption)
     group.add_argument(
@@ -98,6 +104,7 @@ def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
 def _strategies(args: argparse.Namespace) -> StrategySettings:
     name, uid = os.environ.get("POD_NAME"), os.environ.get("POD_UID")
     return StrategySettings(
+        scheduler_name=args.scheduler_name,
         zone_preemption=args.zone_preemption,
         consolidate_after=args.consolidate_after,
         autoscaler=args.autoscaler or "",

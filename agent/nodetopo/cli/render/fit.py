@@ -74,6 +74,8 @@ def _headline(workload: WorkloadFit) -> str:
     if not fitting:
         none = f"{'not known to fit on any' if unknown else 'fits on none'} of {nodes}{unsure}."
         return f"It runs {running}. One more {none}" if replicas.running else none[0].upper() + none[1:]
+    if workload.fits is False:
+        return f"It waits for its pod group. Alone it would fit on {fitting:,} of {nodes}."
     bound = "at least " if unknown or replicas.at_least else "only " if replicas.fit < replicas.wanted else ""
     fits = f"Fits on {fitting:,} of {nodes}{unsure}."
     if replicas.running:
@@ -96,7 +98,7 @@ def _print_group(screen: Screen, group: AnswerGroup, shown: list[NodeFit]) -> No
     details = [item.detail for item in shown]
     rows: list[list[Text]] = []
     if group.fits:
-        rows = [[item.name, counted(item.replicas or 0, "replica"), _zones(item)] for item in shown]
+        rows = [[item.name, counted(item.replicas or 0, "replica"), _zones(item) + _devices(item)] for item in shown]
     elif len(set(details)) > 1:
         rows = [[item.name, detail] for item, detail in zip(shown, details, strict=True)]
     if rows:
@@ -106,6 +108,11 @@ def _print_group(screen: Screen, group: AnswerGroup, shown: list[NodeFit]) -> No
     else:
         names = ", ".join(item.name for item in shown)
         screen.paragraph(f"{names}{f': {details[0]}' if details[0] else ''}{f', {more}' if more else ''}", "    ")
+
+
+def _devices(item: NodeFit) -> str:
+    first = "the first one's " * (item.replicas != 1)
+    return f"; {first}devices in {listed(item.device_zones, 'or')}" if item.device_zones else ""
 
 
 def _zones(item: NodeFit) -> str:

@@ -15,7 +15,7 @@ from nodetopo.model.base.units import counted, duration
 from nodetopo.model.objects.room_conditions import Strategy
 
 _MOST_JUDGED = 20  # each is one question to `fit`
-_ZONE_REASONS = ("TopologyAffinityError", "UnexpectedAdmissionError")
+_ZONE_REASONS = ("TopologyAffinityError", "UnexpectedAdmissionError", "DeviceAlignment")
 
 
 def waiting(evidence: Evidence) -> Iterator[Finding]:

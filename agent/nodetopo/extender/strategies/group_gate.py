@@ -80,16 +80,12 @@ class GroupGate:
         if not self.holds_back(pod):
             return ""
         assert pod.member_of
-        try:
-            async with asyncio.timeout(timing.TURN):
-                if admission := self._admission_of(pod):
-                    await admission.decided.wait()
-                    while self._admission_of(pod) is admission and self._has_member_ahead(admission, pod.uid):
-                        await asyncio.sleep(timing.SYNC_POLL)
-                    if self._admission_of(pod) is admission:
-                        return ""
-        except TimeoutError:
-            return f"the other members of {pod.member_of.group} were not ready to be bound in time"
+        if admission := self._admission_of(pod):
+            await admission.decided.wait()
+            while self._admission_of(pod) is admission and self._has_member_ahead(admission, pod.uid):
+                await asyncio.sleep(timing.SYNC_POLL)
+            if self._admission_of(pod) is admission:
+                return ""
         return f"{pod.member_of.group} has lost its room"
 
     def refuse_with(self, group: GroupName, clause: str) -> None:

@@ -41,7 +41,7 @@ class Outlook:
 
     @cached_property
     def soon(self) -> View:
-        return self._with_held(self.base.without_pod(*self.ending))
+        return self._with_held(self.base.without_pod(*self.ending).without_ended_claims())
 
     def _with_held(self, snapshot: ClusterSnapshot) -> View:
         """A node on which room is still being made for another pod is closed."""
@@ -98,7 +98,7 @@ class Outlooks:
         for node, arriving in by_node(assignments).items():
             if (state := self._state(node, PodRequest(arriving[0]))) is None:
                 return False
-            state, dra = state.without(gone), snapshot.catalog.dra
+            state, dra = (state if now else state.without_ended_claims()).without(gone), snapshot.catalog.dra
             ahead = self._ahead(snapshot, node, pods, arriving[0])
             verdicts.add(admits_in_turn(state, [*ahead, *arriving], dra))
         return False if False in verdicts else None if None in verdicts else True

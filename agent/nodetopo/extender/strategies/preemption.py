@@ -134,7 +134,7 @@ class ZonePreemption:
 
     async def reconcile(self, pod: PodRecord) -> None:
         kit = self._kit
-        offered, condition = kit.waker.offered(pod.uid), kit.conditions.get(pod, Strategy.PREEMPTION)
+        offered, condition = self._offered(pod), kit.conditions.get(pod, Strategy.PREEMPTION)
         was_held = bool(condition and condition.held_node)
         if (offered is None and not was_held) or self.has_room_coming(pod):
             return
@@ -158,7 +158,7 @@ class ZonePreemption:
 
     async def outbids(self, pod: ClusterPod, cost: Cost) -> bool:
         """Preempt in the scheduler's place, if a node that lacks only a zone has victims that cost no more."""
-        offered = self._kit.waker.offered(pod.uid)
+        offered = self._offered(pod)
         if offered is None or why_not_preempting(self._kit, pod):
             return False
         plan = await self.search(pod, offered)
@@ -176,8 +176,19 @@ class ZonePreemption:
         hopeless = self._hopeless.setdefault(key, {})
         search = partial(_search, request, offered, kit.outlooks.of([pod]), kit.victim_rules(evicting=True), hopeless)
         found = await kit.searches.run(Strategy.PREEMPTION, key, search)
-        still_offered = kit.waker.offered(pod.uid)
-        return None if still_offered is None or kit.waker.has_room_for(pod, still_offered) else found
+        return None if self._offered(pod) is None or self._is_about_to_be_woken(pod) else found
+
+    def _offered(self, pod: ClusterPod) -> Collection[str] | None:
+        """The nodes to search; None if the pod is not ours to preempt for. The scheduler frees no DRA device at all."""
+        now = self._kit.waiting(pod)
+        if now and now.refusal and now.refusal.reason == "Unschedulable" and PodRequest(pod).spec.resource_claims:
+            return self._kit.cluster.node_names()
+        return self._kit.waker.offered(pod.uid)
+
+    def _is_about_to_be_woken(self, pod: ClusterPod) -> bool:
+        """For a pod with claims, only the search can tell."""
+        offered = self._kit.waker.offered(pod.uid)
+        return bool(offered and not PodRequest(pod).spec.resource_claims and self._kit.waker.has_room_for(pod, offered))
 
     def _is_due(self, pod: PodRecord, offered: Collection[str]) -> bool:
         kit, request = self._kit, PodRequest(pod)
@@ -190,7 +201,7 @@ class ZonePreemption:
             return False
         if waited < timing.DOUBT and kit.verdicts.is_settling(request, list(offered)):
             return False
-        return not kit.waker.has_room_for(pod, offered)
+        return not self._is_about_to_be_woken(pod)
 
     def _with_scheduler_now(self, pod: PodRecord) -> bool:
         """Whether the scheduler is preempting for the pod."""
@@ -215,11 +226,18 @@ def _search(
 ) -> PreemptionPlan | WhyNot:
     (snapshot, nodes), pod = outlook.soon, request.pod
     judge, among = Judge(request, snapshot), {*offered, pod.nominated_node}
+    has_claims = bool(request.spec.resource_claims)
+    for name in nodes if has_claims else ():
+        check_time()
+        if judge.verdict(snapshot[name]).admitted:
+            return PreemptionPlan([Assignment(pod, name)], ())
 
     def search(rules: VictimRules) -> PreemptionPlan | None:
         finder = VictimFinder(judge, [name for name in nodes if name in among], outlook.unbound, check_time, hopeless)
         found = finder.best(
-            snapshot, rules, lambda state: state.node.name == pod.nominated_node or lacks_only_a_zone(judge, state)
+            snapshot,
+            rules,
+            lambda state: has_claims or state.node.name == pod.nominated_node or lacks_only_a_zone(judge, state),
         )
         return PreemptionPlan([Assignment(pod, found[0])], found[1]) if found else None
 

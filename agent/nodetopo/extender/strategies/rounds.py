@@ -19,6 +19,7 @@ from nodetopo.extender.waking import may_be_ours
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.objects.pod_groups import GroupName
 from nodetopo.model.placement.pinning import can_be_pinned
+from nodetopo.model.placement.request import PodRequest
 
 _EXPENDABLE = -10  # Cluster Autoscaler adds no node for a pod of lower priority
 
@@ -152,7 +153,8 @@ class Rounds:
 
 
 def _is_unschedulable(pod: PodRecord) -> bool:
-    return bool(pod.refusal and pod.refusal.reason == "Unschedulable") and can_be_pinned(pod.demand)
+    needs_zones = can_be_pinned(pod.demand) or PodRequest(pod).spec.resource_claims
+    return bool(pod.refusal and pod.refusal.reason == "Unschedulable" and needs_zones)
 
 
 def _waited(pod: PodRecord) -> float:

@@ -1,12 +1,13 @@
 """A device, and Kubernetes' functions on it, as CEL sees them."""
 
+import operator
 import re
 from collections.abc import Callable, Iterator, KeysView, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from celpy import celtypes
-from celpy.evaluation import operator_in
+from celpy.evaluation import base_functions, operator_in
 
 from nodetopo.model.base.quantity import parse_milli
 from nodetopo.model.dra.slices import DraDevice, Trait
@@ -14,6 +15,7 @@ from nodetopo.model.dra.slices import DraDevice, Trait
 EVERYTHING = ""  # among the names that an expression has read
 
 _LONGEST_SUM = 1024
+_ORDERINGS = {"_<_": operator.lt, "_<=_": operator.le, "_>_": operator.gt, "_>=_": operator.ge}
 _NUMBER = "0|[1-9][0-9]*"
 _SEMVER = re.compile(rf"({_NUMBER})\.({_NUMBER})\.({_NUMBER})(?:-([0-9A-Za-z.-]+))?(?:\+[0-9A-Za-z.-]+)?")
 
@@ -123,6 +125,17 @@ def _is_in(item: Any, container: Any) -> Any:
     return operator_in(item, container)
 
 
+def _ordering(compare: Callable[[Any, Any], bool], usual: Callable[..., Any]) -> Callable[[Any, Any], Any]:
+    """CEL orders false before true, which the library does not."""
+
+    def ordered(one: Any, other: Any) -> Any:
+        if isinstance(one, celtypes.BoolType) and isinstance(other, celtypes.BoolType):
+            return celtypes.BoolType(compare(bool(one), bool(other)))
+        return usual(one, other)
+
+    return ordered
+
+
 def _ascii(change: Callable[[bytes], bytes]) -> Callable[[str], celtypes.StringType]:
     return lambda text: celtypes.StringType(change(text.encode()).decode())
 
@@ -130,6 +143,7 @@ def _ascii(change: Callable[[bytes], bytes]) -> Callable[[str], celtypes.StringT
 FUNCTIONS: Mapping[str, Callable[..., Any]] = {
     "_+_": _add,
     "_in_": _is_in,
+    **{name: _ordering(compare, base_functions[name]) for name, compare in _ORDERINGS.items()},
     "quantity": lambda text: _Quantity((parse_milli(str(text)),)),
     "semver": _version,
     "compareTo": lambda one, other: celtypes.IntType(_compare(one, other)),

@@ -1,36 +1,35 @@
 """What a pod's claims come to, whatever the node."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from nodetopo.model.admission import Verdict
 from nodetopo.model.base.errors import printable
 from nodetopo.model.base.quantity import Amounts
 from nodetopo.model.base.value import Value
-from nodetopo.model.dra.claims import ClaimSpec, DraCatalog, ResourceClaim
+from nodetopo.model.dra.allocator import MOST_DEVICES
+from nodetopo.model.dra.claims import ClaimSpec, DraCatalog, Request, ResourceClaim
 
 REASON = "DynamicResources"  # the scheduler's plugin
 
-_MOST_DEVICES = 32  # of one claim
-_IMPLICIT_RESOURCE = "deviceclass.resource.kubernetes.io/"
+CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"  # with a class's name, an extended resource that it provides
 
 
-class DeviceRequest(NamedTuple):
-    """One request of a claim that is yet to be allocated, with its class's selectors first."""
+class OpenClaim(NamedTuple):
+    """A claim that is yet to be allocated. Its requests have their classes' selectors first."""
 
-    claim: str  # in words, such as "claim gpu"
-    device_class: str
-    selectors: tuple[str, ...]
-    amount: int | None  # None asks for all that match
-    has_tolerations: bool = False
+    title: str  # such as "claim gpu"
+    spec: ClaimSpec
+    entries: frozenset[str]  # the names by which the pod's containers refer to it
     shared_as: str = ""  # namespace/name, if the claim is not the pod's own
 
-    def __str__(self) -> str:
-        amount = "all" if self.amount is None else self.amount
-        noun = "device" if self.amount == 1 else "devices"
-        return printable(f"{self.claim} needs {amount} matching {noun} of class {self.device_class}")
+
+class AllocatedClaim(NamedTuple):
+    claim: ResourceClaim
+    entries: frozenset[str]
 
 
 class _PodClaim(Value, frozen=True):
@@ -45,8 +44,9 @@ class ClaimRequests:
     ) -> None:
         """`entries` is the spec's resourceClaims, and `generated` names the claims made for them from templates."""
         self._catalog = catalog
-        self.open: list[DeviceRequest] = []
-        self.allocated: list[ResourceClaim] = []
+        self.open: list[OpenClaim] = []
+        self.allocated: list[AllocatedClaim] = []
+        self.objects: dict[str, frozenset[str]] = {}  # the ResourceClaims' names, each with its entries
         self.obstacle: Verdict | None = None  # on every node
         self.unmodelled = ""  # a cause that turns each yes into unknown
         try:
@@ -56,41 +56,44 @@ class ClaimRequests:
                 (),
                 Verdict(None, cause=printable(f"its resourceClaims are not understood: {error}")),
             )
-        for name, entry in {each.resource_claim_name or f"/{each.name}": each for each in claims}.items():
-            own = catalog.claims.get((namespace, generated.get(entry.name, "")))
+        by_claim: dict[str, list[_PodClaim]] = {}
+        for each in claims:
+            by_claim.setdefault(each.resource_claim_name or f"/{each.name}", []).append(each)
+        for name, alike in by_claim.items():
+            entry, names = alike[0], frozenset(each.name for each in alike)
+            about = OpenClaim(printable(f"claim {entry.name}"), ClaimSpec(), names)
+            if known := entry.resource_claim_name or generated.get(entry.name):
+                self.objects[known] = names
             if entry.resource_claim_name:
-                self._add_claim(entry.name, catalog.claims.get((namespace, name)), name, f"{namespace}/{name}")
-            elif own:
-                self._add_claim(entry.name, own, own.name, "")
+                self._add_claim(
+                    about._replace(shared_as=f"{namespace}/{name}"), catalog.claims.get((namespace, name)), name
+                )
+            elif own := catalog.claims.get((namespace, known or "")):
+                self._add_claim(about, own, own.name)
             elif template := catalog.templates.get((namespace, entry.resource_claim_template_name or "")):
-                self._add_spec(entry.name, template.spec, "")
+                self._add_spec(about, template.spec)
             else:
                 self._lacks(f"ResourceClaimTemplate {entry.resource_claim_template_name}")
 
-    def _add_claim(self, entry: str, claim: ResourceClaim | None, name: str, shared_as: str) -> None:
+    def _add_claim(self, about: OpenClaim, claim: ResourceClaim | None, name: str) -> None:
         if not claim:
             self._lacks(f"ResourceClaim {name}")
         elif claim.deleting:
             self.obstacle = Verdict(False, REASON, printable(f"the ResourceClaim {name} is being deleted"))
         elif claim.allocation:
-            self.allocated.append(claim)
+            self.allocated.append(AllocatedClaim(claim, about.entries))
         else:
-            self._add_spec(entry, claim.spec, shared_as)
+            self._add_spec(about, claim.spec)
 
-    def _add_spec(self, entry: str, spec: ClaimSpec, shared_as: str) -> None:
-        claim = printable(f"claim {entry}")
+    def _add_spec(self, about: OpenClaim, spec: ClaimSpec) -> None:
         if spec.unmodelled:
-            self.unmodelled = f"{claim} uses {spec.unmodelled}, which is not modelled"
-        if sum(each.count or 0 for each in spec.requests) > _MOST_DEVICES:
-            self.obstacle = too_large(claim)
-        for each in spec.requests:
-            if kind := self._catalog.classes.get(each.device_class):
-                selectors = kind.selectors + each.selectors
-                self.open.append(
-                    DeviceRequest(claim, kind.name, selectors, each.count, each.has_tolerations, shared_as)
-                )
-            else:
-                self._lacks(f"DeviceClass {each.device_class}")
+            self.unmodelled = f"{about.title} uses {spec.unmodelled}, which is not modelled"
+        if sum(min(each.count or 0 for each in options) for options in spec.requests) > MOST_DEVICES:
+            self.obstacle = too_large(about.title)
+        if isinstance(whole := with_classes(spec, self._catalog), str):
+            self._lacks(f"DeviceClass {whole}")
+        else:
+            self.open.append(about._replace(spec=whole))
 
     def _lacks(self, what: str) -> None:
         if problem := self._catalog.problem:
@@ -99,21 +102,32 @@ class ClaimRequests:
             self.obstacle = Verdict(False, REASON, printable(f"there is no {what}"))
 
 
+def with_classes(spec: ClaimSpec, catalog: DraCatalog) -> ClaimSpec | str:
+    """The spec with each class's selectors before its request's; or the name of a class that is missing."""
+    classes = catalog.classes
+    if missing := [
+        each.device_class for options in spec.requests for each in options if each.device_class not in classes
+    ]:
+        return missing[0]
+    requests = (
+        tuple(replace(each, selectors=classes[each.device_class].selectors + each.selectors) for each in options)
+        for options in spec.requests
+    )
+    return replace(spec, requests=tuple(requests))
+
+
 def too_large(claim: str) -> Verdict:
-    return Verdict(False, REASON, f"{claim} needs more than the {_MOST_DEVICES} devices that one claim can hold")
+    return Verdict(False, REASON, f"{claim} needs more than the {MOST_DEVICES} devices that one claim can hold")
 
 
-def oversized(counts: Sequence[tuple[DeviceRequest, int]]) -> str:
-    """A claim whose requests come to too many devices on a node, or ""."""
-    totals: dict[str, int] = {}
-    for request, count in counts:
-        totals[request.claim] = totals.get(request.claim, 0) + count
-    return next((claim for claim, total in totals.items() if total > _MOST_DEVICES), "")
-
-
-def extended_resource_requests(requested: Amounts, catalog: DraCatalog) -> Iterator[tuple[str, DeviceRequest]]:
-    """The requested resources that a DeviceClass provides where a node lacks them."""
-    for kind in catalog.classes.values():
-        for name in (kind.extended_resource, _IMPLICIT_RESOURCE + kind.name):
+def extended_resource_claims(requested: Amounts, catalog: DraCatalog) -> dict[str, OpenClaim]:
+    """The requested resources that a DeviceClass provides where a node lacks them. Of several, the newest does."""
+    claims = {}
+    for kind in sorted(
+        sorted(catalog.classes.values(), key=lambda each: each.name, reverse=True), key=lambda each: each.created
+    ):
+        for name in (kind.extended_resource, CLASS_RESOURCE + kind.name):
             if count := requested.get(name):
-                yield name, DeviceRequest(f"its request for {name}", kind.name, kind.selectors, count)
+                spec = ClaimSpec(((Request("", kind.name, kind.selectors, count),),))
+                claims[name] = OpenClaim(printable(f"its request for {name}"), spec, frozenset([name]))
+    return claims

@@ -1,47 +1,33 @@
 """Whether the scheduler can allocate a pod's claims on a node."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
-from nodetopo.model.admission import Verdict, listed
+from nodetopo.model.admission import Verdict
 from nodetopo.model.base.errors import printable
 from nodetopo.model.base.quantity import Amounts
-from nodetopo.model.dra.claims import Allocation, DraCatalog, ResourceClaim
+from nodetopo.model.dra.allocator import MOST_DEVICES, TooComplexError
+from nodetopo.model.dra.claims import Allocation, DraCatalog
 from nodetopo.model.dra.device_requests import (
     REASON,
+    AllocatedClaim,
     ClaimRequests,
-    DeviceRequest,
-    extended_resource_requests,
-    oversized,
+    OpenClaim,
+    extended_resource_claims,
     too_large,
 )
-from nodetopo.model.dra.matching import TooManyKindsError, certain_rounds, possible
 from nodetopo.model.dra.node_devices import NodeDevices, Promise
-from nodetopo.model.dra.slices import DraDevice
+from nodetopo.model.dra.node_problem import NodeProblem
+from nodetopo.model.dra.offers import Matcher, Want, offers_of
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.topology.hardware import zone_name
-
-if TYPE_CHECKING:
-    from nodetopo.model.dra.selectors import Selectors
 
 _MOST_CONSUMERS = 256  # of one claim
 _PROVIDED_SINCE = (1, 36)  # before it, a class provides an extended resource only behind a feature gate
 _YES = Verdict(True)
-
-
-class _Offer(NamedTuple):
-    """What one node has for one request."""
-
-    request: DeviceRequest
-    wanted: int
-    sure: int  # free devices that would do
-    maybe: int  # those, and any that might
-    doubt: str  # why there might be more than `sure`
-    unbounded: bool  # and even more than `maybe`
-    hazard: str  # why `sure` may not be enough
+_TOO_COMPLEX = Verdict(None, cause="its requests compete for devices in too many ways to try them all")
 
 
 class ClaimAsks:
@@ -58,22 +44,59 @@ class ClaimAsks:
         """`generated` is for a pod that waits: the claims that were made for it, by their names in its spec."""
         self._catalog, self._has_claims = catalog, bool(resource_claims)
         self._requests = ClaimRequests(namespace, resource_claims, catalog, generated or {})
-        self._extended = dict(extended_resource_requests(requested, catalog))
-        self._roaming: dict[tuple[str, ...], bool] = {}
-        self.failure = ""  # of a selector, on a node judged so far. It may keep the scheduler from every other node too
+        self._extended = extended_resource_claims(requested, catalog) if catalog.classes else {}
+        self.matcher = Matcher(catalog.roaming)
         self.shared = frozenset(each.shared_as for each in self._requests.open if each.shared_as)  # each gets one node
+        self._last: tuple[NodeDevices | None, Node | None, tuple[Want, ...]] = None, None, ()
 
     def __bool__(self) -> bool:
         return self._has_claims or bool(self._extended)
 
     @property
-    def allocated(self) -> list[ResourceClaim]:
+    def failure(self) -> str:
+        return self.matcher.failure
+
+    @property
+    def open(self) -> list[OpenClaim]:
+        return self._requests.open
+
+    @property
+    def allocated(self) -> list[AllocatedClaim]:
         """The pod's claims that have their devices already."""
         return self._requests.allocated
+
+    @property
+    def objects(self) -> Mapping[str, frozenset[str]]:
+        """The names of the pod's ResourceClaims, each with the names by which its containers refer to it."""
+        return self._requests.objects
+
+    @property
+    def is_understood(self) -> bool:
+        return not (self._requests.obstacle or self._requests.unmodelled or self._catalog.problem)
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """Equal for pods whose claims ask for the same devices."""
+        asked = tuple((each.title, each.spec) for each in (*self.open, *self._extended.values()))
+        return asked, tuple((each.claim.allocation, each.entries) for each in self.allocated), self.is_understood
 
     def provided(self, node: Node) -> frozenset[str]:
         """The pod's extended resources that are a DeviceClass's on this node, and so no matter for its totals."""
         return frozenset(name for name in self._extended if not node.allocatable.get(name))
+
+    def wants(self, node: Node, devices: NodeDevices) -> tuple[Want, ...]:
+        """The claims that must be allocated on the node. A planned pod may have done that for a shared one."""
+        last_devices, last_node, wants = self._last
+        if last_devices is not devices or last_node is not node:
+            claims = [*self.open, *(self._extended[name] for name in sorted(self.provided(node)))]
+            promised = {want.claim.shared_as for each in devices.promises if not each.pod for want in each.wants}
+            wants = tuple(
+                self.matcher.want(claim, devices.devices, devices.held, devices.faulty_pools)
+                for claim in claims
+                if not (claim.shared_as and claim.shared_as in promised)
+            )
+            self._last = devices, node, wants
+        return wants
 
     def judge(self, node: Node, devices: NodeDevices) -> Verdict:
         return self.count(node, devices, 1)[0]
@@ -82,60 +105,28 @@ class ClaimAsks:
         """The verdict, and how many such pods, up to `most`, are certain to get their devices one after another."""
         if refusal := self._requests.obstacle or self._bound_elsewhere(node):
             return refusal, 0
-        for claim in self._requests.allocated:
+        for claim, _ in self.allocated:
             most = min(most, _MOST_CONSUMERS - len(claim.reserved_for))
-        most = min(most, _MOST_CONSUMERS) if self.shared else most
-        offers = self._offers(node, devices)
+        wants = self.wants(node, devices)
+        own = unshared(wants)
         try:
-            if not (rounds := _rounds(offers, devices, max(most, 1))):
-                return self._shortage(offers, devices), 0
-        except TooManyKindsError:
-            return Verdict(None, cause="its requests compete for devices in too many ways to try them all"), 0
-        if claim_name := oversized([(each.request, each.wanted) for each in offers]):
-            return too_large(claim_name), 0
-        if cause := self._requests.unmodelled or next((each.hazard for each in offers if each.hazard), ""):
+            problem = NodeProblem(node, devices, wants, own)
+            if not problem.fits(wants):
+                return self._shortage(node, devices, wants), 0
+        except TooComplexError:
+            return _TOO_COMPLEX, 0
+        if cause := self._requests.unmodelled or next((each.hazard for each in offers_of(wants) if each.hazard), ""):
             return Verdict(None, cause=cause), 0
-        if offers and self._catalog.problem:
+        if wants and self._catalog.problem:
             return self._unseen(), 0
         if self._extended and node.kubelet_version < _PROVIDED_SINCE and (names := self.provided(node)):
             cause = f"a DeviceClass provides {min(names)}, if the feature gate DRAExtendedResource is on"
             return Verdict(None, cause=cause), 0
-        return _YES, min(rounds, most)
-
-    def take(self, node: Node, devices: NodeDevices, uid: str = "") -> NodeDevices:
-        """The node's devices with one more such pod planned there."""
-        made = (Promise(each.maybe, each.wanted, each.request.shared_as, uid) for each in self._offers(node, devices))
-        return replace(devices, promises=(*devices.promises, *made))
-
-    def nearby(self, node: Node, devices: NodeDevices, zones: Collection[int]) -> tuple[int, int]:
-        """How many of the pod's devices can be in `zones`, and how many it has in all."""
-        near = sum([1 << place for place, each in enumerate(devices.devices) if each.zone in zones])
-        return self._among(near, node, devices)
-
-    def note(self, node: Node, devices: NodeDevices, zones: Collection[int]) -> str:
-        """A caveat if the pod's CPUs land in `zones`, and too few of its devices can be there."""
-        near = sum([1 << place for place, each in enumerate(devices.devices) if each.zone in (None, *zones)])
-        found, wanted = self._among(near, node, devices)
-        if not zones or found >= wanted:
-            return ""
-        where = listed([zone_name(zone) for zone in sorted(zones)])
-        return f"its CPUs would be in {where}, which has too few free devices for its claims"
-
-    def _among(self, near: int, node: Node, devices: NodeDevices) -> tuple[int, int]:
-        found = wanted = 0
-        own = {name for claim in self._requests.allocated if claim.allocation for name in claim.allocation.devices}
-        for place, device in enumerate(devices.devices if own else ()):
-            if device.id in own:
-                found, wanted = found + (near >> place & 1), wanted + 1
-        for offer in sorted(self._offers(node, devices), key=lambda each: each.sure.bit_count()):
-            wanted += offer.wanted
-            for _ in range(min(offer.wanted, (offer.sure & near).bit_count())):
-                there = offer.sure & near
-                found, near = found + 1, near ^ there & -there
-        return found, wanted
+        most = min(most, _MOST_CONSUMERS) if wants else most
+        return _YES, problem.rounds([wants, *[own] * (most - 1)]) if own and most > 1 else most
 
     def _bound_elsewhere(self, node: Node) -> Verdict | None:
-        for claim in self._requests.allocated:
+        for claim, _ in self.allocated:
             name = printable(claim.name)
             if claim.allocation and not _reaches(claim.allocation, node):
                 return Verdict(False, REASON, f"the ResourceClaim {name} is allocated on another node")
@@ -143,86 +134,62 @@ class ClaimAsks:
                 return Verdict(False, REASON, f"the ResourceClaim {name} has as many pods as it can take")
         return None
 
-    def _offers(self, node: Node, devices: NodeDevices) -> list[_Offer]:
-        requests = self._requests.open
-        if self._extended:
-            requests = requests + [self._extended[name] for name in sorted(self.provided(node))]
-        promised = {each.claim for each in devices.promises if each.claim}
-        return [self._offer(request, devices) for request in requests if request.shared_as not in promised]
-
-    def _offer(self, request: DeviceRequest, devices: NodeDevices) -> _Offer:
-        sure = maybe = matching = 0
-        doubt, hazard, unbounded = "", "", False
-        for place, (device, holders) in enumerate(zip(devices.devices, devices.holders, strict=True)):
-            free = not holders or device.shared
-            if not (free or request.amount is None) or not (match := self._match(request, device)):
-                continue
-            matching += match is True
-            if isinstance(match, str):
-                self.failure = doubt = hazard = match
-                unbounded = True
-            elif not free or (device.tainted and not request.has_tolerations):
-                continue
-            elif feature := "shared capacity" if device.shared else "taints" if device.tainted else device.unmodelled:
-                doubt = f"it depends on devices with {feature}, which is not modelled"
-                unbounded |= device.shared
-                maybe |= 1 << place
-            else:
-                sure |= 1 << place
-        beyond = self._beyond(request, devices)
-        if request.amount is None or any(pool.fault == "invalid" for pool in devices.faulty_pools):
-            hazard = hazard or beyond
-        wanted = request.amount or max(matching, 1)
-        return _Offer(request, wanted, sure, sure | maybe, doubt or beyond, unbounded or bool(beyond), hazard)
-
-    def _beyond(self, request: DeviceRequest, devices: NodeDevices) -> str:
-        """Why the node's complete pools may not be all that the scheduler looks at."""
-        for pool in devices.faulty_pools:
-            return f"a pool of the node's devices is {pool.fault}"
-        if request.selectors not in self._roaming:
-            self._roaming[request.selectors] = any(self._match(request, each) for each in self._catalog.roaming)
-        return (
-            "it depends on devices that several nodes reach, which is not modelled" * self._roaming[request.selectors]
-        )
-
-    def _match(self, request: DeviceRequest, device: DraDevice) -> bool | str:
-        return not request.selectors or self._selectors.match(request.selectors, device)
-
-    @cached_property
-    def _selectors(self) -> "Selectors":
-        from nodetopo.model.dra.selectors import Selectors  # CEL is large, and most clusters never need it
-
-        return Selectors()
-
-    def _shortage(self, offers: list[_Offer], devices: NodeDevices) -> Verdict:
+    def _shortage(self, node: Node, devices: NodeDevices, wants: tuple[Want, ...]) -> Verdict:
         """Not certain to fit: so no, unless something that the model cannot see may help."""
         if self._catalog.problem:
             return self._unseen()
-        bounded = [each for each in offers if not each.unbounded]
-        promised = [(each.candidates, each.wanted) for each in devices.promises]
-        if possible([*promised, *((each.maybe, each.wanted) for each in bounded)]):
-            doubt = next((each.doubt for each in offers if each.doubt), "")
-            return Verdict(None, cause=doubt or "it depends on which devices the scheduler gives to the pods before it")
-        for each in bounded:
-            if (free := each.maybe.bit_count()) < each.wanted:
-                out_of = f" of {each.wanted}" if each.request.amount is None and each.wanted > 1 else ""
-                return Verdict(False, REASON, str(each.request), f"the node has {free or 'none'}{out_of} free")
-        others = "with those of the pods before it, " if promised else ""
-        return Verdict(False, REASON, f"{others}its claims together need more matching devices than are free")
+        alone = [(want,) for want in wants]
+        hopeful = NodeProblem(node, devices, wants, *alone, hopeful=True)
+        if hopeful.fits(wants) is not False:
+            doubt = next((each.doubt for each in offers_of(wants) if each.doubt), "")
+            doubt = doubt or "it depends on which devices the scheduler gives to the pods before it" * bool(
+                devices.promises
+            )
+            return Verdict(
+                None, cause=doubt or "it depends on how the scheduler's release treats shared or distinct devices"
+            )
+        for want in wants:
+            if refusal := _too_few(want, devices):
+                return refusal
+        others = "with those of the pods before it, " if devices.promises else ""
+        claim = next((each[0].claim for each in alone if hopeful.fits(each) is False), None)
+        if claim is None or not (claim.spec.constraints or devices.has_shared or devices.counters):
+            return Verdict(False, REASON, f"{others}its claims together need more matching devices than are free")
+        lacking = "meet the constraints of" if claim.spec.constraints else "have enough capacity left for"
+        return Verdict(False, REASON, f"{others}too few free devices {lacking} {claim.title}")
 
     def _unseen(self) -> Verdict:
         return Verdict(None, "", "it is not known which DRA devices are free", self._catalog.problem)
 
 
-def _rounds(offers: list[_Offer], devices: NodeDevices, most: int) -> int:
-    """A shared claim is allocated for the first pod alone."""
-    earlier = [(each.candidates, each.wanted) for each in devices.promises]
-    if not certain_rounds([(each.sure, each.wanted) for each in offers], earlier, 1):
-        return 0
-    earlier += [(each.sure, each.wanted) for each in offers if each.request.shared_as]
-    return (
-        certain_rounds([(each.sure, each.wanted) for each in offers if not each.request.shared_as], earlier, most) or 1
-    )
+def unshared(wants: Sequence[Want]) -> tuple[Want, ...]:
+    """A claim that pods share is allocated for the first of them alone."""
+    return tuple(want for want in wants if not want.claim.shared_as)
+
+
+def with_promise(devices: NodeDevices, wants: Sequence[Want], uid: str) -> NodeDevices:
+    """The node's devices with a pod planned there, which has these claims."""
+    if not wants:
+        return devices
+    shared = tuple(want for want in wants if want.claim.shared_as)
+    promises = (each for each in (Promise(shared), Promise(unshared(wants), uid or "planned")) if each.wants)
+    return replace(devices, promises=(*devices.promises, *promises))
+
+
+def _too_few(want: Want, devices: NodeDevices) -> Verdict | None:
+    """The refusal for a request that lacks devices even if it is alone."""
+    if sum(min(offer.wanted for offer in options) for options in want.requests) > MOST_DEVICES:
+        return too_large(want.claim.title)
+    for options in want.requests:
+        frees = [(offer.maybe & ~devices.held).bit_count() for offer in options]
+        if all(free < max(offer.wanted, 1) and not offer.unbounded for free, offer in zip(frees, options, strict=True)):
+            request, wanted = options[0].request, options[0].wanted
+            needs = f"{request.count or 'all'} matching {'device' if request.count == 1 else 'devices'}"
+            cause = f"{want.claim.title} needs {needs} of class {request.device_class}"
+            cause += ", or an alternative" * bool(options[1:])
+            out_of = f" of {wanted}" if request.count is None and wanted > 1 else ""
+            return Verdict(False, REASON, printable(cause), f"the node has {frees[0] or 'none'}{out_of} free")
+    return None
 
 
 def _reaches(allocation: Allocation, node: Node) -> bool:

@@ -1,7 +1,7 @@
 """The CEL selectors of device classes and requests."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -15,31 +15,49 @@ from nodetopo.model.dra.slices import DraDevice
 
 _LONGEST = 10 * 1024  # as the API server allows
 _LONGEST_CACHED = 512
+_MOST_RESULTS = 4096
 _MOST_STEPS = 100_000  # for one question: a few seconds
+_TOO_COSTLY = "its selectors take too long to evaluate"
 _MACROS = ("has", "bind", "filter", "all", "exists", "exists_one")
 _WRAPPERS = {"expr", "conditionalor", "conditionaland", "relation", "addition", "multiplication", "unary"}
 # The library's parser lacks CEL's optional fields, of which `.?name.orValue(default)` is the usual form.
 _STRING_OR_OPTIONAL = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|\.\?(\w+)\s*\.orValue\(""")
 
 
+class _Results:
+    """An expression's result for each device that it has met, by the traits that it reads. Threads may share it."""
+
+    def __init__(self) -> None:
+        self.known: tuple[frozenset[str], dict[Hashable, bool | str]] = frozenset(), {}  # replaced as one
+
+
+@lru_cache(maxsize=256)
+def _results_of(_expression: str) -> _Results:
+    return _Results()
+
+
 class Selectors:
     """Evaluates selectors for one question: each once for all devices that agree in what it reads, as CEL is slow."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[set[str], dict[Hashable, bool | str]]] = {}
+        self._results: dict[str, _Results] = {}
         self._trees: dict[str, Any] = {}
         self.steps_left = _MOST_STEPS
 
     def match(self, expressions: tuple[str, ...], device: DraDevice) -> bool | str:
         """Whether the device meets them all, or else why that cannot be told."""
         for expression in expressions:
-            read, results = self._known.get(expression) or self._known.setdefault(expression, (set(), {}))
+            if (shared := self._results.get(expression)) is None:
+                is_short = len(expression) <= _LONGEST_CACHED
+                shared = self._results[expression] = _results_of(expression) if is_short else _Results()
+            read, results = shared.known
             if (result := results.get(_seen(device, read))) is None:
-                before = len(read)
-                result = self._evaluate(expression, device, read)
-                if len(read) > before:
-                    results.clear()
-                results[_seen(device, read)] = result
+                now_read = set(read)
+                result = self._evaluate(expression, device, now_read)
+                if len(now_read) > len(read) or len(results) >= _MOST_RESULTS:
+                    shared.known = read, results = frozenset(now_read), {}
+                if self.steps_left >= 0:
+                    results[_seen(device, read)] = result
             if result is not True:
                 return result
         return True
@@ -50,6 +68,8 @@ class Selectors:
         tree = self._trees.get(expression) or self._trees.setdefault(expression, _tree_of(expression))
         if isinstance(tree, str):
             return f"a selector {tree}"
+        if self.steps_left < 0:
+            return _TOO_COSTLY
         try:
             variable = device_variable(device, read)
         except ValueError as error:
@@ -58,13 +78,13 @@ class Selectors:
         try:
             result = _Evaluator(tree, Activation(vars={"device": variable}, functions=FUNCTIONS), self).evaluate()
         except _TooCostlyError:
-            return "its selectors take too long to evaluate"
+            return _TOO_COSTLY
         except Exception:  # the library passes on whatever its operands raise
             return "a selector fails on a device, perhaps for want of an attribute, and the scheduler may stop at that"
         return bool(result) if isinstance(result, bool | celtypes.BoolType) else "a selector is not true or false"
 
 
-def _seen(device: DraDevice, read: set[str]) -> Hashable:
+def _seen(device: DraDevice, read: Collection[str]) -> Hashable:
     traits = [each for each in device.traits if each.name in read or EVERYTHING in read] if read else ()
     return device.driver, device.shared, *[(*each, each.value is True or each.value is False) for each in traits]
 

@@ -2,19 +2,26 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from nodetopo.model.base.quantity import Quantity, parse_milli
 from nodetopo.model.base.value import Value
+from nodetopo.model.dra.capacities import Capacity, CapacityJson, to_capacities
 from nodetopo.model.objects.meta import Meta
 
 STANDARD_ZONE = "resource.kubernetes.io/numaNode"
 
 # In order of trust. An attribute without a domain is in its driver's.
 _ZONE_ATTRIBUTES = (STANDARD_ZONE, "dra.net/numaNode", "dra.cpu/numaNodeID", "{}/numaNode", "{}/numa")
-_PCI_ATTRIBUTES = ("resource.kubernetes.io/pciBusID", "dra.net/pciAddress", "{}/pciAddress", "{}/pciAddr")
+_PCI_ATTRIBUTES = (
+    "resource.kubernetes.io/pciBusID",
+    "dra.net/pciAddress",
+    "{}/pciAddress",
+    "{}/pciAddr",
+    "{}/pcieBusID",
+)
 _PCI_ADDRESS = re.compile(r"(?:0*([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])")
 
 TraitKind = Literal["plain", "version", "capacity", "other"]
@@ -28,6 +35,19 @@ class Trait(NamedTuple):
     value: int | bool | str | tuple[int, ...]  # a capacity in thousandths
 
 
+class DeviceTaint(Value, frozen=True):
+    effect: str = ""
+    key: str = ""
+    value: str = ""
+
+    @property
+    def repels(self) -> bool:
+        return self.effect in ("NoSchedule", "NoExecute")
+
+
+Counter = tuple[str, int]  # a name that is unique on the node, and an amount in thousandths
+
+
 class DraDevice(Value, frozen=True):
     driver: str
     pool: str
@@ -35,9 +55,13 @@ class DraDevice(Value, frozen=True):
     zone: int | None = None  # by its attributes
     pci_address: str = ""  # as sysfs spells it
     traits: tuple[Trait, ...] = ()
-    tainted: bool = False
+    taints: tuple[DeviceTaint, ...] = ()  # those that keep claims off it
     shared: bool = False  # several claims can hold it at once
-    unmodelled: str = ""  # what else decides whether a claim can have it, such as "partitions"
+    unmodelled: str = ""  # what else decides whether a claim can have it, such as "binding conditions"
+    capacities: tuple[Capacity, ...] = ()
+    consumes: tuple[Counter, ...] = ()  # a partition takes these from the counters that it shares with others
+    slice_name: str = ""
+    position: int = 0  # in its slice
 
     @property
     def id(self) -> str:
@@ -51,6 +75,7 @@ class ResourceSlice(Value, frozen=True):
     slice_count: int  # of the pool, at this generation
     node: str  # empty where several nodes reach the devices
     devices: tuple[DraDevice, ...]
+    counters: tuple[Counter, ...] = ()
 
     @property
     def pool_id(self) -> str:
@@ -61,6 +86,7 @@ class DevicePool(Value, frozen=True):
     id: str  # driver/pool
     devices: tuple[DraDevice, ...]
     fault: str = ""  # why it does not count: "incomplete" or "invalid"
+    counters: tuple[Counter, ...] = ()
 
 
 class _Attribute(Value, frozen=True, rename={"whole": "int", "truth": "bool"}):
@@ -71,24 +97,22 @@ class _Attribute(Value, frozen=True, rename={"whole": "int", "truth": "bool"}):
     ints: tuple[int, ...] = ()
 
 
-class _Capacity(Value, frozen=True):
-    value: Quantity
+class _Consumption(Value, frozen=True):
+    counter_set: str = ""
+    counters: dict[str, CapacityJson] = {}
 
 
-class DeviceTaint(Value, frozen=True):
-    effect: str = ""
-
-    @property
-    def repels(self) -> bool:
-        return self.effect in ("NoSchedule", "NoExecute")
+class _CounterSet(Value, frozen=True):
+    name: str = ""
+    counters: dict[str, CapacityJson] = {}
 
 
 class _Device(Value, frozen=True):
     name: str
     attributes: dict[str, _Attribute] = {}
-    capacity: dict[str, _Capacity] = {}
+    capacity: dict[str, CapacityJson] = {}
     taints: tuple[DeviceTaint, ...] = ()
-    consumes_counters: tuple[Any, ...] = ()
+    consumes_counters: tuple[_Consumption, ...] = ()
     allow_multiple_allocations: bool = False
     binding_conditions: tuple[str, ...] = ()
 
@@ -104,6 +128,7 @@ class _Spec(Value, frozen=True):
     pool: _Pool
     node_name: str = ""
     devices: tuple[_Device, ...] | None = None
+    shared_counters: tuple[_CounterSet, ...] = ()
 
 
 class SliceJson(Value, frozen=True):
@@ -115,9 +140,20 @@ def to_slice(wire: SliceJson) -> ResourceSlice:
     """A slice in compact form. Raises InputError for a capacity that is no quantity."""
     spec = wire.spec
     driver, pool = sys.intern(spec.driver), sys.intern(spec.pool.name)
-    devices = tuple(_device(driver, pool, each) for each in spec.devices or ())
-    node = sys.intern(spec.node_name)
-    return ResourceSlice(driver, pool, spec.pool.generation, spec.pool.resource_slice_count, node, devices)
+    # Until Kubernetes 1.34 a counter set belongs to the slice of its devices. Since then it has a slice of its own.
+    scopes = {each.name: wire.metadata.name if spec.devices else "" for each in spec.shared_counters}
+
+    def counters(of_set: str, amounts: Mapping[str, CapacityJson]) -> Iterator[Counter]:
+        for name, each in amounts.items():
+            yield sys.intern(f"{driver}/{pool}/{scopes.get(of_set, '')}/{of_set}/{name}"), parse_milli(each.value)
+
+    devices = []
+    for position, each in enumerate(spec.devices or ()):
+        consumes = tuple(one for used in each.consumes_counters for one in counters(used.counter_set, used.counters))
+        devices.append(_device(driver, pool, each, consumes, (wire.metadata.name, position)))
+    shared = tuple(one for each in spec.shared_counters for one in counters(each.name, each.counters))
+    generation, count = spec.pool.generation, spec.pool.resource_slice_count
+    return ResourceSlice(driver, pool, generation, count, sys.intern(spec.node_name), tuple(devices), shared)
 
 
 def pools_of(slices: Iterable[ResourceSlice]) -> list[DevicePool]:
@@ -134,7 +170,8 @@ def pools_of(slices: Iterable[ResourceSlice]) -> list[DevicePool]:
             pools.append(DevicePool(pool, devices, "invalid"))
         else:
             complete = all(each.slice_count == len(current) for each in current)
-            pools.append(DevicePool(pool, devices, "" if complete else "incomplete"))
+            counters = tuple(counter for each in current for counter in each.counters)
+            pools.append(DevicePool(pool, devices, "" if complete else "incomplete", counters))
     return pools
 
 
@@ -147,9 +184,10 @@ def _natural_order(device: DraDevice) -> tuple[int, str]:
     return len(device.name), device.name
 
 
-def _device(driver: str, pool: str, wire: _Device) -> DraDevice:
+def _device(driver: str, pool: str, wire: _Device, consumes: tuple[Counter, ...], place: tuple[str, int]) -> DraDevice:
     attributes = [_attribute(driver, name, each) for name, each in wire.attributes.items()]
     capacities = [_capacity(driver, name, each.value) for name, each in wire.capacity.items()]
+    is_shared = wire.allow_multiple_allocations
     values = {trait.name: trait.value for trait in attributes}
     return DraDevice(
         driver,
@@ -158,9 +196,14 @@ def _device(driver: str, pool: str, wire: _Device) -> DraDevice:
         _zone(driver, values),
         _pci_address(driver, values),
         (*attributes, *capacities),
-        any(taint.repels for taint in wire.taints),
-        wire.allow_multiple_allocations,
-        "partitions" if wire.consumes_counters else "binding conditions" if wire.binding_conditions else "",
+        tuple(taint for taint in wire.taints if taint.repels),
+        is_shared,
+        "binding conditions"
+        if wire.binding_conditions
+        else "partitions that are shared" * bool(is_shared and consumes),
+        to_capacities(tuple(wire.capacity.items())),
+        consumes,
+        *place,
     )
 
 

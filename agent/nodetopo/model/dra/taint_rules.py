@@ -36,7 +36,7 @@ class TaintRule(Value, frozen=True):
             return device
         if selector.device_class_name or selector.selectors:
             return replace(device, unmodelled="taints from a rule that picks them by class or by CEL")
-        return replace(device, tainted=True)
+        return replace(device, taints=(*device.taints, self.taint))
 
 
 class TaintRuleJson(Value, frozen=True):

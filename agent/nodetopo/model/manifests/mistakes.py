@@ -63,7 +63,7 @@ def check_claims(document: Document, path: Path, spec: PodSpec) -> None:
     for field, containers in (("initContainers", spec.init_containers), ("containers", spec.containers)):
         for index, container in enumerate(containers):
             for used in container.resources.claims:
-                if not (isinstance(used, dict) and str(used.get("name")) in names):
+                if used.name not in names:
                     here = (*path, field, index, "resources", "claims")
                     raise document.error(here, "each must have the name of one of the pod's resourceClaims")
 

@@ -61,7 +61,9 @@ def _containers(spec: PodSpec, defaults: Resources) -> Iterator[ContainerSpec]:
     for index, each in enumerate(spec.init_containers + spec.containers):
         kind: ContainerKind = "sidecar" if each.restart_policy == "Always" else "init"
         requests, limits = each.resources.requests, each.resources.limits
-        resources = Resources({**defaults.requests, **limits, **requests}, {**defaults.limits, **limits})
+        resources = Resources(
+            {**defaults.requests, **limits, **requests}, {**defaults.limits, **limits}, each.resources.claims
+        )
         yield ContainerSpec(each.name, kind if index < len(spec.init_containers) else "app", resources)
 
 

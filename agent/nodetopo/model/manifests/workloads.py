@@ -17,7 +17,7 @@ from nodetopo.model.manifests.roles import holders, replica_count, role_names
 from nodetopo.model.manifests.shapes import Shape, shapes_in
 from nodetopo.model.objects.pod_spec import PodSpec
 from nodetopo.model.objects.pod_volumes import VolumeClaimTemplate
-from nodetopo.model.objects.pods import FAILED, SUCCEEDED
+from nodetopo.model.objects.pods import ALIGN_DEVICES, FAILED, PREFERRED, SUCCEEDED
 
 MAX_WORKLOADS = 50
 REQUEST_LIMITS = SizeLimits()
@@ -67,6 +67,7 @@ class Workload(Value, frozen=True, omit_defaults=True):
     claim_templates: tuple[VolumeClaimTemplate, ...] = ()  # a StatefulSet's volumeClaimTemplates
     first_ordinal: int = 0  # of a StatefulSet's pods
     dry_run: DryRun | None = None
+    accepts_far_devices: bool = False
     # Of a pod that exists:
     uid: str = ""
     bound_to: str = ""  # the node that it was given
@@ -209,7 +210,7 @@ def _workload(found: ManifestObject, path: Path, role: str, also_asks: str, name
     mistakes.check_claims(document, path, spec)
     status = document.convert(_Pod, found.path).status if found.kind == "Pod" else _PodStatus()
     uid = str(found.data.get("metadata", {}).get("uid", ""))
-    labels = _written_pod(found, path)["metadata"].get("labels")
+    labels, annotations = map(_written_pod(found, path)["metadata"].get, ("labels", "annotations"))
     with_templates = (at for at, data in holders(found, path) if data.get("volumeClaimTemplates"))
     stateful = next((document.convert(_Stateful, at) for at in with_templates), _Stateful())
     workload = Workload(
@@ -222,6 +223,7 @@ def _workload(found: ManifestObject, path: Path, role: str, also_asks: str, name
         {key: str(value) for key, value in labels.items()} if isinstance(labels, dict) else {},
         stateful.volume_claim_templates,
         stateful.ordinals.start,
+        accepts_far_devices=isinstance(annotations, dict) and annotations.get(ALIGN_DEVICES) == PREFERRED,
         uid=uid if status.phase else "",
         bound_to=spec.node_name if status.phase else "",
         phase=status.phase,

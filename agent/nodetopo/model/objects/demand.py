@@ -19,7 +19,7 @@ from nodetopo.model.base.quantity import (
     total,
 )
 from nodetopo.model.base.value import Value
-from nodetopo.model.objects.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, Container, ContainerKind, Demand
+from nodetopo.model.objects.pods import BEST_EFFORT, BURSTABLE, GUARANTEED, ClaimUse, Container, ContainerKind, Demand
 
 Quantities = Mapping[str, Quantity]
 _Stages = tuple[Amounts, ...]
@@ -28,6 +28,7 @@ _Stages = tuple[Amounts, ...]
 class Resources(Value, frozen=True):
     requests: Quantities = {}
     limits: Quantities = {}
+    claims: tuple[ClaimUse, ...] = ()
 
 
 class ContainerSpec(Value, frozen=True):
@@ -112,7 +113,8 @@ def peak_demand(containers: Iterable[tuple[ContainerKind, Amounts]]) -> dict[str
 def _container(spec: ContainerSpec) -> Container:
     requests = _milli(spec.resources.requests)
     fractional = any(amount % 1000 for resource, amount in requests.items() if is_memory(resource))
-    return Container(spec.name, spec.kind, _whole(requests), _whole(_milli(spec.resources.limits)), fractional)
+    limits = _whole(_milli(spec.resources.limits))
+    return Container(spec.name, spec.kind, _whole(requests), limits, fractional, spec.resources.claims)
 
 
 def _milli(quantities: Quantities) -> dict[str, int]:

@@ -9,7 +9,7 @@ from nodetopo.model.base.value import Value
 from nodetopo.model.objects.demand import ContainerSpec, Quantities, Resources, compute_demand
 from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.pod_groups import GroupAnnotations
-from nodetopo.model.objects.pods import PENDING, ContainerKind, Demand, Pod
+from nodetopo.model.objects.pods import ALIGN_DEVICES, PENDING, ContainerKind, Demand, Pod
 
 # Resources stay undecoded: replicas repeat them byte for byte, so the bytes are a cheap cache key.
 ABSENT = msgspec.Raw(b"null")
@@ -21,6 +21,7 @@ _NO_POD_LEVEL: _PodLevel = (b"null", b"null", b"null")
 
 class PodAnnotations(GroupAnnotations, frozen=True):
     mirror_of: str = msgspec.field(default="", name="kubernetes.io/config.mirror")
+    align_devices: str = msgspec.field(default="", name=ALIGN_DEVICES)
 
 
 class PodMeta(Meta, frozen=True):

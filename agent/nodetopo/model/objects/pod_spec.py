@@ -11,6 +11,7 @@ from nodetopo.model.base.value import StrictValue, Value
 from nodetopo.model.objects.nodes import Node, Taint
 from nodetopo.model.objects.pod_affinity import PREFERRED, REQUIRED, PodAffinity, SpreadConstraint
 from nodetopo.model.objects.pod_volumes import PodVolume
+from nodetopo.model.objects.pods import ClaimUse
 
 _EVERY_ADDRESS = "0.0.0.0"
 
@@ -18,7 +19,7 @@ _EVERY_ADDRESS = "0.0.0.0"
 class ResourcesJson(StrictValue, frozen=True):
     requests: Mapping[str, Any] = {}
     limits: Mapping[str, Any] = {}
-    claims: tuple[Any, ...] = ()
+    claims: tuple[ClaimUse, ...] = ()
 
 
 class Port(Value, frozen=True, omit_defaults=True):

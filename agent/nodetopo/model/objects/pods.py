@@ -9,6 +9,14 @@ ContainerKind = Literal["init", "sidecar", "app"]
 
 GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
 PENDING, RUNNING, SUCCEEDED, FAILED = "Pending", "Running", "Succeeded", "Failed"
+ALIGN_DEVICES, PREFERRED = "nodetopo.io/align-devices", "preferred"  # an annotation, and the value that relaxes it
+
+
+class ClaimUse(Value, frozen=True):
+    """An entry of a container's resources.claims."""
+
+    name: str = ""  # in the pod's resourceClaims
+    request: str = ""  # empty for all of the claim's
 
 
 class Container(Value, frozen=True):
@@ -17,6 +25,7 @@ class Container(Value, frozen=True):
     requests: Amounts
     limits: Amounts
     fractional_memory: bool = False  # a request such as 0.1Gi, which the static memory manager refuses
+    claims: tuple[ClaimUse, ...] = ()
 
 
 class Demand(Value, frozen=True):

@@ -33,6 +33,7 @@ class ClusterPod(Pod, frozen=True):
     safeguards: Safeguards = Safeguards()
     member_of: Membership | None = None
     holds_room: bool = False  # the extender is making room for it on its `nominated_node`
+    accepts_far_devices: bool = False  # by its annotation, DRA devices need not be in its CPUs' zone
 
     @property
     def labels(self) -> Mapping[str, str]:

@@ -57,6 +57,7 @@ def request_for(workload: Workload, catalog: Catalog, revision: str = "") -> Pod
         preempts=spec.preemption_policy != "Never",
         scheduler_name=spec.scheduler_name,
         volume_claims=tuple(claim.claim_name for each in spec.volumes if (claim := each.persistent_volume_claim)),
+        accepts_far_devices=workload.accepts_far_devices,
     )
     return PodRequest(pod, not waits, obstacle=admission.obstacle(), passed_dry_run=admission.passed_dry_run)
 

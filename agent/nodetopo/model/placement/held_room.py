@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from nodetopo.model.dra.claims import DraCatalog
+from nodetopo.model.placement.claimed_devices import after, alignment, must_align
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
@@ -18,14 +19,10 @@ def admits(state: NodeState, request: PodRequest, dra: DraCatalog) -> bool | Non
     asked = {name: asked[name] for name in asked.keys() - claims.provided(node)}
     if not room_for(node.allocatable, state.requested, state.pod_count, asked):
         return False
-    verdicts = state.admission(request.asks).admitted, not claims or claims.judge(node, state.devices).admitted
+    verdicts = [state.admission(request.asks).admitted, not claims or claims.judge(node, state.devices).admitted]
+    if claims and must_align(request, state) and (found := alignment(request, claims, state)).avoidable:
+        verdicts.append(False if found.is_certain else None)
     return False if False in verdicts else None if None in verdicts else True
-
-
-def after(state: NodeState, request: PodRequest, dra: DraCatalog, uid: str = "") -> NodeState:
-    """The node once the pod is on it. A new pod needs a `uid`."""
-    pod, claims = request.placed(state.node.name, uid), request.claims(dra)
-    return state.with_pod(pod, claims.take(state.node, state.devices, pod.uid) if claims else None)
 
 
 def admits_in_turn(state: NodeState, pods: Iterable[ClusterPod], dra: DraCatalog) -> bool | None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from nodetopo.model.placement.checks import CHECKS
 from nodetopo.model.placement.checks.check import UNLIMITED, Check, Question
+from nodetopo.model.placement.checks.device_alignment import DeviceAlignment
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
@@ -100,6 +101,14 @@ class Judge:
                 break
             most = check.room(state, most)
         return max(most, 0)
+
+    @property
+    def is_monotonic(self) -> bool:
+        """Whether a node that refuses the pod would also with more pods on it.
+
+        Those can push the first of several containers to a luckier zone, or a pod's CPUs to the zone of its devices.
+        """
+        return len(self.request.demand.containers) == 1 and not self.check(DeviceAlignment)
 
     def check(self, kind: type[C]) -> C | None:
         """The check of that kind, if it applies to the pod."""

@@ -184,6 +184,16 @@ class NodeState:
         state.node = node
         return state
 
+    def without_ended_claims(self) -> "NodeState":
+        """The state once the controller has deallocated the claims of the pods that are gone."""
+        if not self.devices.held and not self.devices.has_shared:
+            return self
+        names = {(pod.namespace, pod.name) for pod in self.pods}
+        devices = self.devices.keeping(
+            lambda claim: not claim.reserved_for or any((claim.namespace, each) in names for each in claim.reserved_for)
+        )
+        return self if devices is self.devices else _WhatIf(self, self.pods, devices, ())
+
     def trusted(self) -> "NodeState":
         """The state of a node without a report, whose managers are taken to admit every pod."""
         state = _WhatIf(self, self.pods, self.devices, ())
@@ -202,6 +212,11 @@ class NodeState:
     def has_arrivals(self) -> bool:
         """Whether the report lacks a pod, whose zones are therefore only worked out."""
         return any(step.arrives for step in self._steps)
+
+    @property
+    def has_departures(self) -> bool:
+        """Whether a pod is ending whose zones the kubelet may or may not have freed."""
+        return not self._is_settled
 
     @property
     def _known(self) -> Possibilities:

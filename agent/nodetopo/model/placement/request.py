@@ -64,8 +64,9 @@ class PodRequest:
         # The claims that were made for an existing pod are its own, and so are the devices that a pod gives back.
         own_claims = pod.name if not self.is_new and (has_claims or pod.rules.claim_templates) else ""
         placement = pod.namespace, pod.encoded_labels, pod.rules, pod.priority, pod.volume_claims, self.is_daemon
+        claims = own_claims, has_claims and self.replaces, pod.accepts_far_devices
         creation = self.is_new, self.obstacle and self.obstacle.message, self.passed_dry_run, self.counted_by_quota
-        return self.asks, placement, creation, own_claims, has_claims and self.replaces, pod.nominated_node and pod.uid
+        return self.asks, placement, creation, claims, pod.nominated_node and pod.uid
 
     @property
     def is_daemon(self) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from nodetopo.model.admission import Asks
 from nodetopo.model.base.quantity import CPU, MEMORY, Amounts, is_extended
-from nodetopo.model.dra.judging import ClaimAsks
+from nodetopo.model.dra.alignment import Alignment
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.verdict import NodeVerdict
@@ -82,14 +82,12 @@ def rank(state: NodeState, asks: Asks) -> Rank:
     return Rank(tier, width, fragile, 0, False, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
 
 
-def with_claims(plain: Rank, state: NodeState, asks: Asks, claims: ClaimAsks) -> Rank:
-    """The `rank` of a pod that claims DRA devices. The scheduler picks them, so this only makes near ones possible."""
-    zones = {zone for each in state.admission(asks).zones.values() for zone in each}
-    found, wanted = claims.nearby(state.node, state.devices, zones) if zones else (0, 0)
-    if not wanted:
+def with_claims(plain: Rank, found: Alignment) -> Rank:
+    """The `rank` of a pod that claims DRA devices."""
+    if not (found.wants or found.far):
         return plain
-    tier = max(plain.tier, Tier.FAR_FROM_CLAIMS) if found < wanted else plain.tier
-    return plain._replace(tier=tier, far=wanted - found, stranded=0)  # the devices are what the CPUs were kept for
+    tier = max(plain.tier, Tier.FAR_FROM_CLAIMS) if found.far else plain.tier
+    return plain._replace(tier=tier, far=found.far, stranded=0)  # the devices are what the CPUs were kept for
 
 
 def scores(ranks: Sequence[Rank]) -> list[int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from nodetopo.model.catalog.catalog import Catalog
 from nodetopo.model.objects.nodes import Node
+from nodetopo.model.placement.claimed_devices import after
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pod_index import PodIndex
@@ -83,14 +84,14 @@ class ClusterSnapshot:
 
     def with_pods(self, request: PodRequest, counts: Mapping[str, int]) -> "ClusterSnapshot":
         """`with_pod` for several replicas, by node."""
-        changed, last, claims = dict(self._changed), self.last_change, request.claims(self.catalog.dra)
+        changed, last = dict(self._changed), self.last_change
         for name, count in counts.items():
             state = self[name]
             for number in range(count):
-                pod = request.placed(name, f"planned-{last.depth if last else 0}-{number}")
-                state = state.with_pod(pod, claims.take(state.node, state.devices, pod.uid) if claims else None)
+                uid = f"planned-{last.depth if last else 0}-{number}"
+                state = after(state, request, self.catalog.dra, uid)
             if state is not self[name]:
-                changed[name], last = state, Change.after(last, pod, state.node, count, request)
+                changed[name], last = state, Change.after(last, request.placed(name, uid), state.node, count, request)
         return self._derived(changed, last)
 
     def without_pod(self, *pods: ClusterPod) -> "ClusterSnapshot":
@@ -98,9 +99,15 @@ class ClusterSnapshot:
         changed, last = dict(self._changed), self.last_change
         for pod in pods:
             before = changed.get(pod.node) or self._states[pod.node]
-            if (after := before.without({pod.uid})) is not before:
-                changed[pod.node], last = after, Change.after(last, pod, after.node, -1)
+            if (state := before.without({pod.uid})) is not before:
+                changed[pod.node], last = state, Change.after(last, pod, state.node, -1)
         return self._derived(changed, last)
+
+    def without_ended_claims(self) -> "ClusterSnapshot":
+        """The cluster once the controller has deallocated the claims of the pods that are gone."""
+        freed = ((state, state.without_ended_claims()) for state in self if state.devices.devices)
+        changed = {**self._changed, **{new.node.name: new for old, new in freed if new is not old}}
+        return self._derived(changed, self.last_change)
 
     def with_node(self, *states: NodeState) -> "ClusterSnapshot":
         """The cluster with these nodes added, or in place of those of the same names. Call it before adding pods."""

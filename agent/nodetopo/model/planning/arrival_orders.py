@@ -5,6 +5,7 @@ Each pod gets the first zone or device that serves, so a small pod may take what
 
 from collections.abc import Callable, Iterable, Sequence
 
+from nodetopo.model.placement.held_room import admits
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.backtracking import Load
@@ -50,7 +51,7 @@ class ArrivalOrders:
                 for index in waiting:
                     self._trials_left -= 1
                     verdict, claims = state.admission(self._requests[index].asks), self._claims[index]
-                    has_devices = not claims or claims.judge(state.node, state.devices).admitted
+                    has_devices = not claims or admits(state, self._requests[index], before.catalog.dra)
                     if not (verdict.admitted and has_devices) or self._trials_left < 0:
                         return False
                     after, rest = before.with_pod(self._requests[index], node), waiting - Load([index])

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Sequence
 
+from nodetopo.model.placement.checks import ZONE_CHECKS
 from nodetopo.model.placement.checks.claims import DynamicResources
-from nodetopo.model.placement.checks.kubelet import KubeletAdmission
 from nodetopo.model.placement.checks.resources import NodeResourcesFit
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.snapshot import ClusterSnapshot
@@ -11,7 +11,7 @@ from nodetopo.model.planning.new_nodes import make_of, stays_with_its_node
 from nodetopo.model.planning.search import lasting_refusal, roomiest_first
 from nodetopo.model.planning.waiting_pods import Replicas, place_waiting
 
-_BY_HARDWARE = (NodeResourcesFit, DynamicResources, KubeletAdmission)
+_BY_HARDWARE = (NodeResourcesFit, DynamicResources, *ZONE_CHECKS)
 _MARGINS = (1, 4, 16)  # how many times the group's need the chosen nodes must have, for rules between the members
 
 

@@ -27,8 +27,7 @@ class DirectMoves:
         self.best: Moves | None = None
         self.hopeful: dict[str, int] = {}  # nodes that moves might free, with the fewest that it could take
         self._search, self._judge, self._budgets = search, judge, budgets
-        # A lone container that a node refuses fits no fuller one. Several may, by landing elsewhere.
-        self._is_monotonic = len(judge.request.demand.containers) == 1
+        self._is_monotonic = judge.is_monotonic
         self._refused_when_idle: dict[bytes, bool] = {}
 
     def look(self, targets: Sequence[NodeState]) -> None:

@@ -129,7 +129,7 @@ def _is_stuck(search: Search, pod: ClusterPod, packing: _Packing) -> bool:
     if next(search.admitting(pod, packing.snapshot), None):
         return False
     others = (each for each in packing.waiting if search.replacement(each) is not judge)
-    is_independent = len(pod.demand.containers) == 1 and not any(map(judge.is_helped_by, others))
+    is_independent = judge.is_monotonic and not any(map(judge.is_helped_by, others))
     if is_independent or not search.may_be_created(pod, packing.snapshot):
         return True
     return all(lasting_refusal(judge, state) for state in search.open_nodes)

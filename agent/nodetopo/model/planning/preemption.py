@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from nodetopo.model.placement.checks import CHECKS
-from nodetopo.model.placement.checks.kubelet import KubeletAdmission
+from nodetopo.model.placement.checks import CHECKS, ZONE_CHECKS
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
@@ -45,7 +44,7 @@ class _Node:
     def satisfies_scheduler(self, victims: Sequence[ClusterPod]) -> bool:
         after, checks = (
             self.without(victims),
-            (each for each in self.judge.checks if type(each) is not KubeletAdmission),
+            (each for each in self.judge.checks if type(each) not in ZONE_CHECKS),
         )
         return bool(self.judge.at(after).verdict(after[self.name], checks).admitted)
 

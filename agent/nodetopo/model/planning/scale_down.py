@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
-from nodetopo.model.placement.checks.kubelet import KubeletAdmission
+from nodetopo.model.placement.checks import ZONE_CHECKS
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
@@ -30,7 +30,7 @@ class ScaleDown:
     def __init__(self, snapshot: ClusterSnapshot, clock: Callable[[], float], seconds: float) -> None:
         self._snapshot = snapshot
         self._by_zones = Search(snapshot, clock, skip=CREATION_CHECKS)
-        self._by_totals = Search(snapshot, clock, skip=(*CREATION_CHECKS, KubeletAdmission))
+        self._by_totals = Search(snapshot, clock, skip=(*CREATION_CHECKS, *ZONE_CHECKS))
         self._by_zones.deadline = self._by_totals.deadline = seconds
         self._has_plenty: dict[Judge, bool] = {}
 

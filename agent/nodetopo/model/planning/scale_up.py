@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from nodetopo.model.base.quantity import CPU
-from nodetopo.model.placement.checks.kubelet import KubeletAdmission
+from nodetopo.model.placement.checks import ZONE_CHECKS
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
@@ -79,7 +79,7 @@ class ScaleUp:
 
     def _fit_by_totals(self, pods: Iterable[ClusterPod]) -> bool:
         short = 0
-        for judge, alike in as_replicas(pods, self._by_totals, skip=(KubeletAdmission,)):
+        for judge, alike in as_replicas(pods, self._by_totals, skip=ZONE_CHECKS):
             self._check_time()
             counts = fill(
                 judge.at(self._by_totals), self._by_totals, NodeRooms(judge, len(alike)).by_own_pods, len(alike)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from nodetopo.model.placement.checks.kubelet import KubeletAdmission
+from nodetopo.model.placement.checks import ZONE_CHECKS
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
@@ -107,7 +107,7 @@ class VictimFinder:
 
 def lacks_only_a_zone(judge: Judge, state: NodeState) -> bool:
     """Whether the node passes all the scheduler's checks, so that the scheduler sees no reason to preempt there."""
-    return bool(judge.verdict(state, [each for each in judge.checks if type(each) is not KubeletAdmission]).admitted)
+    return bool(judge.verdict(state, [each for each in judge.checks if type(each) not in ZONE_CHECKS]).admitted)
 
 
 def preempt_for_group(

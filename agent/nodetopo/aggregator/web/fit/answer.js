@@ -73,6 +73,9 @@ function headline({ kind, fits, replicas, items }) {
     const none = `${unknown ? "Not known to fit on any" : "Fits on none"} of ${nodes}.`;
     return h("h3", { class: toneOf(fits) }, replicas.running ? `It runs ${running}. One more: ${none}` : none);
   }
+  if (fits === false) {
+    return h("h3.bad", `It waits for its pod group. Alone it would fit on ${number(fitting)} of ${nodes}.`);
+  }
   const short = replicas.fit < replicas.wanted;
   const bound = unknown || replicas.atLeast ? "at least " : short ? "only " : "";
   const wanted = kind === "Pod" ? "" : `; it wants ${number(replicas.wanted)}`;
@@ -82,10 +85,15 @@ function headline({ kind, fits, replicas, items }) {
   return h(short ? "h3.warn" : "h3.good", `Fits on ${number(fitting)} of ${nodes}. ${room}`);
 }
 
+function devicesOf({ deviceZones, replicas }) {
+  const first = replicas === 1 ? "" : "the first one's ";
+  return deviceZones.length ? `; ${first}devices in ${deviceZones.join(" or ")}` : "";
+}
+
 function group({ fits, reason, message, count: size }, shown, more) {
   const figures = (item) =>
     fits
-      ? [h("span.replicas", count(item.replicas, "replica")), h("span.message", zonesOf(item))]
+      ? [h("span.replicas", count(item.replicas, "replica")), h("span.message", zonesOf(item) + devicesOf(item))]
       : h("span.message.shortage", item.detail);
   const bare = !fits && shown.every((item) => !item.detail);
   return h(

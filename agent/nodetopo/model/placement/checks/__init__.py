@@ -3,6 +3,7 @@
 from nodetopo.model.placement.checks.api_server import ApiServerAdmission
 from nodetopo.model.placement.checks.check import Check
 from nodetopo.model.placement.checks.claims import DynamicResources
+from nodetopo.model.placement.checks.device_alignment import DeviceAlignment
 from nodetopo.model.placement.checks.host_ports import NodePorts
 from nodetopo.model.placement.checks.kubelet import KubeletAdmission
 from nodetopo.model.placement.checks.node_affinity import NodeAffinity
@@ -29,4 +30,6 @@ CHECKS: tuple[type[Check], ...] = (
     NodeResourcesFit,
     DynamicResources,
     KubeletAdmission,
+    DeviceAlignment,
 )
+ZONE_CHECKS = (KubeletAdmission, DeviceAlignment)  # the scheduler and the autoscalers know neither

@@ -25,7 +25,7 @@ class DynamicResources(Check):
         # A claim that pods share is allocated for the first of them, and ties the others to that pod's node.
         self.spans_nodes = self.links_replicas = self.gathers_replicas = bool(claims.shared)
         self._sharers = Counter[str]()  # by node
-        self._held_by_others = any(request.replaces in claim.reserved_for for claim in claims.allocated)
+        self._held_by_others = any(request.replaces in claim.reserved_for for claim, _ in claims.allocated)
 
     @classmethod
     def prepare(cls, question: Question) -> Self | None:
@@ -45,9 +45,6 @@ class DynamicResources(Check):
         if self._is_elsewhere(state) or not self._scheduled:
             return 0
         return self.claims.count(state.node, state.devices, most)[1]
-
-    def caveat(self, state: NodeState, admitted: NodeVerdict) -> str:
-        return self.claims.note(state.node, state.devices, {zone for each in admitted.zones.values() for zone in each})
 
     def count(self, change: Change, sign: int) -> None:
         if change.request and self.claims.shared & change.request.claims(self._catalog).shared:

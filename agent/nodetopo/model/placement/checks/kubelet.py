@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Self
 
 from nodetopo.model.placement.checks.check import Check, Question
+from nodetopo.model.placement.claimed_devices import after
 from nodetopo.model.placement.cluster_pod import ClusterPod
-from nodetopo.model.placement.held_room import admits, after
+from nodetopo.model.placement.held_room import admits
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.placement.verdict import NodeVerdict

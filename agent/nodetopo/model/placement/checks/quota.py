@@ -126,8 +126,11 @@ def _usages(request: PodRequest, catalog: Catalog) -> Iterator[_Usage]:
         name = entry.get("resourceClaimTemplateName", "") if isinstance(entry, dict) else ""
         if template := catalog.dra.templates.get((request.namespace, name)):
             amounts = Counter({"count/resourceclaims.resource.k8s.io": 1})
-            for each in template.spec.requests:  # a request for all devices counts as the most that a claim can hold
-                amounts[f"{each.device_class}.deviceclass.resource.k8s.io/devices"] += each.count or 32
+            for options in template.spec.requests:  # each class counts for the most that an alternative asks of it
+                most = Counter[str]()
+                for each in options:  # a request for all devices counts as the most that a claim can hold
+                    most |= Counter({f"{each.device_class}.deviceclass.resource.k8s.io/devices": each.count or 32})
+                amounts += most
             yield _Usage({}, amounts)
 
 

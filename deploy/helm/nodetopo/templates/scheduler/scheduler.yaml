@@ -89,6 +89,7 @@ spec:
             - --port=8080 # on loopback, as whoever reaches it can bind pods
             - --probe-port={{ $values.extender.port }}
             - --leader-lease=$(POD_NAMESPACE)/{{ include "nodetopo.prefix" . }}-scheduler
+            - --scheduler-name={{ $values.name }}
             {{- if eq (toString $values.zonePreemption) "false" }}
             - --zone-preemption=false
             {{- end }}
