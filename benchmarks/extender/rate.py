@@ -1,68 +1,123 @@
-"""Pinned pods bound each second on simulated nodes, by the stock scheduler alone and with the extender.
+"""Pods started each second on simulated nodes: by the stock scheduler, its peers, and with the extender.
 
 The pods exist before the scheduler starts, and each run has a cluster of its own.
 """
 
 import argparse
 import logging
-import random
+import sys
 import time
+from collections.abc import Iterator
 
-from benchmarks.extender import simulated
+import requests
+import yaml
+
+from benchmarks.extender import schedulers, simulated
 from benchmarks.fleet.meters import cpu_seconds
 from nodetopo.kube.login.loading import connect
+from nodetopo.model.objects.pod_groups import KUEUE_COUNT, KUEUE_LABEL
+from tests.deploy import installs
 from tests.extender.scenarios import extender_config
-from tests.lab import isolation
-from tests.lab.cluster import Cluster
+from tests.lab import dra, isolation
+from tests.lab.cluster import ROOT, Cluster
+from tests.lab.processes import Server, free_port
+from tests.model.placement import objects
 from tests.simulate.running import start_nodes
 
+_SIZES = (2, 4, 8, 12)
+_WORKLOADS = 40
+_GROUP = 4
+_IDLE = "idle-extender"
 
-def measure(args: argparse.Namespace, *, extended: bool) -> tuple[float, float]:
-    """Pods each second, from the first binding to the last, and to the last pod's start."""
-    chance = random.Random(1)
-    sizes = [chance.choice([2, 4, 8, 12]) for _ in range(args.pods)]
-    pods = [simulated.tolerant(f"p{index}", {"cpu": cpus, "memory": f"{cpus}Gi"}) for index, cpus in enumerate(sizes)]
+
+def manifests(args: argparse.Namespace) -> Iterator[dict]:
+    """With `--mixed`, a tenth of the pods each have a volume, belong to a group, or claim a GPU."""
+    for index in range(args.pods):
+        name, cpus, block = f"p{index}", _SIZES[index % len(_SIZES)], index // _GROUP
+        limits = {"cpu": cpus, "memory": f"{1024 * cpus + index % args.shapes // len(_SIZES)}Mi"}
+        pod = simulated.tolerant(name, limits)
+        container = pod["spec"]["containers"][0]
+        container["name"] = f"app-{index % _WORKLOADS}"
+        if args.unpinned:
+            container["resources"] = {"requests": container["resources"]["limits"]}
+        if args.mixed and block % 10 == 1:
+            pod["spec"]["volumes"] = objects.uses(name)
+            yield from objects.bound_pair(name)
+        elif args.mixed and block % 10 == 2:
+            pod["metadata"] |= {"labels": {KUEUE_LABEL: f"group-{block}"}, "annotations": {KUEUE_COUNT: str(_GROUP)}}
+        elif args.mixed and block % 10 == 3:
+            pod["spec"]["resourceClaims"] = [{"name": "gpu", "resourceClaimName": name}]
+            container["resources"]["claims"] = [{"name": "gpu"}]
+            yield dra.claim(name, dra.request(1))
+        yield pod
+
+
+def start_idle_extender(lab: Cluster) -> Server:
+    port, http = free_port(), requests.Session()
+    command = [sys.executable, ROOT / "benchmarks/extender/idle.py", lab.kubeconfig, port]
+    extender = lab.adopt(Server(_IDLE, command, lab.dir, f"http://127.0.0.1:{port}", http))
+    extender.until(lambda: extender.get("/readyz").ok, "the extender")
+    return extender
+
+
+def settings(lab: Cluster) -> dict:
+    """The chart's, for every scheduler."""
+    rendered = installs.render(scheduler={"enabled": True})["ConfigMap/nodetopo-scheduler"]
+    config = yaml.safe_load(rendered["data"]["config.yaml"])
+    connection = config["clientConnection"] | {"kubeconfig": str(lab.kubeconfig)}
+    return {key: config[key] for key in ("percentageOfNodesToScore", "podMaxBackoffSeconds")} | {
+        "clientConnection": connection
+    }
+
+
+def measure(name: str, args: argparse.Namespace) -> float:
+    """Pods each second, from the first binding to the last pod's start or rejection."""
+    made, nodes = list(manifests(args)), simulated.group("n", args.nodes)
+    if args.mixed:
+        nodes["zones"][0]["dra"] = {dra.DRIVER: 2}
     with Cluster() as lab:
         lab.install_crd()
         api = connect(str(lab.kubeconfig))
-        simulator, agents = start_nodes(lab, [simulated.group("n", args.nodes)])
-        simulated.create(api, pods)
-        bindings, programs = simulated.Bindings(api), {"API server": lab.apiserver, "simulator": simulator}
-        connection = {"kubeconfig": str(lab.kubeconfig), "qps": args.qps, "burst": args.qps}
-        config = {"percentageOfNodesToScore": args.percentage, "clientConnection": connection}
-        if extended:
-            programs["extender"] = simulated.start_warm_extender(lab, agents)
+        simulator, agents = start_nodes(lab, [nodes])
+        simulated.add_daemons(lab, api)
+        for each in (dra.device_class(), *(each for each in made if each["kind"] != "Pod")):
+            lab.add(each)
+        simulated.create(api, [each for each in made if each["kind"] == "Pod"])
+        bindings, programs = simulated.Bindings(api, "p"), {"API server": lab.apiserver, "simulator": simulator}
+        config = settings(lab)
+        if name in ("extender", _IDLE):
+            programs["extender"] = (
+                start_idle_extender(lab) if name == _IDLE else simulated.start_warm_extender(lab, agents)
+            )
             config |= extender_config(programs["extender"])
-        before = {name: cpu_seconds(each.pid) for name, each in programs.items()}
-        programs["scheduler"] = scheduler = lab.start_scheduler(**config)
+        time.sleep(3)  # for the simulator's writes to settle
+        before = {each: cpu_seconds(program.pid) for each, program in programs.items()}
+        start = schedulers.start_scheduler_plugins if name == "scheduler-plugins" else Cluster.start_scheduler
+        programs["scheduler"] = scheduler = start(lab, **config)
         scheduler.until(lambda: len(bindings.times) == args.pods, "the bindings", simulated.TIMEOUT)
         scheduler.until(lambda: not bindings.count("Pending"), "the kubelets", simulated.TIMEOUT)
-        first, last = min(bindings.times.values()), max(bindings.times.values())
-        bound, started = args.pods / (last - first), args.pods / (time.monotonic() - first)
-        spent = {name: cpu_seconds(each.pid) - before.get(name, 0) for name, each in programs.items()}
-        costs = ", ".join(f"{name} {1000 * seconds / args.pods:.1f}" for name, seconds in spent.items())
-        name, rejected = "extender" if extended else "stock", bindings.count("Failed")
-        print(f"{name}: {bound:.1f} pods/s bound, {started:.1f} pods/s started, {rejected} rejected")
-        print(f"  CPU ms for each pod: {costs}", flush=True)
-        if extended:
-            lines = programs["extender"].get("/metrics").text.splitlines()
-            print(*(f"  {line}" for line in lines if line.startswith("nodetopo_extender_bindings_total")), sep="\n")
+        rate = args.pods / (time.monotonic() - min(bindings.times.values()))
+        spent = {each: cpu_seconds(program.pid) - before.get(each, 0) for each, program in programs.items()}
+        costs = ", ".join(f"{each} {1000 * seconds / args.pods:.1f}" for each, seconds in spent.items())
+        print(f"{name}: {rate:.1f} pods/s, {bindings.count('Failed')} rejected. CPU ms a pod: {costs}", flush=True)
         bindings.watch.stop()
-    return bound, started
+    return rate
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nodes", type=int, default=1000)
-    parser.add_argument("--pods", type=int, default=2000)
-    parser.add_argument("--percentage", type=int, default=0, help="percentageOfNodesToScore; 0 is the scheduler's own")
-    parser.add_argument("--qps", type=int, default=500, help="the scheduler's limit, whose default is 50")
+    parser.add_argument("--nodes", type=int, default=500)
+    parser.add_argument("--pods", type=int, default=1000)
+    parser.add_argument("--shapes", type=int, default=len(_SIZES), help="different requests among the pods")
+    parser.add_argument("--mixed", action="store_true", help="with volumes, pod groups and DRA claims")
+    parser.add_argument("--unpinned", action="store_true", help="pods that pin nothing")
+    parser.add_argument("--schedulers", nargs="+", default=[_IDLE, *schedulers.available()])
     args = parser.parse_args()
     isolation.isolate()
     logging.disable()  # the watch would complain of the API server's end
-    extended, stock = (measure(args, extended=each) for each in (True, False))
-    bound, started = (ours / theirs for ours, theirs in zip(extended, stock, strict=True))
-    print(f"of the stock scheduler's rate: {bound:.0%} bound, {started:.0%} started; wanted: 50%, toward 90%")
+    rates = {name: measure(name, args) for name in args.schedulers}
+    for name in rates.keys() - {"extender"} if "extender" in rates else ():
+        print(f"{rates['extender'] / rates[name]:.2f} times the rate of {name}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ TIMEOUT = 900
 class Bindings:
     """The pods as a watch shows them, and when each was first seen bound."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, prefix: str = "") -> None:
+        """Only pods whose names begin with `prefix` count."""
+        self._prefix = prefix
         self.pods: dict[str, Pod] = {}
         self.times: dict[str, float] = {}
         self.watch = Watch(api, PODS, PodJson, to_pod, self)
@@ -33,7 +35,7 @@ class Bindings:
             self.update(uid, item)
 
     def update(self, uid: str, item: Pod | None) -> None:
-        if item and item.node:
+        if item and item.node and item.name.startswith(self._prefix):
             self.pods[uid] = item
             self.times.setdefault(uid, time.monotonic())
 

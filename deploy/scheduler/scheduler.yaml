@@ -31,6 +31,8 @@ data:
     leaderElection:
       leaderElect: true
       resourceName: nodetopo-scheduler
+    # With the default of 50 requests a second, the scheduler's own writes would set the pace.
+    clientConnection: {qps: 500, burst: 500}
     # From 100 nodes on, the extender would otherwise see a sample, which may lack the one free zone.
     percentageOfNodesToScore: 100
     # A pod whose binding was refused would otherwise wait up to 10 s, also beside room.
@@ -67,7 +69,7 @@ spec:
         app.kubernetes.io/name: nodetopo
         app.kubernetes.io/component: scheduler
       annotations:
-        checksum/config: "806d749a46af600c" # kube-scheduler reads it only at its start
+        checksum/config: "d3165639a792efe2" # kube-scheduler reads it only at its start
     spec:
       serviceAccountName: nodetopo-scheduler
       priorityClassName: system-cluster-critical

@@ -3,6 +3,7 @@
 import random
 import time
 from collections import Counter
+from itertools import islice
 
 from tests.extender.scenarios import PODS, add_node
 from tests.lab import dra
@@ -76,9 +77,11 @@ def mixed_claims(seed, count):
 
 def run_queue(lab, nodes, jobs, seconds, on_poll=lambda: None):
     """Counts how the jobs ended, how many pinned ones were aligned, and how many started beside a second holder."""
-    names, seen, counts = {lab.add(job)["metadata"]["name"] for job in jobs}, set(), Counter()
+    unsent, seen, counts = iter(jobs), set(), Counter()
     deadline, ended = time.monotonic() + seconds, []
-    while len(ended) < len(names) and time.monotonic() < deadline:
+    while len(ended) < len(jobs) and time.monotonic() < deadline:
+        for job in islice(unsent, 20):
+            lab.add(job)
         for node in nodes:
             started = {name: each for name, each in held(node).items() if name not in seen}
             claims = lab.get(f"{dra.API}/namespaces/default/resourceclaims")["items"] if started else ()

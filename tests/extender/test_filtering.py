@@ -104,7 +104,7 @@ def test_a_zone_that_is_being_freed_is_kept_for_the_nominated_pod(rig):
     until(lambda: is_woken(rig, "lesser"), "the wake", 10)
 
 
-def test_a_pod_with_a_claim_scores_best_beside_free_devices_and_is_not_refused_far_from_them(rig):
+def test_a_pod_with_a_claim_goes_only_beside_free_devices_unless_it_accepts_far_ones(rig):
     for name, zone in {"near": 0, "far": 1}.items():
         rig.add_node(name)
         rig.api.add({"kind": "ResourceSlice", **dra.slice_json(dra.gpus(zone), node=name, name=name)})
@@ -112,6 +112,9 @@ def test_a_pod_with_a_claim_scores_best_beside_free_devices_and_is_not_refused_f
     claim = {"metadata": {"name": "c", "namespace": "default"}, "spec": {"devices": {"requests": [dra.request()]}}}
     rig.api.add({"kind": "ResourceClaim", **claim})
     pod = rig.start().pod("p", 4, resourceClaims=[{"name": "gpu", "resourceClaimName": "c"}])
+    assert rig.filter(pod)["NodeNames"] == ["near"]
+    pod["metadata"]["annotations"] = {"nodetopo.io/align-devices": "preferred"}
+    pod["metadata"]["resourceVersion"] += "0"
     assert rig.filter(pod)["NodeNames"] == ["near", "far"]
     assert [each["Score"] for each in rig.call("prioritize", {"Pod": pod, "NodeNames": ["near", "far"]})] == [10, 4]
 

@@ -175,5 +175,12 @@ class NodeStates:
         report = None if problem else self._reports[name]
         node, pods, history = self.selected[name], self.pods_of(name), self._history(name)
         self._states[name] = NodeState(
-            node, pods, report, problem, history, watch_problem=self._watch_problem, devices=self._dra.devices(name)
+            node,
+            pods,
+            report,
+            problem,
+            history,
+            watch_problem=self._watch_problem,
+            devices=self._dra.devices(name),
+            earlier=self._states.get(name),
         )

@@ -44,7 +44,7 @@ class ClusterState:
         self._states = NodeStates(settings.node_selector, self.dra, self._state_changed)
         self._subscribers: list[Subscriber] = []
         self._waiting: dict[str, PodRecord] = {}  # by UID, the unfinished pods without a node
-        self._nominated: Mapping[str, tuple[PodRecord, ...]] = {}  # by node. It is replaced, and never changed
+        self.nominated: Mapping[str, tuple[PodRecord, ...]] = {}  # by node. It is replaced, and never changed
         self._agent_pods: dict[str, dict[str, discovery.AgentPod]] = {}
         self._unreviewed: set[str] = set()
         self._behind: set[str] = set()  # whose reports lacked something at the last review
@@ -55,7 +55,7 @@ class ClusterState:
     def snapshot(self) -> ClusterSnapshot:
         """The cluster as it is. It has the same state for each node, and the same index, until they change."""
         with self.lock:
-            return self._states.snapshot().with_objects(self._catalog(), self._nominated)
+            return self._states.snapshot().with_objects(self._catalog(), self.nominated)
 
     def catalog(self) -> Catalog:
         with self.lock:
@@ -194,9 +194,9 @@ class ClusterState:
             subscriber.pod_changed(old, new)
 
     def _renominate(self, node: str, uid: str, pod: PodRecord | None) -> None:
-        nominated = dict(self._nominated)
+        nominated = dict(self.nominated)
         others = tuple(each for each in nominated.pop(node, ()) if each.uid != uid)
-        self._nominated = nominated | {node: (*others, pod) if pod else others} if pod or others else nominated
+        self.nominated = nominated | {node: (*others, pod) if pod else others} if pod or others else nominated
         self._state_changed(node)
 
     def _pods_listed(self) -> None:

@@ -162,8 +162,8 @@ class Binder:
             self._takeover.resume()
         reservations.hold(pod, node, Owner.QUEUE, timing.TURN)
         try:
-            if planned and planned.admission(request.asks).admitted:  # at once, so that the next filters see it
-                await self._devices.settle(request, planned)
+            if self._devices.has_claims(pod.uid, node) and planned and planned.admission(request.asks).admitted:
+                await self._devices.settle(request, planned)  # at once, so that the next filters see it
             in_doubt_since = math.inf
             while not await self._try_to_reserve(request, node):
                 state = self._cluster.node_state(node)
@@ -188,7 +188,7 @@ class Binder:
             return False
         if self._needs_fresh_report(request, node):
             await self._refresh(node)
-        if state := self._cluster.node_state(node):
+        if self._devices.has_claims(pod.uid, node) and (state := self._cluster.node_state(node)):
             await self._devices.settle(request, state)
         # Nothing is awaited from here on, so that no other binding comes between the verdict and the reservation.
         if (seen := self._cluster.pod(pod.uid)) and seen.node:
@@ -209,13 +209,13 @@ class Binder:
         state, topology = self._cluster.node_state(node), self._cluster.topology_of.get(node)
         if not (state and state.inventory):
             return False
-        may_land_elsewhere = self._devices.has_claims(request.pod.uid, node) and bool(state.inventory.holdings)
+        may_land_elsewhere = self._devices.has_claims(request.pod.uid, node) and state.may_land_elsewhere(request.asks)
         is_unready = bool(topology and not topology.agent_ready)
         return is_unready or may_land_elsewhere or state.depends_on_departures(request.asks)
 
     def _is_ready_for(self, request: PodRequest, node: str) -> bool:
         state = self._cluster.node_state(node)
-        if self._judged(request, state).doubt == "history" or (state and state.unadmitted):
+        if (state and state.unadmitted) or self._judged(request, state).doubt == "history":
             return False
         has_claims = state and self._devices.has_claims(request.pod.uid, node) and must_align(request, state)
         return not (state and has_claims and state.has_departures and not state.admission(request.asks).exact)

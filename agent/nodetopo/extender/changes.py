@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ class NodeChanges(Subscriber):
         self._loop: asyncio.AbstractEventLoop | None = None
         self._on_settled: Callable[[str], None] = lambda _: None
         self._on_bound: Callable[[PodRecord], None] = lambda _: None
+        self._unnoted, self._is_noting = deque[str](), False
         self._changed: set[str] = set()
         self._any = asyncio.Event()
         self._awaited: dict[str, asyncio.Event] = {}
@@ -33,7 +35,15 @@ class NodeChanges(Subscriber):
         self._loop, self._on_settled, self._on_bound = asyncio.get_running_loop(), on_settled, on_bound
 
     def node_state_changed(self, name: str) -> None:
-        self._call_soon(self.note, name)
+        self._unnoted.append(name)
+        if not self._is_noting and self._loop:  # to wake the loop costs more than all else that a change does
+            self._is_noting = True
+            self._call_soon(self._note_all, None)
+
+    def _note_all(self, _: None) -> None:
+        self._is_noting = False
+        while self._unnoted:
+            self.note(self._unnoted.popleft())
 
     def pod_changed(self, old: PodRecord | None, new: PodRecord | None) -> None:
         if old and not old.node and (not new or new.node or new.terminating or new.finished):

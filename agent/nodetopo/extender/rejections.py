@@ -71,6 +71,9 @@ class Rejections(Subscriber):
         shapes = self._rejected_shapes(state.node.name)
         return _CLOSED if len(shapes) >= _MOST_SHAPES or _shape(request) in shapes else None
 
+    def knows(self, node: str) -> bool:
+        return node in self._by_node
+
     def count(self) -> int:
         """The nodes that are closed to some pods. Any thread may ask."""
         return sum(bool(self._rejected_shapes(name)) for name in tuple(self._by_node))

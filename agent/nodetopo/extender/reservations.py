@@ -178,7 +178,7 @@ class Reservations:
         if not (known and key[: len(known)] == known):
             known, planned = key[:1], state
         for pod in queue[len(known) - 1 :]:
-            planned = planned.with_pod(pod)
+            planned = planned.with_pod(pod, is_due=True)
         self._planned[node] = key, planned
         for pod in self._held(node, Owner.WAKER) if with_woken else ():
             planned = planned.with_pod(pod)

@@ -22,7 +22,6 @@ FIRST_PAUSE, LONGEST_PAUSE = 5, 600  # after a rejection, even if the node's pod
 REJECTION_MEMORY = 3600  # then a rejection is forgotten, even if nothing has changed
 
 # Waking
-WAKES_PER_SECOND = 25
 WAKER_ROUND = 0.05  # changes gather between two rounds
 WAKER_SLICE = 0.005  # of work, before the scheduler's calls have their turn
 WAKE_RETRY = 1
@@ -65,6 +64,6 @@ STANDBY = 3  # without a lease or any call, room is left to another replica's ex
 # The API server and the agents
 API_REQUEST = 10
 SYNC_POLL = 0.02
-GATHER = 1  # in a large cluster, before a changed node is read. Replaying a few pods costs less than reading each time
+GATHER = 5  # in a large cluster, before a changed node is read. Replaying a few pods costs less than reading each time
 EVENT_REPEAT = 60  # before an object gets another Event with the same reason
 EVENTS_PER_SECOND = 10

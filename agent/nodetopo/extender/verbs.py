@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
 
 from cachetools import FIFOCache
 
@@ -94,6 +93,7 @@ class Verbs:
         self._preemptor = Preemptor(kit, self._rounds.preemption, self._unready, nodes, leadership, events)
         self._settled = FIFOCache[str, None](_MOST_SETTLED)  # UIDs. A call about a pod can come after its deletion
         self._choosing, self._chosen = "", asyncio.Event()  # the UID of the last pinned pod to pass, until its bind
+        self._passed: tuple[bytes, PodRequest, list[str]] | None = None  # the last filter's body, pod and nodes
         metrics.held.set_function(reservations.kept_count)
         metrics.closed_nodes.labels("rejection").set_function(rejections.count)
         metrics.closed_nodes.labels("stall").set_function(self._stalls.count)
@@ -117,7 +117,7 @@ class Verbs:
 
     async def filter(self, body: bytes) -> protocol.FilterReply:
         offer = protocol.read_offer(body)
-        pod = offer.pod.pod
+        pod, request = offer.pod.pod, PodRequest(offer.pod.pod)
         self._note_call(pod)
         if reason := self._unready():
             if can_be_pinned(pod.demand) or pod.member_of or PodRequest(pod).spec.resource_claims:
@@ -126,17 +126,22 @@ class Verbs:
         elif self._reservations.is_under_way(pod.uid):
             return protocol.FilterReply(error=UNDER_WAY)
         else:
-            request = PodRequest(pod)
             has_claims = request.claims(self._cluster.catalog().dra)
             found = await (self._filter_with_claims if has_claims else self._filter)(request, offer.names)
         if found.passed:
             self._binder.expect(offer.pod)
+        self._passed = (body, request, found.passed) if len(found.passed) == len(offer.names) else None
         return offer.reply(*found)
 
     async def prioritize(self, body: bytes) -> list[protocol.HostPriority]:
-        (pod, _), names, _ = protocol.read_offer(body)
-        judged = can_be_pinned(pod.demand) and not self._unready()
-        scores = self._verdicts.prioritize(PodRequest(pod), names) if judged else [0] * len(names)
+        """No entry at all gives every node the same score."""
+        passed, self._passed = self._passed, None
+        if passed and passed[0] == body:  # if every node has passed, the scheduler repeats its request
+            _, request, names = passed
+        else:
+            (pod, _), names, _ = protocol.read_offer(body)
+            request = PodRequest(pod)
+        scores = [] if request.asks.pins_nothing or self._unready() else self._verdicts.prioritize(request, names)
         return list(map(protocol.HostPriority, names, scores))
 
     async def bind(self, body: bytes) -> protocol.BindReply:
@@ -160,7 +165,7 @@ class Verbs:
         self._leadership.note_call()
         self._kit.schedulers.add(pod.scheduler_name)
 
-    async def _filter_with_claims(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+    async def _filter_with_claims(self, request: PodRequest, names: list[str]) -> Filtered:
         """A refused pod is tried again when a claim changes, which is just what has happened."""
         if await self._devices.undo_failed_attempt(request):
             self._waker.refused(request.pod, None)
@@ -176,7 +181,7 @@ class Verbs:
             self._devices.expect(request, found.passed)
         return found
 
-    async def _filter(self, request: PodRequest, names: Sequence[str]) -> Filtered:
+    async def _filter(self, request: PodRequest, names: list[str]) -> Filtered:
         pod, rounds = request.pod, self._rounds
         if pod.member_of:
             await self._kit.sizes.look_for_kind(pod.member_of.group.form)

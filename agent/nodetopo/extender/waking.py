@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from http import HTTPStatus
 from itertools import islice
 from typing import NamedTuple
@@ -33,6 +33,7 @@ from nodetopo.model.placement.scheduling_rules import SchedulingRules
 
 log = logging.getLogger(__name__)
 
+_WAKES_AT_ONCE = 4
 _SMALLEST_SAMPLE = 100  # a scheduler that offers fewer nodes has looked at all
 
 
@@ -71,6 +72,7 @@ class Waker:
         self._unsearched: set[WaitQueueKey] = set()  # nodes that have not changed may have room for them too
         self._wakes = Counter[str]()  # by UID
         self._slice_ends = 0.0
+        self._unsent, self._sending = asyncio.Semaphore(_WAKES_AT_ONCE), set[asyncio.Task[None]]()
         metrics.waiting.set_function(lambda: len(self._key_of))
 
     def refused(self, pod: ClusterPod, offered: Collection[str] | None) -> None:
@@ -103,18 +105,23 @@ class Waker:
         while True:
             changed = await self._changes.take()
             unsearched, self._unsearched = self._unsearched, set()
+            known = list(filter(self._cluster.node_state, changed)) if self._queues else []
             for key in sorted(self._queues, key=lambda key: -key.priority):
                 if key in unsearched:
                     await self._search(key)
                 else:
-                    await self._serve(key, changed if key.nodes is None else key.nodes & changed)
+                    await self._serve_among(key, known if key.nodes is None else list(key.nodes & changed))
             await asyncio.sleep(timing.WAKER_ROUND)
 
     async def _search(self, key: WaitQueueKey) -> None:
         """Wake the queued pods that fit on any node."""
         names = iter(self._cluster.node_names())
-        while (pod := self._first(key)) and (batch := list(islice(names, 100))):
-            await self._serve(key, self._verdicts.passing(PodRequest(pod), batch))
+        while self._first(key) and (batch := list(islice(names, 500))):
+            await self._serve_among(key, batch)
+
+    async def _serve_among(self, key: WaitQueueKey, names: Sequence[str]) -> None:
+        if names and (pod := self._first(key)):
+            await self._serve(key, self._verdicts.passing(PodRequest(pod), names))
             await self._share_the_loop()
 
     def _first(self, key: WaitQueueKey) -> ClusterPod | None:
@@ -149,6 +156,11 @@ class Waker:
         if not self._reservations.node_before_bind(pod.uid):
             self._reservations.hold(pod, node, Owner.WAKER, timing.WOKEN)
         self._wakes[pod.uid] += 1
+        await self._unsent.acquire()
+        self._sending.add(task := asyncio.create_task(self._send(pod, key, node)))
+        task.add_done_callback(self._sending.discard)
+
+    async def _send(self, pod: ClusterPod, key: WaitQueueKey, node: str) -> None:
         try:
             await self._requests.touch(pod)
             self._metrics.wakes.inc()
@@ -159,7 +171,8 @@ class Waker:
                 await asyncio.sleep(timing.WAKE_RETRY)
                 if pod.uid not in self._key_of and (seen := self._cluster.pod(pod.uid)) and not seen.node:
                     self._wait(pod, key.nodes)
-        await asyncio.sleep(1 / timing.WAKES_PER_SECOND)
+        finally:
+            self._unsent.release()
 
     def _wait(self, pod: ClusterPod, nodes: frozenset[str] | None) -> None:
         self._leave(pod.uid)

@@ -151,3 +151,34 @@ def small_pods_on_large_nodes(seed, nodes):
 
 def test_counting_replicas_in_bulk_equals_admitting_them_one_by_one():
     assert sum(count > 6 for count in replica_counts(small_pods_on_large_nodes("bulk", 120), 40)) > 100
+
+
+def test_nodes_that_differ_only_beyond_a_pods_limits_judge_it_alike():
+    alike = 0
+    for index in range(160):
+        random = Random(f"outlines/{index}")
+        setup = random_setup(random, index, random.choice((1, 2, 2, 4)))
+        pods = [from_manifest(random_pod(random, f"p{number}", setup.machine)) for number in range(8)]
+        states = []
+        for _ in range(10):
+            inventory = setup.inventory()
+            for pod in random.sample(pods, random.randint(0, 3)):
+                inventory = next(outcomes(inventory, pod)).inventory
+            states.append(Possibilities.of(inventory))
+        for asks, for_zones in ((Asks(pod.demand), each) for pod in pods for each in (False, True)):
+            seen = {}
+            for state in states:
+                if (outline := state.outline()) and (limits := outline.kind.limits(asks, for_zones=for_zones)):
+                    verdict = state.judge(asks)
+                    found = (
+                        verdict.admitted,
+                        verdict.reason,
+                        verdict.admitted or verdict.cause,
+                        for_zones and verdict.zones,
+                    )
+                    first, before = seen.setdefault(
+                        (outline.kind, *map(min, outline.amounts, limits)), (outline, found)
+                    )
+                    assert found == before, (index, asks.demand)
+                    alike += first != outline
+    assert alike > 500

@@ -109,7 +109,8 @@ def newer_slices(random, node):
     gpus, sizes = range(random.choice([1, 2, 2])), {"whole": 4, "a": 2, "b": 2, "c": 1, "d": 1, "e": 1}
     counters = [{"name": f"gpu{gpu}", "counters": {"slices": {"value": "4"}}} for gpu in gpus]
     yield dra.resource_slice([part(gpu, *each) for gpu in gpus for each in sizes.items()], node=node, counters=counters)
-    yield dra.resource_slice([nic(index) for index in range(random.randint(1, 4))], NIC, node)
+    # The scheduler of 1.34 crashes on a request for two devices if a slice has only one, which is shared.
+    yield dra.resource_slice([nic(index) for index in range(random.randint(2, 4))], NIC, node)
 
 
 def newer_claim(random):

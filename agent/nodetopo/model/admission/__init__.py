@@ -6,6 +6,7 @@ from nodetopo.model.admission.granting import release
 from nodetopo.model.admission.idle import idle_inventory
 from nodetopo.model.admission.merge_cost import slow_merge
 from nodetopo.model.admission.options import unmodelled
+from nodetopo.model.admission.outlines import NodeKind, Outline
 from nodetopo.model.admission.possibilities import Possibilities
 from nodetopo.model.admission.replicas import Replicas
 from nodetopo.model.admission.restarting import readmit
@@ -15,7 +16,9 @@ from nodetopo.model.admission.wording import amount_of, listed
 __all__ = [
     "Asks",
     "Landings",
+    "NodeKind",
     "Outcome",
+    "Outline",
     "Possibilities",
     "Replicas",
     "Verdict",

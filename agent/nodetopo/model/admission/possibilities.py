@@ -12,6 +12,7 @@ from nodetopo.model.admission.departures import fits_at_any_fill, only_gains_fro
 from nodetopo.model.admission.granting import after, release
 from nodetopo.model.admission.judging import doubted, every_run
 from nodetopo.model.admission.managers import Rules
+from nodetopo.model.admission.outlines import Outline, outline_of
 from nodetopo.model.admission.picks import Reach
 from nodetopo.model.admission.pools import NodeFacts, Pools, facts_of, pools_of
 from nodetopo.model.admission.replicas import Replicas, count_replicas
@@ -62,7 +63,7 @@ class _Possibility:
 class Possibilities:
     """An immutable, bounded set of inventories of one node. Beyond the bound it is unknown, and stays so."""
 
-    __slots__ = ("_doubt", "_members")
+    __slots__ = ("_doubt", "_members", "_next")
 
     def __init__(self, members: Iterable[_Possibility], doubt: Verdict | None = None) -> None:
         distinct = tuple(members)
@@ -70,6 +71,7 @@ class Possibilities:
             distinct = tuple({each.key(): each for each in distinct}.values())
         self._doubt = _TOO_MANY if len(distinct) > _MOST else doubt
         self._members = () if self._doubt else distinct
+        self._next: tuple[object, Possibilities] | None = None  # the last arrival that was to be remembered
 
     @classmethod
     def of(cls, inventory: Inventory, node: Node | None = None) -> "Possibilities":
@@ -90,6 +92,13 @@ class Possibilities:
     @property
     def policies(self) -> Policies | None:
         return self._members[0].inventory.policies if self._members else None
+
+    def outline(self) -> Outline | None:
+        """None unless there is exactly one inventory, which the model understands."""
+        with suppress(UnknownError):
+            for each in self._members if len(self._members) == 1 else ():
+                return outline_of(each.inventory, each.facts, each.pools())
+        return None
 
     def judge(self, asks: Asks) -> Verdict:
         """A yes or a no only where it holds for each inventory, whatever the kubelet picks."""
@@ -113,9 +122,15 @@ class Possibilities:
             return Replicas(_unknown(error), 0)
         return common or Replicas(_TOO_MANY, 0)
 
-    def admit(self, pod: Pod, *, running: bool = False) -> "Possibilities":
-        """Each way in which the kubelet may admit or reject the pod. If it is `running`, it was not rejected."""
-        asks = Asks(pod.demand)
+    def admit(self, pod: Pod, *, running: bool = False, remember: bool = False) -> "Possibilities":
+        """Each way in which the kubelet may admit or reject the pod. If it is `running`, it was not rejected.
+
+        A node's pods are replayed over its report after each of their changes, which is what to `remember` is for.
+        """
+        key = pod.kubelet_uid, pod.demand.containers
+        if (known := self._next) and known[0] == key:
+            return known[1]
+        asks, may_reject = Asks(pod.demand), False
         if self._doubt or asks.pins_nothing:
             return self
         members: list[_Possibility] = []
@@ -126,6 +141,7 @@ class Possibilities:
                     members.append(each)
                     continue
                 for run in every_run(*each.meet(asks), Reach.LATER_PODS):
+                    may_reject |= bool(run.rejection)
                     if not (running and run.rejection):
                         members.append(_Possibility(after(inventory, pod, run), each.facts))
                     if len(members) > 8 * _MOST:
@@ -134,7 +150,10 @@ class Possibilities:
             return Possibilities((), _unknown(error))
         if not members:
             return self.unknown("a pod runs on the node that its last report leaves no room for", pod.name)
-        return Possibilities(members)
+        found = Possibilities(members)
+        if remember and not may_reject:
+            self._next = key, found
+        return found
 
     def release(self, uid: str) -> "Possibilities":
         """Without the pod that the kubelet knows by `uid`."""
@@ -145,6 +164,10 @@ class Possibilities:
         if all(inventory is each.inventory for each, inventory in left):
             return self
         return Possibilities(_Possibility(inventory, each.facts) for each, inventory in left)
+
+    def has_admitted(self, pod: Pod) -> bool:
+        """Whether it is remembered that the pod is admitted in any case."""
+        return bool(self._next and self._next[0] == (pod.kubelet_uid, pod.demand.containers))
 
     def still_admits(self, asks: Asks, leaving: Collection[str] | None = None) -> bool:
         """For a pod that is admitted: whether that is certain too once any of the pods `leaving` have left.

@@ -48,6 +48,10 @@ class Constraint(Value, frozen=True):
     match_attribute: str = ""
     distinct_attribute: str = ""
 
+    @property
+    def attribute(self) -> str:
+        return self.match_attribute or self.distinct_attribute
+
     def applies_to(self, request: Request) -> bool:
         return not self.requests or request.name in self.requests or request.main_name in self.requests
 

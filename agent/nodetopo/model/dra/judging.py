@@ -98,6 +98,18 @@ class ClaimAsks:
             self._last = devices, node, wants
         return wants
 
+    def likeness(self, node: Node, devices: NodeDevices) -> Hashable:
+        """Equal for nodes whose devices these claims cannot tell apart. None if that is not worth working out."""
+        if devices.promises or devices.counters or devices.has_shared or devices.faulty_pools:
+            return None
+        wants = self.wants(node, devices)
+        names = [each.attribute for want in wants for each in want.claim.spec.constraints]
+        values = [[device.attribute(name) for device in devices.devices] for name in names]
+        patterns = tuple(tuple(-1 if value is None else each.index(value) for value in each) for each in values)
+        own = tuple(devices.mask_of(claim) for claim, _ in self.allocated)
+        offers = tuple(offer[1:] for offer in offers_of(wants))
+        return offers, patterns, own, devices.held, tuple(each.zone for each in devices.devices)
+
     def judge(self, node: Node, devices: NodeDevices) -> Verdict:
         return self.count(node, devices, 1)[0]
 

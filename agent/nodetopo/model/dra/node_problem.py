@@ -61,7 +61,7 @@ class NodeProblem:
         """The places of the devices that the claims cannot tell apart, in the scheduler's order."""
         every, held = self._devices.devices, self._devices.held
         masks = list({mask: None for each in offers_of(wants) for mask in (each.matching, each.sure, each.maybe)})
-        names = list({_attribute_name(each): None for want in wants for each in want.claim.spec.constraints})
+        names = list({each.attribute: None for want in wants for each in want.claim.spec.constraints})
         named = 0
         for mask in masks:
             named |= mask
@@ -71,7 +71,7 @@ class NodeProblem:
             if device.shared or device.consumes:
                 kinds[place] = [place]
             else:
-                values = [_attribute(device, name) for name in names]
+                values = [device.attribute(name) for name in names]
                 kinds.setdefault((held >> place & 1, *[mask >> place & 1 for mask in masks], *values), []).append(place)
         return list(kinds.values())
 
@@ -103,7 +103,7 @@ class NodeProblem:
         place, device = kind[0], self._devices.devices[kind[0]]
         is_refused = False
         for constraint in constraints:
-            value = _attribute(device, _attribute_name(constraint))
+            value = device.attribute(constraint.attribute)
             if not constraint.applies_to(offer.request):
                 values.append(None)
             elif value is None:
@@ -135,8 +135,8 @@ class NodeProblem:
             for place, each in enumerate(self._devices.devices)
             if each.slice_name == device.slice_name
         }
-        for position in range(min(offer.wanted, len(by_position))):
-            cost = self._share_of(by_position[position], offer) if position in by_position else ()
+        for position in range(offer.wanted):
+            cost = self._share_of(by_position[position], offer) if position in by_position else None
             yield ((self._slot("nothing", 0), 1),) if cost is None else cost
 
     def _share_of(self, place: int, offer: Offer) -> Cost | None:
@@ -151,13 +151,3 @@ class NodeProblem:
             self._slots[name] = len(self._free)
             self._free.append(free)
         return self._slots[name]
-
-
-def _attribute_name(constraint: Constraint) -> str:
-    return constraint.match_attribute or constraint.distinct_attribute
-
-
-def _attribute(device: DraDevice, name: str) -> Hashable:
-    """None if the device lacks it. Values of different types never match."""
-    found = next((each for each in device.traits if each.name == name and each.kind != "capacity"), None)
-    return (found.kind, type(found.value).__name__, found.value) if found else None

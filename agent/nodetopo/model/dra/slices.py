@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -66,6 +66,11 @@ class DraDevice(Value, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.driver}/{self.pool}/{self.name}"
+
+    def attribute(self, name: str) -> Hashable:
+        """None if it lacks that one. Values of different types are never equal."""
+        found = next((each for each in self.traits if each.name == name and each.kind != "capacity"), None)
+        return (found.kind, type(found.value).__name__, found.value) if found else None
 
 
 class ResourceSlice(Value, frozen=True):

@@ -1,13 +1,11 @@
 """Where a pod's DRA devices would be on a node, given where the kubelet would put its CPUs."""
 
-from collections.abc import Mapping
-
+from nodetopo.model.base.quantity import CPU
 from nodetopo.model.dra.alignment import Alignment, Landing, align
 from nodetopo.model.dra.claims import DraCatalog
 from nodetopo.model.dra.judging import ClaimAsks, with_promise
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
-from nodetopo.model.topology.inventory import Inventory
 
 _STRICT_POLICIES = ("single-numa-node", "restricted")
 
@@ -16,7 +14,8 @@ def landing(request: PodRequest, state: NodeState) -> Landing:
     """Its containers are named by their positions. It has no zones unless the kubelet pins the pod."""
     verdict = state.admission(request.asks)
     zones = verdict.zones if verdict.admitted else {}
-    return Landing(request.asks.demand, zones, _zone_cpus(state.inventory) if zones and state.inventory else {})
+    supply = state.zone_supply if zones else {}
+    return Landing(request.asks.demand, zones, {zone: whole.get(CPU, 0) // 1000 for zone, (_, whole) in supply.items()})
 
 
 def alignment(request: PodRequest, claims: ClaimAsks, state: NodeState) -> Alignment:
@@ -39,10 +38,3 @@ def after(state: NodeState, request: PodRequest, dra: DraCatalog, uid: str = "")
     pod, claims = request.placed(state.node.name, uid), request.claims(dra)
     wants = alignment(request, claims, state).wants if claims else ()
     return state.with_pod(pod, with_promise(state.devices, wants, pod.uid))
-
-
-def _zone_cpus(inventory: Inventory) -> Mapping[int, int]:
-    cpus, allocatable = dict[int, int](), set(inventory.allocatable_cpus)
-    for core in inventory.hardware.cores:
-        cpus[core.zone] = cpus.get(core.zone, 0) + len(allocatable.intersection(core.cpus))
-    return cpus

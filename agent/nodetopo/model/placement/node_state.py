@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import astuple, replace
 
-from nodetopo.model.admission import Asks, Landings, Possibilities, Verdict
+from nodetopo.model.admission import Asks, Landings, Outline, Possibilities, Verdict
 from nodetopo.model.base.errors import printable
-from nodetopo.model.base.quantity import Amounts, total
+from nodetopo.model.base.quantity import CPU, Amounts, total
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.objects.pods import Pod
@@ -19,6 +19,7 @@ from nodetopo.model.placement.history import History, NodeReport
 from nodetopo.model.placement.pinning import is_pinned_on
 from nodetopo.model.placement.replay import Step, replay, steps_since, unwatched_pod_requests
 from nodetopo.model.placement.verdict import ADMITTED, Doubt, NodeVerdict
+from nodetopo.model.topology.hardware import Core
 from nodetopo.model.topology.inventory import Inventory
 from nodetopo.model.topology.placement import place
 
@@ -56,8 +57,12 @@ class NodeState:
         *,
         watch_problem: str = "",
         devices: NodeDevices = NO_DEVICES,
+        earlier: "NodeState | None" = None,
     ) -> None:
-        """`problem` says why there is no report. `watch_problem` says why `pods` may lack some, so nothing is a yes."""
+        """`problem` says why there is no report. `watch_problem` says why `pods` may lack some, so nothing is a yes.
+
+        What the `earlier` state of the node has worked out from the same report is used again.
+        """
         if report and report.asked < history.forgotten:
             report, problem = None, "pods have changed since its last report"
         self.node, self.problem, self.watch_problem, self.devices = node, problem, watch_problem, devices
@@ -67,6 +72,8 @@ class NodeState:
         self._placed = tuple(map(cluster_pod, pods))
         self._answers: dict[Hashable, Any] = {}
         self._is_trusted = False
+        if earlier and self.inventory and earlier.inventory is self.inventory and earlier.node is node:
+            self._reported = earlier._reported
 
     @cached_property
     def pods(self) -> tuple[ClusterPod, ...]:
@@ -111,9 +118,33 @@ class NodeState:
         """Work out now what every question needs, so that the first is as quick as the rest."""
         _ = self.possibilities, self.requested, self.pods_with_anti_affinity
 
+    def outline(self) -> Outline | None:
+        """Equal for nodes whose managers give every pod the same verdict and zones. None if there can be no such."""
+        return self.possibilities.outline() if self._is_settled and not self.watch_problem else None
+
     def forget_verdicts(self) -> None:
         """Empty the cache, for a caller with its own. A refusal holds kilobytes, in case its sentence is asked for."""
         self._answers = {}
+
+    @cached_property
+    def zone_supply(self) -> dict[int, tuple[Amounts, Amounts]]:
+        """By zone, what is free and what an idle node has for pods. DRA devices are counted by their drivers."""
+        if not self.inventory:
+            return {}
+        free, whole = self.free(), {zone.id: dict[str, int]() for zone in self.inventory.hardware.zones}
+        for zone, cpus in _zone_cpus(self.inventory.hardware.cores, self.inventory.allocatable_cpus).items():
+            whole[zone][CPU] = 1000 * cpus
+        for device in self.inventory.devices:
+            for zone in whole.keys() & device.zones:
+                whole[zone][device.resource] = whole[zone].get(device.resource, 0) + device.count
+        counts = self.devices.counts()
+        return {
+            zone: (
+                {**free.get(zone, {}), **{driver: each.free for driver, each in counts.get(zone, {}).items()}},
+                {**amounts, **{driver: each.total for driver, each in counts.get(zone, {}).items()}},
+            )
+            for zone, amounts in whole.items()
+        }
 
     def inventories(self) -> tuple[Inventory, ...]:
         """Possible inventories: all of them, or else those in which no pod has left yet. None may be known."""
@@ -130,7 +161,15 @@ class NodeState:
     def depends_on_departures(self, asks: Asks) -> bool:
         """Whether a yes could be wrong if a pod had left unseen. That also moves the pods that the report lacks."""
         has_holders = bool(self.inventory and self.inventory.holdings) or len(self._steps) > 1
-        return (self.has_arrivals and has_holders) or not self.outlasts_departures(asks)
+        may_move = self.has_arrivals and has_holders and not self._has_zone_for_all_arrivals(asks)
+        return may_move or not self.outlasts_departures(asks)
+
+    def may_land_elsewhere(self, asks: Asks) -> bool:
+        """Whether the pod's zones could be others if a pod had left unseen."""
+        if not (self.has_arrivals or (self.inventory and self.inventory.holdings)):
+            return False
+        idle = self.without({pod.uid for pod in self.pods})
+        return len(asks.containers) > 1 or idle.admission(asks).zones != self.admission(asks).zones
 
     def zones_of(self, pod: Pod) -> frozenset[int]:
         """The zones in which the pod may hold something."""
@@ -159,12 +198,15 @@ class NodeState:
         """The zones of at least that many replicas, which the managers admit."""
         return () if asks.pins_nothing else self._counted(asks, replicas).landings
 
-    def with_pod(self, pod: Pod, devices: NodeDevices | None = None) -> "NodeState":
-        """The state once the kubelet has met the pod, after all the others. `devices` has the pod's share taken."""
+    def with_pod(self, pod: Pod, devices: NodeDevices | None = None, *, is_due: bool = False) -> "NodeState":
+        """The state once the kubelet has met the pod, after all the others. `devices` has the pod's share taken.
+
+        For a pod that `is_due` to be bound there, the work is kept for the states that follow.
+        """
         if any(each.uid == pod.uid for each in self.pods):
             return self
         pinned = self.inventory is not None and is_pinned_on(self.inventory, pod.demand)
-        changes = [methodcaller("admit", pod)] if pinned else []
+        changes = [methodcaller("admit", pod, remember=is_due)] if pinned else []
         state = _WhatIf(self, (*self.pods, cluster_pod(pod)), devices or self.devices, changes)
         state.has_arrivals |= pinned
         state.requested = total([self.requested, pod.demand.on(self.node.kubelet_version).requested])
@@ -273,6 +315,18 @@ class NodeState:
                 doubt = "model"
         return NodeVerdict(*astuple(verdict), doubt=doubt)
 
+    def _has_zone_for_all_arrivals(self, asks: Asks) -> bool:
+        """Whether the report has a zone with room for the pod even if every pod that it lacks has landed there."""
+        outline = self._reported.outline()
+        if not (outline and len(asks.containers) == 1 and outline.kind.limits(asks, for_zones=True)):
+            return False
+        demands = (asks.demand, *(step.pod.demand for step in self._steps if step.arrives))
+        needed = total(container.requests for demand in demands for container in demand.containers)
+        return any(
+            all(needed.get(name, 0) <= amount for name, amount in free.items())
+            for free in self._reported.free().values()
+        )
+
     def _leaving(self) -> set[str]:
         return {step.pod.kubelet_uid for step in self._steps if not step.certain}
 
@@ -313,3 +367,10 @@ class _WhatIf(NodeState):
         for change in self._changes:
             possible = change(possible)
         return possible
+
+
+def _zone_cpus(cores: Iterable[Core], allocatable_cpus: Iterable[int]) -> dict[int, int]:
+    cpus, allocatable = dict[int, int](), set(allocatable_cpus)
+    for core in cores:
+        cpus[core.zone] = cpus.get(core.zone, 0) + len(allocatable.intersection(core.cpus))
+    return cpus

@@ -105,6 +105,8 @@ def _has_unowned_holdings(reported: Possibilities, arrivals: Iterable[Step]) -> 
 
 def _in_every_order(start: Possibilities, steps: Sequence[Step]) -> Possibilities:
     """Orders that have taken the same steps so far are merged, so the work grows with their subsets."""
+    if not steps:
+        return start
     waits_for = [{index for index, other in enumerate(steps) if _precedes(other, step)} for step in steps]
     reached, budget = {frozenset[int](): start}, _MOST_STEPS
     for _ in steps:
@@ -133,9 +135,12 @@ def _taken(before: Possibilities, step: Step) -> Possibilities | None:
     if not step.arrives:
         after = before.release(step.pod.kubelet_uid)
     elif step.certain and step.pod.acknowledged:
-        if not step.shown and before.judge(asks_of(step.pod.demand)).admitted is False:
+        if (
+            not (step.shown or before.has_admitted(step.pod))
+            and before.judge(asks_of(step.pod.demand)).admitted is False
+        ):
             return None
-        after = before.admit(step.pod, running=True)
+        after = before.admit(step.pod, running=True, remember=True)
     else:
-        after = before.admit(step.pod)
+        after = before.admit(step.pod, remember=True)
     return after if step.certain else before | after

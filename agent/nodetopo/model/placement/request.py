@@ -17,6 +17,7 @@ from nodetopo.model.placement.pinning import asks_of, container_names, with_name
 from nodetopo.model.placement.verdict import NodeVerdict
 
 _NO_SPEC = PodSpec(())
+_NO_CLAIMS = ClaimAsks("", (), {}, DraCatalog())
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,8 @@ class PodRequest:
 
     def claims(self, catalog: DraCatalog) -> ClaimAsks:
         """What it asks of DRA. The answer for the last catalog is kept."""
+        if not (self.spec.resource_claims or (catalog.classes and self._requests_devices)):
+            return _NO_CLAIMS
         for known, claims in self._claims:
             if known is catalog:
                 return claims
@@ -102,6 +105,11 @@ class PodRequest:
     @cached_property
     def container_names(self) -> Mapping[str, str]:
         return container_names(self.demand)
+
+    @cached_property
+    def _requests_devices(self) -> bool:
+        """Whether it requests a resource with a domain. A DeviceClass may provide any of those."""
+        return any("/" in name for name in self.demand.requested)
 
     def _once_replaced(self, catalog: DraCatalog) -> DraCatalog:
         """A claim that only the replaced pod uses is deallocated when that pod goes."""

@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from nodetopo.model.admission import Asks
-from nodetopo.model.base.quantity import CPU, MEMORY, Amounts, is_extended
+from nodetopo.model.base.quantity import CPU, MEMORY, Amounts
 from nodetopo.model.dra.alignment import Alignment
 from nodetopo.model.placement.judge import Judge
 from nodetopo.model.placement.node_state import NodeState
@@ -58,28 +58,29 @@ class Rank(NamedTuple):
     memory_left: int = 0
 
 
-def rank(state: NodeState, asks: Asks) -> Rank:
-    verdict = state.admission(asks)
+def rank(state: NodeState, asks: Asks, verdict: NodeVerdict | None = None) -> Rank:
+    """`verdict` is the managers', for a caller that knows it."""
+    verdict = verdict or state.admission(asks)
     if not verdict.admitted:
         return Rank(Tier.UNKNOWN)
     if not (verdict.zones and state.inventory and _gets_exclusive(state.inventory, asks)):
         return Rank(Tier.UNALIGNED, width=1 << 10)
-    free, whole = state.free(), _whole_zones(state.inventory)
-    drivers = state.devices.counts()
-    stranded, opened, left = 0.0, 0, Counter[str]()
+    stranded, opened, left = 0.0, 0, dict[str, int]()
     for zone, taken in _taken(asks, verdict.zones).items():
-        before = dict(free.get(zone, {}))
-        for driver, count in drivers.get(zone, {}).items():
-            whole[zone][driver], before[driver] = count.total, count.free
+        before, whole = state.zone_supply.get(zone, ({}, {}))
         after = {name: max(amount - taken.get(name, 0), 0) for name, amount in before.items()}
-        stranded += max(_stranded(whole[zone], after) - _stranded(whole[zone], before), 0)
-        opened += 0 < after.get(CPU, 0) < before.get(CPU, 0) == whole[zone][CPU]
-        left.update({name: amount for name, amount in after.items() if taken.get(name)})
+        if len(whole) > 1:
+            stranded += max(_stranded(whole, after) - _stranded(whole, before), 0)
+        opened += 0 < after.get(CPU, 0) < before.get(CPU, 0) == whole.get(CPU)
+        for name in filter(taken.get, after):
+            left[name] = left.get(name, 0) + after[name]
     width = max(map(len, verdict.zones.values()))
     tier = Tier.UNALIGNED if width > 1 else Tier.ALIGNED
-    devices_left = sum(amount for name, amount in left.items() if is_extended(name))
+    devices_left = sum([left.get(name, 0) for name in asks.pod.devices])
     fragile = not state.outlasts_departures(asks)
-    return Rank(tier, width, fragile, 0, False, round(stranded, 3), opened, devices_left, left[CPU], left[MEMORY])
+    return Rank(
+        tier, width, fragile, 0, False, round(stranded, 3), opened, devices_left, left.get(CPU, 0), left.get(MEMORY, 0)
+    )
 
 
 def with_claims(plain: Rank, found: Alignment) -> Rank:
@@ -117,29 +118,18 @@ def _gets_exclusive(inventory: Inventory, asks: Asks) -> bool:
     return has_devices or bool(asks.pod.cpus and inventory.policies.pins_cpus)
 
 
-def _taken(asks: Asks, zones_by_container: Mapping[str, tuple[int, ...]]) -> dict[int, Counter[str]]:
+def _taken(asks: Asks, zones_by_container: Mapping[str, tuple[int, ...]]) -> dict[int, dict[str, int]]:
     """About what the pod would hold in each zone. A container that spans zones is spread evenly."""
-    taken: dict[int, Counter[str]] = {}
+    taken: dict[int, dict[str, int]] = {}
     for ask in reversed(asks.containers):  # init containers last, as the others reuse what they held
-        zones = zones_by_container.get(ask.name, ())
-        amounts = {CPU: 1000 * ask.cpus, **ask.devices, **({} if ask.kind == "init" else ask.memory)}
+        zones, is_init = zones_by_container.get(ask.name, ()), ask.kind == "init"
+        amounts = {CPU: 1000 * ask.cpus, **ask.devices, **({} if is_init else ask.memory)}
         for zone in zones:
-            share = Counter({name: amount // len(zones) for name, amount in amounts.items()})
-            held = taken.get(zone, Counter())
-            taken[zone] = held | share if ask.kind == "init" else held + share
+            held = taken.setdefault(zone, {})
+            for name, amount in amounts.items():
+                share, before = amount // len(zones), held.get(name, 0)
+                held[name] = max(before, share) if is_init else before + share
     return taken
-
-
-def _whole_zones(inventory: Inventory) -> dict[int, Counter[str]]:
-    """The CPUs and devices that each zone has for pods while it is empty."""
-    whole = {zone.id: Counter[str]() for zone in inventory.hardware.zones}
-    allocatable = set(inventory.allocatable_cpus)
-    for core in inventory.hardware.cores:
-        whole[core.zone][CPU] += 1000 * len(allocatable.intersection(core.cpus))
-    for device in inventory.devices:
-        for zone in whole.keys() & device.zones:
-            whole[zone][device.resource] += device.count
-    return whole
 
 
 def _stranded(whole: Amounts, free: Amounts) -> float:

@@ -4,6 +4,8 @@ kind: KubeSchedulerConfiguration
 leaderElection:
   leaderElect: true
   resourceName: {{ include "nodetopo.prefix" . }}-scheduler
+# With the default of 50 requests a second, the scheduler's own writes would set the pace.
+clientConnection: {qps: 500, burst: 500}
 # From 100 nodes on, the extender would otherwise see a sample, which may lack the one free zone.
 percentageOfNodesToScore: 100
 # A pod whose binding was refused would otherwise wait up to 10 s, also beside room.
