@@ -5,8 +5,10 @@ BIN := .venv/bin
 
 .PHONY: test lint demo manifests protos lock
 
+# An install has bytecode, so the tests' and benchmarks' many processes get it too.
 # The lab's namespaces have no network, so tests that need the package index run apart.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q agent
 	$(BIN)/python -m tests.lab.programs
 	$(BIN)/pytest -n $(WORKERS) -m "not online"
 	$(BIN)/pytest -m online

@@ -134,18 +134,20 @@ def measure(lab, node, name, events, arguments):
     requests, (millicores,) = idle_cost(lab, [publisher], arguments.idle)
     print(f"  API requests in {arguments.idle} idle seconds: {requests}")
     print(f"  idle CPU: {millicores:.2f} millicores")
-    timings, costs = [], []
+    timings, costs, spent = [], [], []
     for number in range(min(samples, arguments.samples)):
         time.sleep(0.5 + random.uniform(0, period))
-        before = api_requests(lab, publisher.user)
+        before, cpu = api_requests(lab, publisher.user), cpu_seconds(publisher.pid)
         timings.append(time_one_pod(lab, node, *events, force=number % 2))
         time.sleep(0.5)
+        spent.append(cpu_seconds(publisher.pid) - cpu)
         costs.append(api_requests(lab, publisher.user) - before)
     if timings:
         print(f"  allocation to visible object: {describe([shown for shown, _ in timings])}")
         print(f"  pod ended to shown free: {describe([freed for _, freed in timings[::2]])}")
         print(f"  pod force-deleted to shown free: {describe([freed for _, freed in timings[1::2]])}")
         print(f"  API requests for a pod's start and end: median {statistics.median(costs):g}, most {max(costs)}")
+        print(f"  CPU for a pod's start and end: {describe(spent)}")
     if not program:
         for _ in range(10):
             publisher.get("/metrics").raise_for_status()

@@ -12,11 +12,13 @@ from benchmarks.fleet import objects
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, Kind
 from nodetopo.kube.login.loading import connect
-from tests.aggregator.process import get, start
+from tests.aggregator.process import get, install
 from tests.lab import isolation
 from tests.lab.cluster import Cluster
+from tests.lab.node import Node
+from tests.lab.workloads import run_workload
 
-# It keeps each object, as a program must that tracks a cluster, or else drops it. It prints its CPU seconds.
+# It keeps each object, as a program must that tracks a cluster, or else drops it. It prints its CPU seconds and MiB.
 _STOCK = """
 import itertools, os, sys, time
 from kubernetes import client, config, watch
@@ -27,7 +29,7 @@ for listing, count in zip((api.list_node, api.list_pod_for_all_namespaces), map(
     for event in itertools.islice(watch.Watch().stream(listing, resource_version="0"), count):
         known[event["object"].metadata.uid] = event["object"] if habit == "keep" else None
 assert len(known) == sum(map(int, counts))
-print(time.process_time(), flush=True)
+print(time.process_time(), int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]) / 1024, flush=True)
 os._exit(0)
 """
 
@@ -56,8 +58,10 @@ def fill(lab: Cluster, nodes: int) -> None:
         list(pool.map(add_node, range(nodes)))
 
 
-def measure(lab: Cluster, nodes: int, pods: int) -> list[float]:
-    aggregator = start(lab)
+def measure(lab: Cluster, host: Node, nodes: int, pods: int) -> list[float]:
+    """The aggregator runs as its Deployment does, with TLS and token checks."""
+    aggregator = run_workload(host, lab.get("/apis/apps/v1/namespaces/nodetopo/deployments/nodetopo-aggregator"))
+    aggregator.until(lambda: aggregator.get("/readyz").ok, "the aggregator to sync", 120)
     assert get(aggregator, "cluster")["pods"]["bound"] == pods
     aggregator.get("/metrics").raise_for_status()
     pid = aggregator.pid
@@ -66,7 +70,7 @@ def measure(lab: Cluster, nodes: int, pods: int) -> list[float]:
     commands = (
         [sys.executable, "-c", _STOCK, lab.kubeconfig, habit, str(nodes), str(pods)] for habit in ("keep", "drop")
     )
-    return [*ours, *(float(subprocess.check_output(command)) for command in commands)]
+    return [*ours, *(float(word) for command in commands for word in subprocess.check_output(command).split())]
 
 
 def main() -> None:
@@ -78,15 +82,17 @@ def main() -> None:
     pods = args.nodes * objects.PODS_PER_NODE
     with Cluster() as lab:
         lab.install_crd()
+        install(lab)
+        host = lab.add_node("host")
         fill(lab, args.nodes)
-        runs = [measure(lab, args.nodes, pods) for _ in range(args.repeats)]
-    cpu, memory, keeping, dropping = map(statistics.median, zip(*runs, strict=True))
+        runs = [measure(lab, host, args.nodes + 1, pods) for _ in range(args.repeats)]
+    cpu, memory, *peers = map(statistics.median, zip(*runs, strict=True))
     print(f"{pods:,} pods on {args.nodes:,} nodes; medians of {args.repeats} runs")
-    print(f"aggregator, from its start to a first /metrics: {cpu:.2f} CPU s, {memory:.0f} MiB at peak (wanted: 120)")
-    for habit, stock in ("keeping", keeping), ("dropping", dropping):
-        cost = f"{stock:.2f} CPU s, {stock / cpu:.1f} times as much"
+    print(f"aggregator, from its start to a first /metrics: {cpu:.2f} CPU s, {memory:.0f} MiB at peak (wanted: 60)")
+    for habit, (stock, peak) in ("keeping", peers[:2]), ("dropping", peers[2:]):
+        cost = f"{stock:.2f} CPU s, {stock / cpu:.1f} times as much, and {peak:.0f} MiB"
         print(f"stock Watch {version('kubernetes')}, {habit} the objects: {cost}")
-    print("wanted: 8 times, toward 15")
+    print("wanted: 8 times")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from tests.lab.waiting import until
 PLUGIN = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable}
 
 
-@pytest.fixture(params=[loading, light], ids=["in this process", "the agent's way"])
+@pytest.fixture(params=[loading, light], ids=["in this process", "as a server"])
 def load_credentials(request):
     return lambda *args, **choice: request.param.load_credentials(LoginChoice(*args, **choice))
 

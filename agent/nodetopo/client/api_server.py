@@ -1,4 +1,4 @@
-"""The one way in which a command, other than the agent, connects to the API server."""
+"""How a command that is no server connects to the API server."""
 
 import argparse
 from functools import partial

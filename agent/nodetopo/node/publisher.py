@@ -46,6 +46,7 @@ class Publisher:
         self._ours: TopologyJson | None = None  # as the API server last had it, when it was right
         self._signed_ahead = False  # its fingerprint has pods that its zones lack
         self._written_at = 0.0
+        self._rendered: tuple[object, TopologyJson] | None = None
         self._budget = Budget(**_WRITES)
         self._signing_budget = Budget(**_SIGNINGS)
 
@@ -86,7 +87,7 @@ class Publisher:
         budget, pods = self._next_budget(), self._view.pods() or ()
         snapshot = with_newcomers(snapshot, pods)
         self._signed_ahead = bool(snapshot.lacking)
-        wanted = nrt.render(in_view_of(snapshot, pods), ready=not self._doubts(), certificate=self.certificate)
+        wanted = self._render(in_view_of(snapshot, pods), ready=not self._doubts())
         current = self._ours if self._awaits_echo() else self._view.topology()
         if current and _same(current, wanted):
             self._status.problem = ""
@@ -98,6 +99,13 @@ class Publisher:
             self._written_at = time.monotonic()
         self._ours, self._known, self.published = current, frozenset(pod.uid for pod in pods), True
         self._unfinished = _unfinished(snapshot)
+
+    def _render(self, snapshot: Snapshot, *, ready: bool) -> TopologyJson:
+        """The last object is kept, as the watch's echo of each write leads here again."""
+        source = snapshot, ready, self.certificate
+        if not self._rendered or self._rendered[0] != source:
+            self._rendered = source, nrt.render(snapshot, ready=ready, certificate=self.certificate)
+        return self._rendered[1]
 
     def _expects_successor(self) -> bool:
         """Whether a pod has ended, and there is nothing more urgent to tell."""

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from nodetopo.model.base.value import Value
-from nodetopo.model.kubelet.reconcile import Readings, reconcile
+from nodetopo.model.kubelet.reconcile import Readings, Reconciled, reconcile
 from nodetopo.model.kubelet.settling import Judgement, Settling
 from nodetopo.model.kubelet.starting import has_listed_pods
 from nodetopo.model.objects.nodes import Node
@@ -45,6 +45,8 @@ class Scanner:
         self._policies: tuple[object, Policies] | None = None
         self._hardware: tuple[float, Hardware] | None = None
         self._started: Incarnation | None = None  # the last kubelet that was seen to have listed its pods
+        self._reconciled: tuple[Readings, Reconciled] | None = None
+        self._snapshot: Snapshot | None = None
         self._warned: set[str] = set()
 
     def scan(self, pods: tuple[Pod, ...] | None, node: Node | None, dra_zones: Mapping[str, int]) -> Scan:
@@ -56,7 +58,9 @@ class Scanner:
         checkpoints, fallbacks = self._checkpoints.read()
         version = node.kubelet_version if node else ()
         readings = Readings(pods or (), hardware, policies, podresources, checkpoints, version, dra_zones)
-        found = reconcile(readings, settings.options.namespace)
+        if not self._reconciled or self._reconciled[0] != readings:
+            self._reconciled = readings, reconcile(readings, settings.options.namespace)
+        found = self._reconciled[1]
         judgement = self._settling.judge(pods, found, time.monotonic())
 
         inventory = found.inventory
@@ -74,8 +78,8 @@ class Scanner:
             else:
                 problems += ("the kubelet has just started, and has not listed its pods yet",)
                 judgement = replace(judgement, look_again=min(judgement.look_again or math.inf, _STARTING_SECONDS))
-        snapshot = build_snapshot(
-            settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled
+        snapshot = self._snapshot = build_snapshot(
+            settings.node_name, inventory, pods or (), node, settings.options, judgement.unsettled, self._snapshot
         )
         return Scan(snapshot, time.time(), judgement, warnings, fallbacks, problems, incarnation)
 

@@ -1,7 +1,6 @@
 """`nodetopo agent`. Its flags include all of nfd-topology-updater's."""
 
 import argparse
-import ctypes
 import logging
 import os
 import sys
@@ -12,7 +11,6 @@ from prometheus_client import ProcessCollector, disable_created_metrics
 
 from nodetopo import __version__
 from nodetopo.cli import daemon, flags
-from nodetopo.cli.agent_connection import connect
 from nodetopo.cli.agent_sources import add_source_arguments, excluded, sources
 from nodetopo.kube.client import Client
 from nodetopo.kube.credentials import NoCredentialsError
@@ -26,8 +24,6 @@ from nodetopo.node.http.routes import AgentServer
 from nodetopo.node.settings import AgentSettings, NodeSources
 
 log = logging.getLogger(__name__)
-
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # from malloc.h
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -78,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _keep_heap_small()
+    daemon.keep_heap_small()
     daemon.start_logging(args.v)
     settings, server_options = _settings(args), flags.server_options(args)
     client = _client(args)
@@ -98,13 +94,6 @@ def run(args: argparse.Namespace) -> int:
     ended.wait()
     log.info("stopping")
     os._exit(0)  # there is no state to save, and gRPC's shutdown would wait for a hanging kubelet
-
-
-def _keep_heap_small() -> None:
-    """By default glibc gives each thread a heap, and keeps large buffers there once it has seen one freed."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 128 << 10)
 
 
 def _settings(args: argparse.Namespace) -> AgentSettings:
@@ -129,12 +118,15 @@ def _settings(args: argparse.Namespace) -> AgentSettings:
 
 def _client(args: argparse.Namespace) -> Client | None:
     try:
-        return connect(args)
+        client = daemon.connect(args)
     except NoCredentialsError:
         if not args.no_publish:
             raise
         log.info("no API server is configured, so the pods are those that the kubelet lists")
         return None
+    if user := client.credentials.impersonation.user:
+        log.warning("only requests to the API server are made as %s: a kubelet knows no impersonation", user)
+    return client
 
 
 def _once(settings: AgentSettings, readers: NodeSources, client: Client | None) -> int:

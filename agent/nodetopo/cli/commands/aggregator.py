@@ -13,7 +13,6 @@ from nodetopo.aggregator.rollouts.node_groups import read_groups
 from nodetopo.aggregator.settings import AggregatorSettings, UsageSource
 from nodetopo.cli import daemon, flags
 from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
-from nodetopo.client.api_server import connect
 from nodetopo.files import read_file
 from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
@@ -78,9 +77,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    daemon.keep_heap_small()
     daemon.start_logging(args.v)
     settings, options = _settings(args), flags.server_options(args)
-    aggregator = Aggregator(connect(args), settings, options)
+    aggregator = Aggregator(daemon.connect(args), settings, options)
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # so that a large scrape does not hold up the watches or a probe
     aggregator.start()

@@ -12,7 +12,6 @@ from prometheus_client import disable_created_metrics
 from nodetopo import __version__
 from nodetopo.cli import daemon, flags
 from nodetopo.cli.agent_flags import add_agent_flags, agent_settings
-from nodetopo.client.api_server import connect
 from nodetopo.cluster.settings import ClusterSettings
 from nodetopo.extender.process import Extender
 from nodetopo.extender.settings import StrategySettings
@@ -126,7 +125,7 @@ def run(args: argparse.Namespace) -> int:
         probe_options = replace(options, address=address, port=args.probe_port, client_authority=None)
     unknown_policy = UnknownVerdictPolicy(args.without_report == "pass", args.when_unknown == "pass")
     extender = Extender(
-        connect(args), settings, unknown_policy, options, probe_options, args.leader_lease, _strategies(args)
+        daemon.connect(args), settings, unknown_policy, options, probe_options, args.leader_lease, _strategies(args)
     )
     ended = daemon.termination()
     sys.setswitchinterval(0.001)  # the scheduler waits for each filter, so a busy watch must not hold one up

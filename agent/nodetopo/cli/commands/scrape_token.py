@@ -3,7 +3,6 @@
 import argparse
 
 from nodetopo.cli import daemon, flags
-from nodetopo.cli.agent_connection import connect
 from nodetopo.serving import scrape_token
 
 
@@ -14,5 +13,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     daemon.start_logging(args.v)
-    scrape_token.keep_current(connect(args), args.secret, daemon.termination())
+    scrape_token.keep_current(daemon.connect(args), args.secret, daemon.termination())
     return 0

@@ -1,4 +1,4 @@
-"""The agent's credentials. Importing `kubernetes` keeps some 20 MiB for good, which every node would pay."""
+"""Credentials for a server. A child process reads its kubeconfig, as importing `kubernetes` keeps 15 MiB for good."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ from nodetopo.model.base.errors import InputError
 
 def load_credentials(choice: LoginChoice) -> Credentials:
     """The credentials that `loading.load_credentials` gives, read by a child or directly. Raises InputError."""
-    return (_from_child(choice) if choice.files() else None) or _from_service_account(choice)
+    return (_from_child(choice) if choice.files() else None) or from_service_account(choice)
 
 
 def _from_child(choice: LoginChoice) -> Credentials | None:
@@ -29,7 +29,7 @@ def _from_child(choice: LoginChoice) -> Credentials | None:
     return loaded
 
 
-def _from_service_account(choice: LoginChoice) -> Credentials:
+def from_service_account(choice: LoginChoice) -> Credentials:
     choice.require_pod()
     address = host_port(os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT", "443"))
     try:

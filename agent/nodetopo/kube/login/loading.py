@@ -1,17 +1,13 @@
-"""Credentials through the `kubernetes` package, from a kubeconfig or from the pod that this process runs in."""
+"""Credentials for a command, which loads the `kubernetes` package into its own process to read a kubeconfig."""
 
 from functools import partial
 from pathlib import Path
 
-from kubernetes.client import Configuration
-from kubernetes.config import ConfigException
-from kubernetes.config.incluster_config import InClusterConfigLoader
-
-from nodetopo.kube import credentials
 from nodetopo.kube.client import Client
-from nodetopo.kube.credentials import Credentials, NoCredentialsError
+from nodetopo.kube.credentials import Credentials
 from nodetopo.kube.login.choice import LoginChoice
 from nodetopo.kube.login.kubeconfig import from_kubeconfigs
+from nodetopo.kube.login.light import from_service_account
 
 
 def connect(kubeconfig: str | Path) -> Client:
@@ -21,21 +17,4 @@ def connect(kubeconfig: str | Path) -> Client:
 
 def load_credentials(choice: LoginChoice) -> Credentials:
     """The credentials that kubectl would use. It may run a plugin or refresh a token. Raises InputError."""
-    return from_kubeconfigs(choice) or _from_service_account(choice)
-
-
-def _from_service_account(choice: LoginChoice) -> Credentials:
-    choice.require_pod()
-    account, settings = credentials.SERVICE_ACCOUNT, Configuration()
-    try:
-        InClusterConfigLoader(str(account / "token"), str(account / "ca.crt")).load_and_set(settings)
-        return Credentials(
-            server=settings.host,
-            namespace=credentials.pod_namespace(),
-            authority=Path(settings.ssl_ca_cert).read_text(),
-            authorization=next(iter(settings.api_key.values())).strip(),
-            impersonation=choice.impersonation.checked(),
-            rotates=True,
-        )
-    except (ConfigException, OSError) as error:
-        raise NoCredentialsError(f"the pod has no service account token: {error}") from None
+    return from_kubeconfigs(choice) or from_service_account(choice)

@@ -78,16 +78,19 @@ def build_snapshot(
     node: Node | None,
     options: Options,
     unsettled: Unsettled = _SETTLED,
+    earlier: Snapshot | None = None,
 ) -> Snapshot:
+    """`earlier` is one with the same options. Most scans find its inventory unchanged, and so keep its zones."""
+    same = earlier if earlier and earlier.inventory == inventory else None
     missing = [(pod.namespace, pod.name) for pod in pods if pod.uid in unsettled.missing]
     return Snapshot(
         name=name,
         node_uid=node.uid if node else "",
-        inventory=inventory,
+        inventory=same.inventory if same else inventory,
         pods=tuple(pods),
-        zones=_zones(inventory, options.excluded),
+        zones=same.zones if same else _zones(inventory, options.excluded),
         node_wide=_node_wide(inventory, pods, node, options),
-        placements=place(inventory),
+        placements=same.placements if same else place(inventory),
         fingerprint=_fingerprint(inventory, pods, options, unsettled) if options.fingerprint else None,
         lacking=frozenset(map("/".join, [*unsettled.strangers, *missing])),
         accounted=_accounted(inventory, pods, options, unsettled) if node else None,
