@@ -125,7 +125,8 @@ def test_with_an_aggregator(lab):
     agent.stop()
     doctor.finds("AgentNotReady", "onnect")
 
-    lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare", "labels": {"pool": "other"}}})
+    labels = {"pool": "other", "kubernetes.io/os": "linux"}
+    lab.add({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "bare", "labels": labels}})
     assert doctor.finds("AgentMissing")["nodes"] == ["bare"]
     assert "AgentMissing" not in doctor.examine("-l", "pool!=other")
     lab.stop_apiserver()

@@ -11,7 +11,8 @@ AGENT_LOGS = "the log of the node's pod in `kubectl get pods -A -o wide -l app.k
 def agent_not_ready(nodes: str) -> Advice:
     return Advice(
         "AgentNotReady",
-        f"The agent is not ready on {nodes}. The scheduler has old zones there, or none.",
+        f"The agent is not ready on {nodes}. The extender places no pinned pod there, and other schedulers have old "
+        "zones or none.",
         f"Remove the cause named above. There is more in {AGENT_LOGS}.",
     )
 
@@ -19,10 +20,9 @@ def agent_not_ready(nodes: str) -> Advice:
 def agent_missing(nodes: str) -> Advice:
     return Advice(
         "AgentMissing",
-        f"No agent publishes for {nodes}. The scheduler lets every pod through to a node without a topology object, "
-        "and its kubelet may then reject the pod.",
-        "Install the agent with `kubectl apply -f daemonset.yaml`. If it is installed, "
-        "`kubectl describe ds -A -l app.kubernetes.io/name=nodetopo` tells why a node has no pod.",
+        f"No agent publishes for {nodes}. Where an agent should run, the extender places no pod that asks for whole "
+        "CPUs or devices. Other schedulers check no zones there, so the kubelet may reject their pods.",
+        "`kubectl describe ds -A -l app.kubernetes.io/name=nodetopo` says why a node has no agent's pod.",
     )
 
 
@@ -32,7 +32,7 @@ def agent_not_found(nodes: str) -> Advice:
         f"No agent was found for {nodes} whose object an agent once wrote. Without one, the object no longer follows "
         "the pods.",
         "Start the agent there, or delete the object. For agents that run outside pods, give the aggregator "
-        "--agent-url.",
+        "--agent-url (Helm: aggregator.extraArgs).",
     )
 
 

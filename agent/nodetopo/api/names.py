@@ -11,3 +11,4 @@ PLACEHOLDER_SCHEDULER = "nodetopo-placeholder"  # which nobody serves
 # The source of the extender's Events, and the reasons of those about nodes.
 EXTENDER_NAME = "nodetopo-extender"
 ADMISSION_MISJUDGED, ADMISSION_STALLED = "AdmissionMisjudged", "AdmissionStalled"
+ROUTE_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=route"  # of the routing policy

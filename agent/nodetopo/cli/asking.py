@@ -46,6 +46,12 @@ def namespace(args: argparse.Namespace) -> str:
     return "" if args.all_namespaces else str(args.namespace)
 
 
+def kubectl_flags(args: argparse.Namespace) -> list[str]:
+    """The flags that make kubectl act on the same cluster, and as the same user."""
+    given = [("kubeconfig", args.kubeconfig), ("context", args.context), ("as", args.as_user), ("as-uid", args.as_uid)]
+    return [f"--{name}={value}" for name, value in (*given, *(("as-group", each) for each in args.as_group)) if value]
+
+
 @flags.checked
 def _selector(text: str) -> str:
     parse_selector(text)

@@ -8,16 +8,17 @@ from nodetopo.api.documents import Advice
 from nodetopo.model.base.units import some
 from nodetopo.model.base.value import Value
 
-Severity = Literal["error", "warning", "note"]  # a note alone leaves the exit status at 0
+Severity = Literal["error", "warning", "note"]
 
 
 class Finding(Value, frozen=True):
     reason: str  # one word for scripts, as in a Kubernetes condition
-    severity: Severity
-    message: str
-    remedy: str
-    nodes: list[str] = []
-    details: list[str] = []
+    severity: Severity  # a note alone leaves the exit status at 0
+    message: str  # what was found
+    remedy: str  # what to do
+    nodes: list[str] = []  # the nodes that it is about
+    details: list[str] = []  # a line for each cause, workload or node
+    command: str = ""  # a kubectl command that belongs to the remedy, to paste as it is
 
     @classmethod
     def of(cls, advice: Advice, severity: Severity, nodes: list[str], details: Iterable[str] = ()) -> "Finding":
@@ -26,14 +27,14 @@ class Finding(Value, frozen=True):
 
 
 class Check(Value, frozen=True):
-    name: str
-    findings: list[Finding]
+    name: str  # of the check
+    findings: list[Finding]  # empty if it passed
     incomplete: str  # why some or all of it could not be done
 
 
 class Diagnosis(Value, frozen=True):
-    healthy: bool
-    items: list[Check]
+    healthy: bool  # there is no error and no warning
+    items: list[Check]  # in the order of checking
 
 
 def by_remark(remarks: Iterable[tuple[str, str]]) -> list[str]:

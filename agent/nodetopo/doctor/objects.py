@@ -10,6 +10,7 @@ from nodetopo.model.objects.meta import Meta
 
 class _Meta(Meta, frozen=True):
     labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
     deletion_timestamp: str | None = None
 
 

@@ -4,32 +4,12 @@ from nodetopo.cluster.object_table import Table
 from nodetopo.cluster.state import ClusterState
 from nodetopo.cluster.watches import Watches
 from nodetopo.kube.api import DAEMONSETS
-from nodetopo.model.base.value import Value
 from nodetopo.model.catalog.classes import SYSTEM_CLASSES
-from nodetopo.model.objects.meta import Meta
 from nodetopo.model.objects.nodes import Node
-from nodetopo.model.objects.pod_spec import PodSpec
-from nodetopo.model.placement.daemon_sets import DaemonSetNodes
+from nodetopo.model.placement.daemon_sets import DaemonSetNodes, TemplateJson, nodes_of, should_have_agent
 from nodetopo.model.placement.request import PodRequest
 
 _CRITICAL = SYSTEM_CLASSES["system-cluster-critical"].value
-
-
-class _Template(Value, frozen=True):
-    spec: PodSpec
-
-
-class _Spec(Value, frozen=True):
-    template: _Template
-
-
-class _DaemonSetJson(Value, frozen=True):
-    metadata: Meta
-    spec: _Spec
-
-
-def _nodes_of(daemon_set: _DaemonSetJson) -> DaemonSetNodes:
-    return DaemonSetNodes(daemon_set.spec.template.spec)
 
 
 def standing(request: PodRequest) -> tuple[bool, bool]:
@@ -42,7 +22,7 @@ class Coverage:
         """It adds the watch of the agents' DaemonSets."""
         self._cluster = cluster
         self._daemon_sets = Table[DaemonSetNodes](cluster.lock, lambda *_: cluster.touch_all())
-        watches.add_of_agents(DAEMONSETS, _DaemonSetJson, _nodes_of, self._daemon_sets)
+        watches.add_of_agents(DAEMONSETS, TemplateJson, nodes_of, self._daemon_sets)
 
     def spares(self, request: PodRequest, node: Node) -> bool:
         """Whether the pod passes although the node has no current report."""
@@ -57,8 +37,4 @@ class Coverage:
         return is_daemon or not (last.inventory.policies.pins_memory if last else has_started)
 
     def _covers(self, node: Node) -> bool:
-        """Where no DaemonSet is known, as agents may run outside pods, every Linux node is meant to have one."""
-        if node.labels.get("kubernetes.io/os", "linux") != "linux":
-            return False
-        known = self._daemon_sets.values()
-        return not known or any(node in each for each in known) or self._cluster.has_agent_pod(node.name)
+        return should_have_agent(node, self._daemon_sets.values()) or self._cluster.has_agent_pod(node.name)

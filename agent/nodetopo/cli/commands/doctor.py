@@ -1,6 +1,7 @@
 """`nodetopo doctor`."""
 
 import argparse
+import shlex
 from collections import Counter
 from typing import get_args
 
@@ -30,12 +31,12 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         print_document(diagnosis, args.output)
     else:
-        _print(Screen(), diagnosis)
+        _print(Screen(), diagnosis, shlex.join(["kubectl", *asking.kubectl_flags(args)]))
     note(*connection.remarks_on_who_answered())
     return 0 if diagnosis.healthy else 1
 
 
-def _print(screen: Screen, diagnosis: Diagnosis) -> None:
+def _print(screen: Screen, diagnosis: Diagnosis, kubectl: str) -> None:
     skipped: dict[str, list[str]] = {}
     for check in diagnosis.items:
         if check.incomplete:
@@ -48,6 +49,8 @@ def _print(screen: Screen, diagnosis: Diagnosis) -> None:
     for finding in sorted(findings, key=lambda each: get_args(Severity).index(each.severity)):
         screen.line()
         _print_finding(screen, finding)
+        if finding.command:  # it is not wrapped, so that it can be pasted
+            screen.line(" " * _INDENT, finding.command.replace("kubectl ", f"{kubectl} "))
     counts = Counter[str](finding.severity for finding in findings)
     totals = [counted(counts[each], each) for each in get_args(Severity) if counts[each]]
     incomplete = sum(map(len, skipped.values()))

@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _room(args: argparse.Namespace) -> int:
-    return _for_pods(args, RoomPlan, partial(plans.print_room, flags=_cluster_flags(args)))
+    return _for_pods(args, RoomPlan, partial(plans.print_room, flags=asking.kubectl_flags(args)))
 
 
 def _nodes_to_add(args: argparse.Namespace) -> int:
@@ -94,17 +94,11 @@ def _template(like: str) -> dict[str, str]:
     return {"nodeFile": text}
 
 
-def _cluster_flags(args: argparse.Namespace) -> list[str]:
-    """The flags that make kubectl act on the same cluster, and as the same user."""
-    given = [("kubeconfig", args.kubeconfig), ("context", args.context), ("as", args.as_user), ("as-uid", args.as_uid)]
-    return [f"--{name}={value}" for name, value in (*given, *(("as-group", each) for each in args.as_group)) if value]
-
-
 def _drain(args: argparse.Namespace) -> int:
     nodes = _nodes(args)
     connection = Connection(args)
     plan = connection.get("/api/v1/plan/drain", DrainPlan, nodes=nodes, labelSelector=args.selector)
-    return _show(args, connection, plan, partial(plans.print_drain, flags=_cluster_flags(args)))
+    return _show(args, connection, plan, partial(plans.print_drain, flags=asking.kubectl_flags(args)))
 
 
 def _policy(args: argparse.Namespace) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from nodetopo.doctor import installs
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding
 from nodetopo.doctor.objects import Controller
@@ -54,13 +55,14 @@ def confinement(evidence: Evidence, agents: Controller) -> Iterator[Finding]:
     enforced = {each.spec.policy_name for each in bindings if "Deny" in each.spec.validation_actions}
     faults = {policy.metadata.name: _fault(policy, agents.account, enforced) for policy in policies}
     if all(faults.values()):
+        again = installs.remedy(evidence, "admissionPolicy.enabled=true", without_helm="Run `kubectl apply -k .`.")
         yield Finding(
             "AdmissionPolicyUnbound",
             "warning",
             f"The admission policy does not bind {agents.account.username}, as whom the agents of {agents} run. Any "
             "one node's token may write every node's topology object.",
-            "Apply this version's policy and its binding, with `helm upgrade` or `kubectl apply -k`. It holds in any "
-            "namespace, for a service account whose name has nodetopo-agent in it.",
+            f"{again} This version's policy holds in any namespace, for a service account whose name has "
+            "nodetopo-agent in it.",
             details=[f"{name}: {fault}" for name, fault in faults.items()],
         )
 

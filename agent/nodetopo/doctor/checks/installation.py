@@ -9,8 +9,10 @@ from nodetopo.api.agent_advice import AGENT_LOGS, agent_missing, agent_not_found
 from nodetopo.api.documents import AgentDocument, NodeDocument
 from nodetopo.api.names import AGGREGATOR_LABELS
 from nodetopo.client.services import Obstacle
+from nodetopo.doctor import installs
 from nodetopo.doctor.checks.platforms import platform_hints
 from nodetopo.doctor.evidence import Evidence
+from nodetopo.doctor.expectations import needing_agents
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
 from nodetopo.doctor.probing import Probe
@@ -21,13 +23,14 @@ from nodetopo.model.base.units import counted, duration
 
 def crd(evidence: Evidence) -> Iterator[Finding]:
     if not _crd_is_served(evidence):
+        remedy = installs.remedy(evidence, "crd.install=true", without_helm="Run `kubectl apply -f deploy/crd.yaml`.")
         yield Finding(
             "CRDMissing",
             "error",
             f"The NodeResourceTopology CRD ({TOPOLOGIES.api_version}) is not installed, so no agent can publish and "
             "the scheduler sees no zones.",
-            "Run `kubectl apply -f deploy/crd.yaml`. Agents that are running then publish by themselves. "
-            "NFD's chart deletes the CRD when topologyUpdater.enable is turned off: see docs/migrating.md.",
+            f"{remedy} Running agents then publish by themselves. NFD's chart deletes the CRD when "
+            "topologyUpdater.enable is turned off: see docs/tasks/migrate.md.",
         )
 
 
@@ -77,8 +80,8 @@ def agents(evidence: Evidence) -> Iterator[Finding]:
     evidence.require_objects()
     agentless = [node for node in nodes if not node.agent and node.name not in (pods or {})]
     unpublished = [node for node in nodes if node.topology == "missing" and node.name not in problems]
-    if unpublished:
-        yield _unpublished(unpublished, {node.name for node in agentless})
+    if unpublished := needing_agents(evidence, unpublished):
+        yield _unpublished(evidence, unpublished, {node.name for node in agentless})
     yield from platform_hints(evidence, {*problems, *dict(warnings), *(node.name for node in unpublished)})
     if pods is None and evidence.connection.absence:
         raise UnavailableError("the agents' pods cannot be listed")
@@ -108,10 +111,13 @@ def _problems(node: NodeDocument, told: AgentDocument | Probe | None, pod: PodOb
     return ["the node itself is not Ready"] if problems and not node.ready else problems
 
 
-def _unpublished(nodes: list[NodeDocument], agentless: set[str]) -> Finding:
+def _unpublished(evidence: Evidence, nodes: list[NodeDocument], agentless: set[str]) -> Finding:
     advice = agent_missing(counted(len(nodes), "node"))
+    remedy = f"{advice.remedy} If these nodes need none, leave them out of its nodeSelector (Helm: agent.nodeSelector)."
+    if evidence.optional(lambda: installs.agent_daemon_sets(evidence)) == []:
+        remedy = "Install nodetopo's chart, or run `kubectl apply -f daemonset.yaml`."
     return Finding.of(
-        replace(advice, remedy=f"{advice.remedy} Leave out nodes that need none with -l."),
+        replace(advice, remedy=remedy),
         "error",
         [node.name for node in nodes],
         by_remark(

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
-from nodetopo.api.names import AGENT_LABELS, AGGREGATOR_LABELS
+from nodetopo.api.names import AGGREGATOR_LABELS
 from nodetopo.client.services import LACK_OF_RIGHTS
+from nodetopo.doctor import installs
 from nodetopo.doctor.checks.confinement import confinement
 from nodetopo.doctor.evidence import Evidence
 from nodetopo.doctor.findings import Finding, by_remark
@@ -32,13 +33,11 @@ from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.base.units import counted
 
-_AGENT = parse_selector(AGENT_LABELS)
 _AGGREGATOR = parse_selector(AGGREGATOR_LABELS)
 _OPTIONAL = {
     kind.plural
     for kind in (RESOURCE_SLICES, RESOURCE_CLAIMS, RESOURCE_CLAIM_TEMPLATES, DEVICE_CLASSES, DEVICE_TAINT_RULES)
 }
-_APPLY_AGAIN = "Run `helm upgrade`, or apply {} again: it holds the ClusterRole and its binding."
 
 
 class Need(NamedTuple):
@@ -77,24 +76,31 @@ def permissions(evidence: Evidence) -> Iterator[Finding]:
     """Missing permissions. Refusals that have happened come first, as they need no access review."""
     yield from _refusals_of_lists(evidence)
     yield from _refusals_of_agents(evidence)
-    agents = [each for each in evidence.daemon_sets() if _AGENT.matches(each.metadata.labels)]
+    agents = installs.agent_daemon_sets(evidence)
     for daemon_set in agents:
         needs = _agent_needs(evidence, daemon_set)
-        yield from _review(evidence, "agent", daemon_set, needs, _APPLY_AGAIN.format("daemonset.yaml"))
+        yield from _review(evidence, "agent", daemon_set, needs, _apply_again(evidence, "daemonset.yaml"))
     for deployment in evidence.listed(DEPLOYMENTS, Controller) if evidence.aggregator_is_down else ():
         if _AGGREGATOR.matches(deployment.metadata.labels):
             needs = _reading(NODES) if deployment.pod.says("-namespace") else _reading(NODES, PODS)
-            yield from _review(evidence, "aggregator", deployment, needs, _APPLY_AGAIN.format("deploy/aggregator.yaml"))
+            yield from _review(
+                evidence, "aggregator", deployment, needs, _apply_again(evidence, "deploy/aggregator.yaml")
+            )
     yield from _review_schedulers(evidence)
     for daemon_set in agents:
         yield from confinement(evidence, daemon_set)
+
+
+def _apply_again(evidence: Evidence, manifest: str) -> str:
+    again = installs.remedy(evidence, without_helm=f"Run `kubectl apply -f {manifest}`.")
+    return f"{again} That restores the ClusterRole and its binding."
 
 
 def _review_schedulers(evidence: Evidence) -> Iterator[Finding]:
     profiles = {str(each.deployment): each for each in find_profiles(evidence) if not each.own_kubeconfig}
     for profile in profiles.values():
         if profile.deployment.runs_extender:
-            remedy = _APPLY_AGAIN.format("deploy/scheduler/rbac.yaml")
+            remedy = _apply_again(evidence, "deploy/scheduler/rbac.yaml")
             yield from _review(evidence, "extender", profile.deployment, _EXTENDER_NEEDS, remedy)
         elif profile.plugin:
             remedy = "Allow get, list and watch on noderesourcetopologies.topology.node.k8s.io in its ClusterRole."
@@ -117,14 +123,16 @@ def _refusals_of_lists(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("PermissionMissing", "error", message, remedy, [], refused)
     elif refused:
         message = "The aggregator lacks a permission, so its answers leave something out."
-        yield Finding("PermissionMissing", "error", message, _APPLY_AGAIN.format("deploy/aggregator.yaml"), [], refused)
+        yield Finding(
+            "PermissionMissing", "error", message, _apply_again(evidence, "deploy/aggregator.yaml"), [], refused
+        )
 
 
 def _refusals_of_agents(evidence: Evidence) -> Iterator[Finding]:
     told = [(node.name, agent) for node in evidence.nodes if (agent := evidence.agent(node))]
     if refusals := [(name, each) for name, agent in told for each in agent.forbidden]:
         message = f"The agent is refused a permission on {counted(len(dict(refusals)), 'node')}."
-        remedy = _APPLY_AGAIN.format("daemonset.yaml")
+        remedy = _apply_again(evidence, "daemonset.yaml")
         yield Finding("PermissionMissing", "error", message, remedy, [*dict(refusals)], by_remark(refusals))
 
 

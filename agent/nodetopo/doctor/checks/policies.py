@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from nodetopo.api.documents import NodeDocument
 from nodetopo.doctor.evidence import Evidence
+from nodetopo.doctor.expectations import expected_to_pin, is_configured, pins
 from nodetopo.doctor.findings import Finding, by_remark
+from nodetopo.doctor.installs import agent_flags
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.doctor.restarts import before_restart
 from nodetopo.model.base.errors import UnavailableError
@@ -25,11 +27,21 @@ def policies(evidence: Evidence) -> Iterator[Finding]:
     several_zones = [node for node in nodes if len(node.zones) != 1]  # on one zone everything is aligned
     profiles = evidence.optional(lambda: find_profiles(evidence)) or ()
     has_extender = any(profile.extender for profile in profiles)
-    yield from _ignored(evidence, several_zones, (_ALIGNED, "restricted") if has_extender else (_ALIGNED,))
-    yield from _unpinned(evidence, several_zones)
+    causes = expected_to_pin(evidence, several_zones, profiles)
+    expected = [node for node in several_zones if node.name in causes]
+    why = by_remark((name, f"expected to pin, as {cause}") for name, cause in causes.items() if cause)
+    yield from _ignored(evidence, expected, (_ALIGNED, "restricted") if has_extender else (_ALIGNED,))
+    yield from _unpinned(evidence, expected, why)
+    if several_zones and not (expected or any(map(is_configured, nodes))):
+        yield Finding(
+            "NothingPinned",
+            "note",
+            "No kubelet pins CPUs or memory, or aligns devices. So no pod is rejected for its zones, and none gains.",
+            "For a pool that should pin, follow docs/tasks/configure-kubelets.md.",
+        )
     yield from _slow(evidence, [node for node in nodes if node.slow_admission])
     if not has_extender or any(profile.plugin for profile in profiles):
-        yield from _in_no_zone(nodes)
+        yield from _in_no_zone(evidence, nodes)
     if not several_zones:
         raise UnavailableError("every node has a single zone, so there is nothing to align")
 
@@ -45,7 +57,7 @@ def _ignored(evidence: Evidence, nodes: Sequence[NodeDocument], checked: Sequenc
             f"The scheduler does not check the zones of {counted(len(ignored), 'node')}: it does so only under the "
             f"topology manager policy {' or '.join(checked)}.",
             f"{before_restart(evidence, [*ignored], _ALIGNED)} Set `topologyManagerPolicy: {_ALIGNED}` in the "
-            f"kubelet's configuration and restart it.{instead} Leave out nodes that are meant to be so with -l.",
+            f"kubelet's configuration and restart it.{instead} If that is intended, leave the nodes out with -l.",
             [*ignored],
             by_remark(
                 (name, f"{each}, so {_CONSEQUENCES.get(each, 'it counts as none')}") for name, each in ignored.items()
@@ -73,8 +85,8 @@ def _slow(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding
     )
 
 
-def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
-    unpinned = (node.name for node in nodes if not _pins(node, CPU, node.cpu_manager_policy))
+def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument], why_expected: list[str]) -> Iterator[Finding]:
+    unpinned = (node.name for node in nodes if not pins(node, CPU))
     if names := [name for name in unpinned if _CPU_DRIVER not in evidence.dra_drivers.get(name, ())]:
         yield Finding(
             "CPUsNotPinned",
@@ -83,8 +95,9 @@ def _unpinned(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Fin
             f"{_drain(names)}, set `cpuManagerPolicy: static` and `reservedSystemCPUs`, delete cpu_manager_state in "
             "the kubelet's directory, and restart the kubelet.",
             names,
+            why_expected,
         )
-    if names := [node.name for node in nodes if not _pins(node, MEMORY, node.memory_manager_policy)]:
+    if names := [node.name for node in nodes if not pins(node, MEMORY)]:
         yield Finding(
             "MemoryNotPinned",
             "note",
@@ -101,7 +114,7 @@ def _drain(names: Sequence[str]) -> str:
     return f"Drain the node (`nodetopo plan drain {names[0]}` names the pods that would find no other)"
 
 
-def _in_no_zone(nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
+def _in_no_zone(evidence: Evidence, nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
     aligned = [node for node in nodes if node.topology_manager_policy == _ALIGNED]
     if unlisted := [(node.name, f"no zone lists {each}") for node in aligned for each in _unlisted(node)]:
         yield Finding(
@@ -109,16 +122,11 @@ def _in_no_zone(nodes: Sequence[NodeDocument]) -> Iterator[Finding]:
             "error",
             f"The scheduler refuses every pod that requests CPU or memory on {counted(len(dict(unlisted)), 'node')}, "
             f"even a Burstable one: under {_ALIGNED} some zone must list them.",
-            "Have the kubelet pin the resource, or run nodetopo's agent without --node-wide-resources=false, and keep "
-            "the resource out of its excludeList.",
+            "Have the kubelet pin the resource. Or keep it out of the agent's excludeList, and have the zones list it. "
+            f"{agent_flags(evidence, '--node-wide-resources=true')}",
             [*dict(unlisted)],
             by_remark(unlisted),
         )
-
-
-def _pins(node: NodeDocument, resource: str, policy: str) -> bool:
-    """Whether the kubelet pins a resource. Without an agent's word the zones tell, as they offer only that."""
-    return policy.lower() == "static" if policy else any(zone.allocatable.get(resource) for zone in node.zones)
 
 
 def _unlisted(node: NodeDocument) -> list[str]:

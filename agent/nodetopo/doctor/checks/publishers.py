@@ -26,7 +26,8 @@ def publishers(evidence: Evidence) -> Iterator[Finding]:
             f"Two programs write the topology object of {counted(len(names), 'node')}. Each undoes the other's "
             "writes, and the scheduler sees whichever came last.",
             "Keep one publisher on each node: delete the other's DaemonSet, or give the two different node "
-            f"selectors. This finding lasts for {duration(_RECENT_SECONDS)} after the other's last write.",
+            "selectors (Helm: agent.nodeSelector). This finding lasts for "
+            f"{duration(_RECENT_SECONDS)} after the other's last write.",
             names,
             by_remark(signs),
         )

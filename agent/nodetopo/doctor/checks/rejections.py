@@ -1,5 +1,7 @@
 """Pods that were scheduled, and then rejected by the kubelet."""
 
+import re
+import shlex
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -11,12 +13,15 @@ from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
 from nodetopo.doctor.profiles import find_profiles
 from nodetopo.kube.api import EVENTS, PODS
-from nodetopo.model.base.units import counted, duration
+from nodetopo.model.base.units import counted, duration, some
 from nodetopo.model.base.value import Value
-from nodetopo.model.objects.meta import Meta
+from nodetopo.model.objects.meta import Meta, Named
 
 _TOPOLOGY = "TopologyAffinityError"
 _MOST_LOOKUPS = 10
+_LONGEST_BACKOFF_SECONDS = 900  # of the DaemonSet controller
+_PREAMBLE = "Pod was rejected: "
+_PLAIN_REASON = re.compile(r"[\w./-]+", re.ASCII)
 _MEANINGS = {
     _TOPOLOGY: "No zone had room for all that they need.",
     "SMTAlignmentError": "Under full-pcpus-only a container must take whole cores, which the scheduler does not check.",
@@ -43,17 +48,60 @@ def rejections(evidence: Evidence) -> Iterator[Finding]:
         if pod.node in names:
             by_reason[pod.reason].append(pod)
     for reason, pods in sorted(by_reason.items()):
-        advice = evidence.optional(lambda: _scheduler_advice(evidence, pods)) if reason == _TOPOLOGY else ""  # noqa: B023
-        yield Finding(
-            "PodsRejected",
-            "warning",
-            f"Kubelets rejected {counted(len(pods), 'pod')} with {reason} in the last hour. "
-            f"{_MEANINGS.get(reason, pods[0].message)}",
-            f"{advice or ''}`nodetopo fit pod/{pods[0].name} -n {pods[0].namespace}` says what is short, and where "
-            "the pod would fit. A rejected pod is never tried again: delete it.",
-            sorted({pod.node for pod in pods}),
-            [f"{pod.namespace}/{pod.name} on {pod.node}{_ago(pod)}" for pod in pods],
-        )
+        yield _rejected(evidence, reason, pods)
+
+
+def _rejected(evidence: Evidence, reason: str, pods: Sequence[PodDocument]) -> Finding:
+    """`pods` are ordered newest first. Once they are cleared and no more come, the finding is only a note."""
+    scope = {"namespace": evidence.namespace, "field_selector": "status.phase=Failed"}
+    failed = evidence.optional(lambda: evidence.listed(PODS, Named, **scope))
+    uids = None if failed is None else {each.metadata.uid for each in failed}
+    left = [pod for pod in pods if uids is None or pod.uid in uids]
+    advice = evidence.optional(lambda: _scheduler_advice(evidence, left)) if reason == _TOPOLOGY else ""
+    example = (left or pods)[0]
+    subject = f"pod/{example.name}" if left or not example.owner else example.owner.lower()
+    remedy = (
+        f"{advice or ''}`nodetopo fit {subject} -n {example.namespace}` says what is short, and where it would fit."
+    )
+    command = _clearing(reason, evidence.namespace) if left else ""
+    return Finding(
+        "PodsRejected",
+        "warning" if left or any(map(_may_recur, pods)) else "note",
+        f"Kubelets rejected {counted(len(pods), 'pod')} with {reason} in the last hour. "
+        f"{_MEANINGS.get(reason, pods[0].message)}",
+        f"{remedy} A rejected pod is never tried again. This deletes them, and no other pod:" if command else remedy,
+        sorted({pod.node for pod in pods}),
+        _by_owner(pods),
+        command,
+    )
+
+
+def _may_recur(pod: PodDocument) -> bool:
+    """These controllers delete a rejected pod themselves, and create it again."""
+    is_recent = time.time() - (pod.since or 0) < _LONGEST_BACKOFF_SECONDS
+    return is_recent and pod.owner.startswith(("StatefulSet/", "DaemonSet/"))
+
+
+def _by_owner(pods: Sequence[PodDocument]) -> list[str]:
+    """A line for each workload, the one with the most pods first."""
+    groups = defaultdict(list)
+    for pod in pods:
+        groups[f"{pod.namespace}/{pod.owner or pod.name}"].append(pod)
+    lines = []
+    for name, alike in sorted(groups.items(), key=lambda each: -len(each[1])):
+        count = f": {counted(len(alike), 'pod')}" if alike[0].owner else ""
+        where, cause = some(sorted({pod.node for pod in alike}), 3), alike[0].message.removeprefix(_PREAMBLE)
+        lines.append(f"{name}{count} on {where}{_ago(alike[0])}: {cause}")
+    return lines
+
+
+def _clearing(reason: str, namespace: str) -> str:
+    """The command that deletes the pods which failed for this reason. Other failed pods may hold logs that matter."""
+    if not _PLAIN_REASON.fullmatch(reason):
+        return ""
+    scope, pods = ["-n", namespace] if namespace else ["-A"], f'{{.items[?(@.status.reason=="{reason}")]}}'
+    get = ["kubectl", "get", "pods", *scope, "--field-selector=status.phase=Failed", "-o", f"jsonpath={pods}"]
+    return f"{shlex.join(get)} | kubectl delete -f -"
 
 
 def _closed_nodes(evidence: Evidence, names: Collection[str]) -> Iterator[Finding]:

@@ -5,18 +5,15 @@ from collections.abc import Iterator
 
 from nodetopo.api.names import ROUTE_LABEL
 from nodetopo.doctor.evidence import Evidence
+from nodetopo.doctor.expectations import is_routing
 from nodetopo.doctor.findings import Finding
 from nodetopo.doctor.profiles import find_profiles
-from nodetopo.kube.api import NAMESPACES, Kind
+from nodetopo.kube.api import NAMESPACES
 from nodetopo.model.base.units import counted
 from nodetopo.model.objects.meta import Named
 
 _DEFAULT_SCHEDULER = "default-scheduler"
 _NEVER_ROUTED = ("DaemonSet/", "Node/")  # a static pod's mirror belongs to its node
-_MUTATING_POLICIES = Kind(
-    "admissionregistration.k8s.io/v1", "mutatingadmissionpolicies", ("admissionregistration.k8s.io/v1beta1",)
-)
-_ROUTE_LABELS = "app.kubernetes.io/name=nodetopo,app.kubernetes.io/component=route"
 
 
 def routing(evidence: Evidence) -> Iterator[Finding]:
@@ -32,7 +29,7 @@ def routing(evidence: Evidence) -> Iterator[Finding]:
         "knows no zones, so kubelets may reject them."
     )
     opt_out = f"To leave one as it is, label its pods or its namespace {ROUTE_LABEL}=false."
-    if evidence.optional(lambda: evidence.listed(_MUTATING_POLICIES, Named, label_selector=_ROUTE_LABELS)):
+    if is_routing(evidence):
         remedy = f"None is needed if they are older than the routing policy: their replacements go to {ours.name}."
         yield Finding("SchedulerBypassed", "note", message, f"{remedy} {opt_out}", details=details)
     else:

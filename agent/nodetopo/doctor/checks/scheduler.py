@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nodetopo.cluster.topology import Topology, to_topology
+from nodetopo.doctor import installs
 from nodetopo.doctor.evidence import MOST_NODES, Evidence, TopologyObject
 from nodetopo.doctor.findings import Finding, by_remark
 from nodetopo.doctor.objects import PodObject
@@ -47,14 +48,14 @@ def scheduler(evidence: Evidence) -> Iterator[Finding]:
             )
         elif profile.cache:
             yield from _unseen(profile, min(starts), objects)
-        yield from _unguarded(profile)
+        yield from _unguarded(evidence, profile)
         if profile.cache:
-            yield from _mismatched(profile, topologies)
+            yield from _mismatched(evidence, profile, topologies)
         if profile.cache and profile.cache.informer_mode == "Dedicated":
             yield from _without_finished_pods(evidence, topologies)
 
 
-def _unguarded(profile: Profile) -> Iterator[Finding]:
+def _unguarded(evidence: Evidence, profile: Profile) -> Iterator[Finding]:
     if not (extender := profile.extender):
         return
     faults = {
@@ -63,11 +64,14 @@ def _unguarded(profile: Profile) -> Iterator[Finding]:
         "with `ignorable: true`, pods are placed unchecked whenever the extender fails": extender.ignorable,
     }
     if details := [fault for fault, found in faults.items() if found]:
+        remedy = f"Correct its configuration's `extenders` entry, and run `kubectl rollout restart {_target(profile)}`."
+        if installs.is_from_chart(profile.deployment):
+            remedy = f"{installs.remedy(evidence, without_helm=remedy)} That restores the chart's configuration."
         yield Finding(
             "ExtenderMisconfigured",
             "warning",
             f"The scheduler {profile.deployment} does not let the extender decide, so kubelets may still reject pods.",
-            f"Mend its configuration's `extenders` entry, and run `kubectl rollout restart {_target(profile)}`.",
+            remedy,
             details=details,
         )
 
@@ -90,7 +94,7 @@ def _unseen(profile: Profile, started_at: str, objects: Sequence[TopologyObject]
         )
 
 
-def _mismatched(profile: Profile, topologies: Sequence[Topology]) -> Iterator[Finding]:
+def _mismatched(evidence: Evidence, profile: Profile, topologies: Sequence[Topology]) -> Iterator[Finding]:
     cache = profile.cache
     assert cache
     informer, method = cache.informer_mode.lower(), _METHODS.get(cache.resync_method)
@@ -116,7 +120,7 @@ def _mismatched(profile: Profile, topologies: Sequence[Topology]) -> Iterator[Fi
             "error",
             f"The scheduler {profile.deployment} and the publisher of {counted(len(dict(flags)), 'node')} do not count "
             "the same pods. While their fingerprints differ, its cache keeps old zones.",
-            "Give the agent the flag named above.",
+            installs.agent_flags(evidence, *sorted({remark.rpartition(" ")[2] for _, remark in flags})),
             [*dict(flags)],
             by_remark(flags),
         )
