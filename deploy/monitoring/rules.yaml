@@ -17,7 +17,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A node has no topology object.
-          description: The scheduler lets every pod through to {{ $labels.node }}. `nodetopo doctor` says why.
+          description: No scheduler knows the zones of {{ $labels.node }}. `nodetopo doctor` says why.
       - alert: NodetopoAgentDown
         # Prometheus or the aggregator cannot reach it, on a node that is not known to be down itself.
         expr: >-

@@ -17,9 +17,9 @@ def test_it_exits_with_1_and_feeds_kubectl_drain(canned):
 
 def test_unknown_is_not_called_up_to_date(canned):
     canned.answers["outdated"] = Outdated([], [])
-    assert canned.run("outdated") == (0, "", "No DaemonSet pod is out of date.\n")
+    assert canned.run("outdated") == (0, "", "No pod of an OnDelete DaemonSet is out of date.\n")
     canned.answers["outdated"] = Outdated([], [UNSURE])
-    assert "No DaemonSet pod is known to be out of date" in canned.run("outdated").err
+    assert "No pod of an OnDelete DaemonSet is known to be out of date" in canned.run("outdated").err
     canned.answers["outdated"] = 503, Failure("cannot watch daemonsets")
     status, out, err = canned.run("outdated", "-o", "name")
     assert (status, out) == (1, "") and "cannot watch daemonsets" in err

@@ -15,7 +15,7 @@ def test_what_matched_nothing_is_named(lab, with_aggregator):
     for words, status, said in [
         ("outdated -l pool=gpus", 1, "no node matches pool=gpus"),
         ("outdated -l pool=gpus -o json", 1, "no node matches pool=gpus"),
-        ("outdated -l pool=gpu -n default", 0, "No DaemonSet pod is out of date"),
+        ("outdated -l pool=gpu -n default", 0, "No pod of an OnDelete DaemonSet is out of date"),
         ("outdated -n defualt", 1, "there is no namespace 'defualt'"),
         ("top pods -n defualt -o json", 1, "there is no namespace 'defualt'"),
         ("top namespaces -n defualt", 1, "namespace 'defualt'"),

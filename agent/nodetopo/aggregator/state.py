@@ -64,6 +64,7 @@ class AggregatorState(Subscriber):
                 accounts=ledger.accounts.copy(),
                 namespaces=ledger.namespaces.copy(),
                 namespace_usage=self._usage.namespaces.copy(),
+                measured_requests=self._usage.measured.copy(),
                 topologies=self.cluster.topology_of.copy(),
                 stale_since=self._staleness.stale_since(now),
                 matches=self._staleness.matches.copy(),

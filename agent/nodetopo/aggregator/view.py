@@ -41,6 +41,7 @@ class View(Moment, frozen=True):
     accounts: Mapping[str, NodeAccount]
     namespaces: Mapping[str, NamespaceAccount]
     namespace_usage: Mapping[str, UsedSum]
+    measured_requests: Mapping[str, UsedSum]  # by namespace, of the pods whose usage is known
     topologies: Mapping[str, Topology]
     stale_since: Mapping[str, float]
     matches: Mapping[str, Match]  # the last time that each fingerprint was right

@@ -195,6 +195,13 @@ class QuotaDocument(Value, frozen=True):
     scoped: bool  # it covers only some pods, so it does not bound `free`
 
 
+class Measured(Value, frozen=True):
+    """The bound pods whose usage is known. Compare `used` with their requests, and not with those of all pods."""
+
+    pods: int = 0  # how many they are
+    requested: BaseUnits = {}  # their requests for CPU and memory
+
+
 class Namespace(Answer, frozen=True):
     name: str
     pods: PodCounts
@@ -206,6 +213,7 @@ class Namespace(Answer, frozen=True):
     quota: BaseUnits  # the least that a quota allows of each resource
     free: BaseUnits
     quotas: list[QuotaDocument]
+    measured: Measured = Measured()
 
 
 class PodDocument(Value, frozen=True, kw_only=True, omit_defaults=True):

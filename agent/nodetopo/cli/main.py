@@ -20,7 +20,7 @@ COMMANDS = {
     "fit": "say where a pod would be admitted, or why not",
     "plan": "say which moves make room, how many nodes to add, and what a drain would do",
     "doctor": "find why topology-aware scheduling is not working",
-    "outdated": "list the nodes whose DaemonSet pods are out of date",
+    "outdated": "list the nodes that run an old revision of an OnDelete DaemonSet",
     "dashboard": "serve the web page on loopback, with your credentials",
     "agent": "publish this node's NUMA zones",
     "aggregator": "serve accounting and topology for the whole cluster",

@@ -25,7 +25,7 @@ def test_it_shows_the_cluster_and_loads_nothing_from_elsewhere(page, demo):
 
     expect(page.get_by_text("Simulated cluster")).to_be_visible()
     expect(page.locator(f'.resource[data-key="{workloads.GPU}"] dl')).to_have_text(
-        re.compile(rf"^Allocatable{cluster['allocatable'][workloads.GPU]}Requested\d+UsedunknownPending[1-9]")
+        re.compile(rf"^Allocatable{cluster['allocatable'][workloads.GPU]}Requested\d+Pending[1-9]")
     )
     expect(page.locator("#map > *")).to_have_count(cluster["nodes"]["total"])
     troubles = [re.compile(f"^{workloads.STALE_NODE}stale"), re.compile("^hpc-1misaligned")]
@@ -64,15 +64,14 @@ def test_the_keyboard_reaches_everything(page, demo):
         pytest.fail(f"Tab does not reach {selector}")
 
     page.goto(demo)
-    expect(page.locator("#node h2")).to_have_text("db-0")
+    expect(page.locator("#node h2")).to_have_text("batch-0")
     tab_to("#resource")
-    page.keyboard.type("nv")
-    expect(page.get_by_role("option", name="db-0: whole node has none")).to_be_visible()
+    page.keyboard.type("mem")
     tab_to("[value=free]")
     page.keyboard.press("ArrowRight")
-    expect(page.get_by_role("option", name="gpu-0: node-0 unknown, node-1 unknown")).to_be_visible()
+    expect(page.get_by_role("option", name=re.compile(r"gpu-0: node-0 .* used, node-1 .* used"))).to_be_visible()
     tab_to("#map")
-    for key, name in [("ArrowRight", "db-1"), ("ArrowDown", "edge-2"), ("End", "web-1"), ("Home", "db-0")]:
+    for key, name in [("ArrowRight", "batch-1"), ("ArrowDown", "edge-0"), ("End", "web-1"), ("Home", "batch-0")]:
         page.keyboard.press(key)
         expect(page.locator("#map [aria-selected] .title")).to_have_text(name)
         expect(page.locator("#node h2")).to_have_text(name)
@@ -86,10 +85,10 @@ def test_the_keyboard_reaches_everything(page, demo):
     expect(page.locator("#node h2")).to_have_text("edge-1")
     expect(page.locator("#node")).to_be_in_viewport()
 
-    expect(page).to_have_url(f"{demo}/?node=edge-1&resource=nvidia.com%2Fgpu&measure=used")
+    expect(page).to_have_url(f"{demo}/?node=edge-1&resource=memory&measure=used")
     page.reload()
     expect(page.locator("#node h2")).to_have_text("edge-1")
-    expect(page.locator("#resource")).to_have_value(workloads.GPU)
+    expect(page.locator("#resource")).to_have_value("memory")
     expect(page.get_by_role("radio", name="Used")).to_be_checked()
 
 
@@ -128,8 +127,9 @@ def test_the_pending_pod_leads_to_its_answer_and_its_plan(page, demo):
 
 def test_a_namespace_shows_what_it_requests_but_does_not_use(page, demo):
     page.goto(demo)
-    row = page.locator('#namespaces [data-key="ml"]')
+    row = page.locator('#namespaces [data-key="shop"]')
     expect(row).to_be_visible()
+    expect(row).not_to_contain_text("not measured")
     figures = row.locator('[data-title^="CPU"]').all_text_contents()
     requested, used, waste, _ = map(float, figures)
     assert waste == pytest.approx(requested - used, abs=0.21)

@@ -43,7 +43,7 @@ def test_a_node_of_unknown_revision_is_not_listed_as_outdated(page, serve):
     api.add(pod("bare", "unlabelled", ownerReferences=owners))
     visit(page, serve(api))
     outdated, unknown = page.locator("#outdated-list"), page.locator("#unknown-revision-list")
-    expect(outdated).to_have_text("No node is known to be outdated.")
+    expect(outdated).to_have_text("No node is known to run an old revision of an OnDelete DaemonSet.")
     api.add(pod("behind", "old", ownerReferences=owners, labels={"controller-revision-hash": "former"}))
     refresh_until(page, outdated, "former")
     expect(outdated.locator("[data-node]")).to_have_text(["old"])

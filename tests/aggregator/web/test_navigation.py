@@ -45,7 +45,7 @@ def test_an_address_that_names_a_section_opens_there(page, serve):
     api = Objects(node("a"), *(pod(f"p{index}", "", namespace=f"n{index}") for index in range(10)))
     served = serve(api)
     page.goto(f"{served.url}/#outdated")
-    expect(page.get_by_text("No node is outdated")).to_be_in_viewport()
+    expect(page.get_by_text("No node is running an old revision")).to_be_in_viewport()
     expect(page.locator("#totals")).not_to_be_in_viewport()
     expect(page).to_have_url(f"{served.url}/?node=a#outdated")
 

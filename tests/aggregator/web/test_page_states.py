@@ -167,6 +167,7 @@ def test_names_and_messages_stay_text(page, serve):
     outdated = {"items": [{"name": "", "groups": [""], "pods": [daemon]}], "unknown": []}
     moved = dict.fromkeys(["namespace", "name", "from", "to", "message"], "") | {"fits": None}
     plan = {"fits": None, "message": "", "notes": [""], "moves": [moved], "items": [moved], "largest": None}
+    plan |= {"protected": [], "steps": [""]}
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.route("**/api/v1/**", lambda route: route.fulfill(json=hostile(route.fetch().json())))

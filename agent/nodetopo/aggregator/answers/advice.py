@@ -12,14 +12,14 @@ from nodetopo.model.base.units import some
 _HERE = "this node"
 
 
-def node_advice(node: NodeDocument) -> Iterator[Advice]:
+def node_advice(node: NodeDocument, *, is_linux: bool) -> Iterator[Advice]:
     agent = node.agent
     if agent and agent.problems:
         causes = agent.problems if agent.answers else (f"it does not answer the aggregator: {agent.problems[0]}",)
         if not node.ready:
             causes = ("the node itself is not Ready",)
         yield replace(agent_advice.agent_not_ready(_HERE), details=causes)
-    elif node.topology == "missing":
+    elif node.topology == "missing" and is_linux:
         causes = ("an agent runs but writes no object; has it --no-publish?",) if agent else ()
         yield replace(agent_advice.agent_missing(_HERE), details=causes)
     elif not agent and FIELD_MANAGER in node.publishers:

@@ -13,7 +13,7 @@ from nodetopo.aggregator.questions import Question, Route
 from nodetopo.api.fit_documents import AnswerGroup, FitAnswer, NodeFit, Replicas, WorkloadFit
 from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
-from nodetopo.model.base.quantity import base_units
+from nodetopo.model.base.quantity import base_units, is_extended
 from nodetopo.model.base.selectors import Selector, parse_selector
 from nodetopo.model.objects.room_conditions import Strategy
 from nodetopo.model.placement.cluster_pod import ClusterPod
@@ -92,7 +92,7 @@ def _judged(
             pods, judge, replicas, fits=fits, is_stuck=_fits_anywhere(items) is False, selector_failure=failure
         ),
         unchecked=unchecked(pods, asked.snapshot.catalog),
-        groups=_grouped(items),
+        groups=_grouped(items, _with_devices(judge, states)),
         items=items,
     )
     return Judged(pods, judge, rooms, document)
@@ -108,7 +108,18 @@ def _fits_anywhere(items: Iterable[NodeFit]) -> bool | None:
     return True if True in verdicts else None if None in verdicts else False
 
 
-def _grouped(items: Iterable[NodeFit]) -> list[AnswerGroup]:
+def _with_devices(judge: Judge, states: Sequence[NodeState]) -> set[str]:
+    """The nodes that have the kinds of device that the pod asks for. Their reasons are what its owner wants to know."""
+    asked = {name for name, amount in judge.request.demand.requested.items() if amount and is_extended(name)}
+    has_claims = bool(judge.request.claims(judge.snapshot.catalog.dra))
+    return {
+        state.node.name
+        for state in (states if asked or has_claims else ())
+        if (has_claims and state.devices.devices) or (asked and all(map(state.node.allocatable.get, asked)))
+    }
+
+
+def _grouped(items: Iterable[NodeFit], with_devices: set[str]) -> list[AnswerGroup]:
     members: dict[tuple[bool | None, str, str], list[NodeFit]] = {}
     for item in items:
         members.setdefault(item.group_key, []).append(item)
@@ -116,7 +127,10 @@ def _grouped(items: Iterable[NodeFit]) -> list[AnswerGroup]:
         AnswerGroup(*key, alike[0].detail, len(alike), tuple(item.name for item in alike[:_NAMED_NODES]))
         for key, alike in members.items()
     ]
-    return sorted(groups, key=lambda group: (_ORDER[group.fits], group.reason in _NOT_MEANT_FOR, -group.count))
+    lacking = {key for key, alike in members.items() if with_devices.isdisjoint(item.name for item in alike)}
+    return sorted(
+        groups, key=lambda each: (_ORDER[each.fits], each.key in lacking, each.reason in _NOT_MEANT_FOR, -each.count)
+    )
 
 
 ROUTES = (

@@ -13,7 +13,7 @@ from nodetopo.aggregator.usage.samples import NO_USE, used_units
 from nodetopo.aggregator.view import View
 from nodetopo.api import documents
 from nodetopo.model.base.errors import quoted
-from nodetopo.model.base.quantity import Amounts, base_unit, base_units
+from nodetopo.model.base.quantity import CPU, MEMORY, PODS, Amounts, base_unit, base_units
 from nodetopo.model.catalog.quotas import Quota, limited_resource
 from nodetopo.serving.errors import NotFoundError
 
@@ -47,6 +47,12 @@ def _namespace(view: View, name: str, quotas: list[Quota], devices: Amounts) -> 
     bound, pending, totals = account.bound, account.pending, view.totals
     allowed, headroom = allowance(quotas, bound.plus(pending.pods, pending.requested, pending.limits, 1))
     free = {resource: totals.free.get(resource, 0) for resource in (*totals.allocatable, *headroom)}
+    if headroom.get(PODS) == 0:  # with no room for another pod, nothing else can be requested
+        free = dict.fromkeys(free, 0)
+    measured = view.measured_requests.get(name, NO_USE)
+    known = {
+        resource: amount for resource, amount in zip((CPU, MEMORY), measured.figures(), strict=False) if amount >= 0
+    }
     return documents.Namespace(
         name=name,
         pods=documents.PodCounts(bound.pods, pending.pods),
@@ -55,6 +61,7 @@ def _namespace(view: View, name: str, quotas: list[Quota], devices: Amounts) -> 
         estimated=sums(added(bound.requested, account.guess)),
         pending=sums(added(pending.requested, devices)),
         used=used_units(view.namespace_usage.get(name, NO_USE).figures()),
+        measured=documents.Measured(min(measured.with_cpu, measured.with_memory), base_units(known)),
         quota=base_units(allowed),
         free=sums({resource: min(amount, headroom.get(resource, amount)) for resource, amount in free.items()}),
         quotas=[_quota(quota) for quota in sorted(quotas, key=lambda quota: quota.name)],

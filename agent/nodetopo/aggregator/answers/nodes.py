@@ -19,6 +19,7 @@ from nodetopo.model.admission import slow_merge
 from nodetopo.model.base.errors import quoted
 from nodetopo.model.base.quantity import base_units
 from nodetopo.model.dra.node_devices import NO_DEVICES, NodeDevices
+from nodetopo.model.placement.daemon_sets import OS_LABEL
 from nodetopo.model.topology.bundles import bundle
 from nodetopo.model.topology.currency import Difference
 from nodetopo.serving.errors import NotFoundError
@@ -96,7 +97,7 @@ def _detail(state: AggregatorState, view: View, name: str, devices: NodeDevices,
     node = _node(state, view, name, devices)
     detail = documents.NodeDetail(
         **msgspec.structs.asdict(node),
-        advice=tuple(node_advice(node)),
+        advice=tuple(node_advice(node, is_linux=view.nodes[name].labels.get(OS_LABEL, "linux") == "linux")),
         age=age,
         dra_devices=dra.device_documents(devices),
         labels=dict(sorted(view.nodes[name].labels.items())),

@@ -19,7 +19,7 @@ from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.placement.pinning import can_be_pinned
 
-PARAMETERS = ("namespace", "node", "labelSelector", "state", "sortBy", "limit", "continue")
+PARAMETERS = ("namespace", "node", "labelSelector", "state", "search", "sortBy", "limit", "continue")
 
 _USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
 _STATES: dict[str, Callable[[PodRecord], bool]] = {
@@ -30,6 +30,7 @@ _STATES: dict[str, Callable[[PodRecord], bool]] = {
     "restarting": lambda pod: bool(pod.restarting) and not pod.finished,
 }
 _KEPT_SECONDS = 10
+_MOST_WORDS = 20
 
 
 class _Listing(NamedTuple):
@@ -86,7 +87,17 @@ def _chosen(known: AggregatorState, query: Mapping[str, str]) -> list[PodRecord]
         pods = [pod for pod in pods if pod.node == node]
     if selector.requirements:
         pods = [pod for pod in pods if selector.matches(pod.labels)]
-    return list(filter(_STATES[state], pods)) if state else [pod for pod in pods if not pod.finished]
+    pods = list(filter(_STATES[state], pods)) if state else [pod for pod in pods if not pod.finished]
+    if words := set(query.get("search", "").lower().split()):
+        if len(words) > _MOST_WORDS:
+            raise InputError(f"search has more than the limit of {_MOST_WORDS} words")
+        return [pod for pod in pods if all(map(_searched_text(pod).__contains__, words))]
+    return pods
+
+
+def _searched_text(pod: PodRecord) -> str:
+    why = f"{pod.refusal.reason} {pod.refusal.message}" if pod.refusal else ""
+    return f"{pod.namespace}/{pod.name} {pod.owner} {' '.join(pod.demand.requested)} {why}".lower()
 
 
 def _limit(text: str | None) -> int:

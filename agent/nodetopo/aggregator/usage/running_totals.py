@@ -1,6 +1,6 @@
 """Each node's last good sample, and the running totals of the pool and of each namespace."""
 
-from nodetopo.aggregator.usage.samples import NO_USE, Figures, Sample, UsedSum
+from nodetopo.aggregator.usage.samples import NO_SAMPLE, NO_USE, Figures, Sample, UsedSum
 from nodetopo.model.base.value import Value
 
 
@@ -16,6 +16,7 @@ class UsageTotals:
     def __init__(self) -> None:
         self.samples: dict[str, Sample] = {}
         self.namespaces: dict[str, UsedSum] = {}
+        self.measured: dict[str, UsedSum] = {}  # by namespace, the requests of the pods that have a sample
         self._pooled: dict[str, float] = {}  # when each sample of the pool was taken
         self._pool = NO_USE
 
@@ -31,11 +32,19 @@ class UsageTotals:
             if pooled:
                 self._pooled[node], self._pool = sample.taken_at, self._pool.plus(sample.used, 1)
         if old is not sample:
-            self._count(sample, 1)
-            self._count(old, -1)
+            self._count(sample, old, 1)
+            self._count(old, sample, -1)
 
-    def _count(self, sample: Sample | None, sign: int) -> None:
-        for pod in sample.pods.values() if sample else ():
-            total = self.namespaces[pod.namespace] = self.namespaces.get(pod.namespace, NO_USE).plus(pod.used(), sign)
-            if sign < 0 and total == NO_USE:
-                del self.namespaces[pod.namespace]
+    def _count(self, sample: Sample | None, other: Sample | None, sign: int) -> None:
+        """Add or remove a sample that replaces `other`, or is replaced by it. Requests that both have are left."""
+        others = other.pods if other else {}
+        for uid, pod in sample.pods.items() if sample else ():
+            _add(self.namespaces, pod.namespace, pod.used(), sign)
+            if others.get(uid, NO_SAMPLE).requested != pod.requested:
+                _add(self.measured, pod.namespace, pod.requested, sign)
+
+
+def _add(sums: dict[str, UsedSum], namespace: str, figures: Figures, sign: int) -> None:
+    total = sums[namespace] = sums.get(namespace, NO_USE).plus(figures, sign)
+    if sign < 0 and total == NO_USE:
+        del sums[namespace]

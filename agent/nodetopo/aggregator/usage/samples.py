@@ -2,9 +2,10 @@
 
 import struct
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from nodetopo.model.base.errors import InputError
-from nodetopo.model.base.quantity import CPU
+from nodetopo.model.base.quantity import CPU, MEMORY
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.pods import Pod
 from nodetopo.model.topology.report import BaseUnits
@@ -53,6 +54,7 @@ class UsedSum(Value, frozen=True):
 class PodSample(Value, frozen=True):
     namespace: str
     packed: bytes
+    requested: Figures = (_ABSENT, _ABSENT, _ABSENT)  # millicores and bytes, of the resources whose usage is known
 
     def used(self) -> Figures:
         return _unpack(self.packed)[:3]
@@ -93,9 +95,7 @@ def take_sample(usage: Usage, zones: Mapping[str, ZoneSample], pods: Iterable[Po
     """A node's sample. Raises InputError for an amount that cannot be, which would spoil every total."""
     told = {each.uid: each for each in usage.pods}
     believed = {
-        pod.uid: _pod_sample(pod.namespace, each)
-        for pod in pods
-        if (each := told.get(pod.kubelet_uid)) and not pod.finished
+        pod.uid: _pod_sample(pod, each) for pod in pods if (each := told.get(pod.kubelet_uid)) and not pod.finished
     }
     return Sample(taken_at, _figures(usage.node), _total(believed), believed, zones)
 
@@ -111,9 +111,16 @@ def used_units(figures: Figures) -> BaseUnits:
     return {resource: amount for resource, amount in amounts if amount >= 0}
 
 
-def _pod_sample(namespace: str, usage: PodUsage) -> PodSample:
+def _pod_sample(pod: Pod, usage: PodUsage) -> PodSample:
     seconds = _ABSENT if _whole(usage.cpu_seconds) == _ABSENT else usage.cpu_seconds
-    return PodSample(namespace, _pack(*_figures(usage.used), *_figures(usage.peak), seconds))
+    used, asked = _figures(usage.used), pod.demand.requested
+    cpu, memory = asked.get(CPU, 0) if used[0] >= 0 else _ABSENT, asked.get(MEMORY, 0) if used[1] >= 0 else _ABSENT
+    return PodSample(pod.namespace, _pack(*used, *_figures(usage.peak), seconds), _shared_requests(cpu, memory))
+
+
+@lru_cache(maxsize=1024)
+def _shared_requests(cpu: int, memory: int) -> Figures:
+    return cpu, memory, _ABSENT
 
 
 def _figures(used: Used) -> Figures:

@@ -4,15 +4,17 @@ import { amend, change, view, watchAddress } from "./data/address.js";
 import { Feed } from "./data/feed.js";
 import { Refresher } from "./data/refresh.js";
 import { watchFit } from "./fit/form.js";
+import { watchSteps } from "./fit/plans.js";
 import { drawStatus } from "./frame/status.js";
 import { drawToken, watchToken } from "./frame/token.js";
 import { drawTotals } from "./frame/totals.js";
 import { namespaces } from "./lists/namespaces.js";
 import { outdated } from "./lists/outdated.js";
-import { pending, rejected, showPod, watchPods } from "./lists/pods.js";
+import { pending, refreshPod, rejected, showPod, watchPods } from "./lists/pods.js";
 import { markChosen, nodes, offerResources, showView, watchMap } from "./map/map.js";
 import { loadNode, markNodeAge, node, revealNode, watchNode } from "./node/panel.js";
 import { byId } from "./shared/dom.js";
+import { updateAges } from "./shared/parts.js";
 
 let arrived = false;
 
@@ -20,7 +22,8 @@ const cluster = new Feed(() => "cluster", drawCluster);
 const refresher = new Refresher(async () => {
   await cluster.load();
   if (cluster.failure) return;
-  await Promise.all([loadNode(), ...[nodes, pending, rejected, namespaces, outdated].map((feed) => feed.load())]);
+  const feeds = [nodes, pending, rejected, namespaces, outdated];
+  await Promise.all([loadNode(), refreshPod(), ...feeds.map((feed) => feed.load())]);
   if (!arrived) await arrive();
 });
 
@@ -34,6 +37,7 @@ async function arrive() {
 function tick() {
   drawStatus(cluster, node, refresher);
   markNodeAge(Boolean(cluster.failure));
+  updateAges();
 }
 
 function drawCluster() {
@@ -57,6 +61,7 @@ watchMap(choose);
 watchNode();
 watchFit();
 watchPods();
+watchSteps(byId("main"));
 watchAddress(() => {
   showView();
   showPod();
@@ -66,6 +71,13 @@ watchAddress(() => {
 byId("pause").addEventListener("click", () => {
   refresher.togglePause();
   tick();
+});
+byId("main").addEventListener("click", ({ target }) => {
+  const control = target.closest("[data-state]");
+  if (!control) return;
+  change({ filter: "", state: control.dataset.state });
+  showView();
+  nodes.load();
 });
 byId("main").addEventListener("click", (event) => {
   const link = event.target.closest("[data-node]");

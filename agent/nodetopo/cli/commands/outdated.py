@@ -46,9 +46,9 @@ def run(args: argparse.Namespace) -> int:
         pods = sum(len(node.pods) for node in answer.items)
         note(f"Out of date: {counted(pods, 'pod')} on {counted(len(answer.items), 'node')}.")
     else:
-        note(f"No DaemonSet pod is {'known to be ' if answer.unknown else ''}out of date.")
+        note(f"No pod of an OnDelete DaemonSet is {'known to be ' if answer.unknown else ''}out of date.")
     if unknown := [f"{pod.namespace}/{pod.name}" for node in answer.unknown for pod in node.pods]:
-        note(f"Unknown, for want of a revision or its label: {some(unknown)}.")
+        note(f"Unknown, as a revision or its label is missing: {some(unknown)}.")
     note(*connection.remarks("the groups of the aggregator's --node-groups", rests_on=["pods", "nodegroups"]))
     return 1 if answer.items else 0
 

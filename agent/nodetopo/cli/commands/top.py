@@ -101,11 +101,13 @@ def _zones(connection: Connection, args: argparse.Namespace) -> _Table:
     nodes = _selected_nodes(connection, args)
     zones = [NodeZone(*msgspec.structs.astuple(zone), node=node.name) for node in nodes for zone in node.zones]
     remarks = _topology_remarks(nodes)
+    if closed := {node.name for node in nodes if node.zones and not top_columns.takes_pods(node)}:
+        remarks.append(f"Nothing is free on a node that is cordoned or not Ready: {some(sorted(closed), 3)}.")
     if names := [node.name for node in nodes if node.dra_without_zone]:
         remarks.append(f"DRA devices of unknown zone are left out here, and counted in `top nodes`: {some(names, 3)}.")
     return _Table(
         zones,
-        top_columns.of_zones(zones, args.resources),
+        top_columns.of_zones(zones, args.resources, closed),
         "the USED and IDLE columns",
         [TOPOLOGIES.plural, *DRA_GAPS],
         remarks,

@@ -1,7 +1,7 @@
 """The columns of `nodetopo top`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -37,6 +37,10 @@ def node_status(node: NodeDocument) -> Styled:
     return Styled("Cordoned", Style.YELLOW) if node.cordoned else Styled("Ready")
 
 
+def takes_pods(node: NodeDocument) -> bool:
+    return node.ready and not node.cordoned
+
+
 def of_nodes(nodes: Sequence[NodeDocument], resources: Sequence[str]) -> list[Column[NodeDocument]]:
     def allocatable(node: NodeDocument, resource: str) -> float | None:
         return node.allocatable.get(resource)
@@ -56,7 +60,7 @@ def of_nodes(nodes: Sequence[NodeDocument], resources: Sequence[str]) -> list[Co
     }
     return [
         Column("NAME", lambda node: node.name, names_row=True),
-        Column("STATUS", node_status, spare=_LATE * all(node.ready and not node.cordoned for node in nodes)),
+        Column("STATUS", node_status, spare=_LATE * all(map(takes_pods, nodes))),
         *_amounts(resources, reads, waste),
         Column("TOPOLOGY", lambda node: Styled(node.topology, TOPOLOGY_STYLES[node.topology]), spare=_FIRST),
         *_others((node.allocatable for node in nodes), resources, free, allocatable),
@@ -65,16 +69,18 @@ def of_nodes(nodes: Sequence[NodeDocument], resources: Sequence[str]) -> list[Co
     ]
 
 
-def of_zones(zones: Sequence[NodeZone], resources: Sequence[str]) -> list[Column[NodeZone]]:
+def of_zones(zones: Sequence[NodeZone], resources: Sequence[str], closed: Container[str]) -> list[Column[NodeZone]]:
+    """`closed` are the nodes that take no pods, on which nothing is free."""
+
     def allocatable(zone: NodeZone, resource: str) -> float | None:
         return zone.allocatable.get(resource)
 
     def free(zone: NodeZone, resource: str) -> float | None:
-        return zone.available.get(resource)
+        return 0 if zone.node in closed and resource in zone.available else zone.available.get(resource)
 
     reads: dict[str, Read[NodeZone]] = {
         "ALLOC": allocatable,
-        "REQ": lambda zone, resource: _less(allocatable(zone, resource), free(zone, resource)),
+        "REQ": lambda zone, resource: _less(allocatable(zone, resource), zone.available.get(resource)),
         "USED": lambda zone, resource: zone.used.get(resource) if resource in zone.allocatable else None,
         "FREE": free,
     }
@@ -83,7 +89,7 @@ def of_zones(zones: Sequence[NodeZone], resources: Sequence[str]) -> list[Column
         Column("ZONE", lambda zone: zone.name),
         *_amounts(resources, reads, {"IDLE": lambda zone, _: zone.idle_cpus}),
         *_others((zone.allocatable for zone in zones), resources, free, allocatable),
-        *_dra(zones, lambda zone: zone.dra),
+        *_dra(zones, lambda zone: _none_free(zone.dra) if zone.node in closed else zone.dra),
     ]
 
 
@@ -176,7 +182,11 @@ def _dra_of_node(node: NodeDocument) -> dict[str, DraCount]:
         for driver, count in zone.dra.items():
             so_far = sums.get(driver, DraCount(0, 0))
             sums[driver] = DraCount(so_far.total + count.total, so_far.free + count.free)
-    return sums
+    return sums if takes_pods(node) else _none_free(sums)
+
+
+def _none_free(counts: Mapping[str, DraCount]) -> dict[str, DraCount]:
+    return {driver: DraCount(count.total, 0) for driver, count in counts.items()}
 
 
 def _held_devices(pods: Sequence[PodDocument], shown: Sequence[str]) -> list[Column[PodDocument]]:

@@ -1,6 +1,6 @@
 // The page's choices, kept in its address so that a view can be reloaded, passed on, and gone back to.
 
-const DEFAULTS = { node: "", resource: "cpu", measure: "free", filter: "", order: "name", pod: "" };
+const DEFAULTS = { node: "", resource: "cpu", measure: "free", filter: "", state: "", order: "name", pod: "" };
 // Browsers refuse a page that rewrites its address as fast as a held key repeats.
 const REWRITE_MILLISECONDS = 200;
 

@@ -9,6 +9,8 @@ export class Question {
   asOf = null; // when the cluster was as the answer says
   #draw;
   #controller = null;
+  #asked = null;
+  #repeating = false;
 
   /** `draw()` is called at each change. */
   constructor(draw) {
@@ -22,13 +24,26 @@ export class Question {
   /** With a `body`, which may be empty, it is a POST. */
   async ask(path, body) {
     this.forget();
+    this.#asked = { path, body };
     this.#controller = new AbortController();
-    const { signal } = this.#controller;
     this.waiting = true;
     this.#draw();
+    await this.#send();
+  }
+
+  /** Asks the same again. The last answer stays until the next, and also if the aggregator cannot give one. */
+  async repeat() {
+    if (!this.asked || this.waiting || this.#repeating) return;
+    this.#repeating = true;
+    await this.#send();
+    this.#repeating = false;
+  }
+
+  async #send() {
+    const [{ path, body }, { signal }] = [this.#asked, this.#controller];
     const outcome = await request(path, { body, signal }).then(
-      (data) => ({ data, asOf: new Date(Date.now() - (data.age ?? 0) * 1000) }),
-      (failure) => ({ failure }),
+      (data) => ({ data, failure: null, asOf: new Date(Date.now() - (data.age ?? 0) * 1000) }),
+      (failure) => (failure.status === 404 ? { failure, data: null } : { failure }),
     );
     if (signal.aborted) return;
     Object.assign(this, outcome, { waiting: false });

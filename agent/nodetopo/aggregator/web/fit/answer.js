@@ -8,14 +8,22 @@ const FEW_NODES = 16; // up to which every node gets its line at once
 const NODES_A_GROUP = 10;
 const MOST_GROUPS = 12;
 
-/** `unfolded` has the keys of the lists whose `data-unfold` button has been pressed. `plan` goes with a refusal. */
-export function fitAnswer(answer, unfolded, plan) {
+/**
+ * `unfolded` has the keys of the lists whose `data-unfold` button has been pressed.
+ * `plans.room` goes with the first workload that is refused, and `plans.nodes` with the first that lacks room.
+ */
+export function fitAnswer(answer, unfolded, plans) {
   const workloads = [answer, ...answer.others];
-  const refused = workloads.find((each) => each.items.length > 0 && !each.fits);
+  const tried = workloads.filter((each) => each.items.length > 0);
+  const refused = tried.find((each) => !each.fits);
+  const short =
+    tried.find((each) => !each.fits || each.replicas.fit < each.replicas.wanted) ??
+    (answer.together?.fits === false && tried[0]);
+  const offers = (each) => [each === refused && plans.room(), each === short && plans.nodes(each.groups[0].nodes[0])];
   return [
     answer.passedOver.map((each) => note(prose(each.message), "warn")),
     answer.together && together(answer.together),
-    workloads.map((each, index) => workload(each, index, unfolded, each === refused && plan)),
+    workloads.map((each, index) => workload(each, index, unfolded, offers(each))),
   ];
 }
 
@@ -40,7 +48,7 @@ function together({ fits, message, items }) {
   return h("div.together", h("h3", { class: toneOf(fits) }, message), h("ul", items.map(line)));
 }
 
-function workload(answer, index, unfolded, plan) {
+function workload(answer, index, unfolded, offers) {
   const { qos, requested, notes, unchecked, groups, items } = answer;
   const members = Map.groupBy(items, (item) => JSON.stringify([item.fits, item.reason, item.cause]));
   const folded = (key, list, most, noun) => {
@@ -53,7 +61,7 @@ function workload(answer, index, unfolded, plan) {
     "div.workload",
     h("div", headline(answer), h("p.quiet", h("span.item", title(answer)), h("span.item", qos), amountList(requested))),
     notes.map((text) => note(text, "warn")),
-    plan,
+    offers,
     shownGroups.map((each, place) => {
       const nodes = members.get(JSON.stringify([each.fits, each.reason, each.message])) ?? [];
       return group(each, ...folded(`${index} ${place}`, nodes, NODES_A_GROUP, "node"));

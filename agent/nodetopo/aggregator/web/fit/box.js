@@ -1,15 +1,16 @@
-// Where a fit is answered, for a manifest or for a waiting pod, with the offer of a plan if it is refused.
+// Where a fit is answered, for a manifest or for a waiting pod, with the offer of plans if it lacks room.
 
 import { withQuery } from "../data/api.js";
 import { Question } from "../data/question.js";
 import { h, render } from "../shared/dom.js";
 import { asOf, empty, note } from "../shared/parts.js";
 import { fitAnswer } from "./answer.js";
-import { roomPlan } from "./plans.js";
+import { nodesPlan, roomPlan } from "./plans.js";
 
 export class AnswerBox {
   fit = new Question(() => this.draw());
-  #plan = new Question(() => this.draw());
+  #room = new Question(() => this.draw());
+  #nodes = new Question(() => this.draw());
   #unfolded = new Set();
   #element;
   #idle;
@@ -23,17 +24,21 @@ export class AnswerBox {
       if (target.matches("[data-unfold]")) {
         this.#unfolded.add(target.dataset.unfold);
         this.draw();
-      } else if (target.matches(".plan-room")) {
-        const { query, body } = this.#asked;
-        this.#plan.ask(withQuery("plan/room", { ...query, together: false }), body);
-      }
+      } else if (target.matches(".plan-room")) this.#plan(this.#room, "plan/room");
+      else if (target.matches(".ask-again")) this.fit.repeat();
+    });
+    element.addEventListener("submit", (event) => {
+      event.preventDefault();
+      const { value, placeholder } = event.target.elements.like;
+      this.#plan(this.#nodes, "plan/nodes", { like: value.trim() || placeholder });
     });
     this.draw();
   }
 
   ask(query, body) {
     this.#asked = { query, body };
-    this.#plan.forget();
+    this.#room.forget();
+    this.#nodes.forget();
     this.#unfolded.clear();
     return this.fit.ask(withQuery("fit", query), body);
   }
@@ -46,9 +51,20 @@ export class AnswerBox {
   draw() {
     const { data, failure, waiting } = this.fit;
     if (waiting) render(this.#element, empty("Checking…"));
+    else if (data) render(this.#element, failure && mistake(failure), this.#answer(data));
     else if (failure) render(this.#element, mistake(failure));
-    else if (data) render(this.#element, fitAnswer(data, this.#unfolded, roomPlan(this.#plan)), asOf(this.fit));
     else render(this.#element, this.#idle && empty(this.#idle));
+  }
+
+  #answer(data) {
+    const plans = { room: () => roomPlan(this.#room), nodes: (like) => nodesPlan(this.#nodes, like) };
+    const again = h("button.link.ask-again", { type: "button" }, "Ask again");
+    return [asOf(this.fit, again), fitAnswer(data, this.#unfolded, plans)];
+  }
+
+  #plan(question, route, more = {}) {
+    const { query, body } = this.#asked;
+    question.ask(withQuery(route, { ...query, together: false, ...more }), body);
   }
 }
 

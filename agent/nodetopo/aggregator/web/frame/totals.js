@@ -8,6 +8,7 @@ import {
   draDriver,
   draResources,
   duration,
+  hasUsage,
   number,
   quantity,
   resourceName,
@@ -33,11 +34,19 @@ export function drawTotals(cluster) {
 function counts({ nodes, pods, topology, usage }) {
   const fact = (figure, words, ...tags) => h("li", h("b", number(figure)), " ", h("span", words), tags);
   const flag = (figure, words) => figure > 0 && tag(`${number(figure)} ${words}`, "warn");
+  const finder = (figure, words, state = words) =>
+    figure > 0 && h("button.link", { type: "button", "data-state": state, title: "Show them" }, flag(figure, words));
+  const [unready, unpublished] = [nodes.total - nodes.ready, finder(topology.missing, "missing", "no topology")];
   return h(
     "ul.counts",
-    fact(nodes.ready, `of ${count(nodes.total, "node")} ready`, flag(nodes.cordoned, "cordoned")),
+    fact(
+      nodes.ready,
+      `of ${count(nodes.total, "node")} ready`,
+      finder(unready, "not ready"),
+      finder(nodes.cordoned, "cordoned"),
+    ),
     fact(pods.bound, pods.bound === 1 ? "pod" : "pods", flag(pods.pending, "pending")),
-    fact(topology.current, "with current topology", flag(topology.stale, "stale"), flag(topology.missing, "missing")),
+    fact(topology.current, "with current topology", finder(topology.stale, "stale"), unpublished),
     fact(usage.nodes, "with usage", usage.age > OLD_SAMPLE_SECONDS && tag(`up to ${duration(usage.age)} old`, "warn")),
   );
 }
@@ -51,10 +60,11 @@ function total(cluster, resource) {
   return card(resource, free, meter(allocatable, ["requested", requested], ["used", of("used")]), [
     row("allocatable", "Allocatable", amount(resource, allocatable)),
     row("requested", "Requested", amount(resource, requested)),
-    row("used", "Used", [
-      partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"),
-      amount(resource, of("used")),
-    ]),
+    hasUsage(resource) &&
+      row("used", "Used", [
+        partly && h("abbr", { title: "At least: some nodes have no sample" }, "≥\u00a0"),
+        amount(resource, of("used")),
+      ]),
     row(pending > 0 ? "pending some" : "pending", "Pending", amount(resource, pending)),
   ]);
 }

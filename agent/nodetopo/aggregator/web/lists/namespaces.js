@@ -7,14 +7,14 @@ import { amountOf, number, quantity } from "../shared/units.js";
 
 const TIGHT = 0.9;
 const FOOTNOTE =
-  "Waste is requested but not used. Headroom is what new pods can still request, within the quotas and the cluster’s " +
-  "free room. Quotas count pending pods too; the other figures do not.";
+  "Waste is what the measured pods request and do not use. Headroom is what new pods can still request, within the " +
+  "quotas and the cluster’s free room. Quotas count pending pods too; the other figures do not.";
 
 const figures = (resource, title) =>
   [
     ["requested", (each) => each.requested[resource] ?? 0],
     ["used", (each) => each.used[resource]],
-    ["waste", (each) => waste(each.requested[resource] ?? 0, each.used[resource])],
+    ["waste", (each) => waste(each.measured?.requested[resource] ?? 0, each.used[resource])],
     ["headroom", (each) => each.free[resource] ?? 0],
   ].map(([what, figure]) => ({ title: `${title} ${what}`, resource, figure }));
 
@@ -91,6 +91,7 @@ function table(items) {
 
 function row(namespace) {
   const limits = bounds(namespace);
+  const unmeasured = namespace.pods.bound - (namespace.measured?.pods ?? 0);
   return h(
     "tr",
     { "data-key": namespace.name },
@@ -100,6 +101,8 @@ function row(namespace) {
       h("span.name", namespace.name),
       " ",
       namespace.pods.pending > 0 && tag(`${number(namespace.pods.pending)} pending`, "warn"),
+      " ",
+      unmeasured > 0 && tag(`${number(unmeasured)} not measured`),
     ),
     NUMBERS.map(({ title, resource, figure }) =>
       h("td.number", { "data-title": title }, amount(resource, figure(namespace))),

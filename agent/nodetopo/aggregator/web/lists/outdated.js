@@ -13,7 +13,9 @@ const [known, unsure] = ["outdated-list", "unknown-revision-list"].map((id) => (
 
 function drawOutdated() {
   const { items, unknown = [] } = outdated.data ?? {};
-  const none = empty(`No node is ${unknown.length ? "known to be " : ""}outdated.`);
+  const none = empty(
+    `No node is ${unknown.length ? "known to run" : "running"} an old revision of an OnDelete DaemonSet.`,
+  );
   render(
     known.list,
     feedNote(outdated, "the outdated nodes"),
@@ -22,7 +24,7 @@ function drawOutdated() {
   render(
     unsure.list,
     unknown.length > 0 && [
-      h("h3", "Unknown, for want of a revision or its label"),
+      h("h3", "Unknown, as a revision or its label is missing"),
       nodeTable("Nodes of unknown revision", unknown, unsure.limit),
     ],
   );

@@ -5,10 +5,11 @@ import { withQuery } from "../data/api.js";
 import { Feed } from "../data/feed.js";
 import { byId, h, render } from "../shared/dom.js";
 import { empty, feedNote } from "../shared/parts.js";
-import { count, draResources, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
+import { count, draResources, hasUsage, number, quantity, resourceName, resourcesIn } from "../shared/units.js";
 import { parseFilter } from "./filter.js";
-import { idleOn, strandedOn, sum } from "./heat.js";
+import { idleOn, strandedOn, sum, troubles } from "./heat.js";
 import { watchGridKeys } from "./keys.js";
+import { shortNames } from "./names.js";
 import { ORDERS, ordered } from "./orders.js";
 import { legend, sizeFor, tile } from "./tiles.js";
 
@@ -18,6 +19,7 @@ const map = byId("map");
 let choose;
 let typing;
 let clusterResources = [];
+let onDrawn = () => {};
 
 const selector = () => parseFilter(view.filter).selector;
 
@@ -55,8 +57,17 @@ export function showView() {
   if (!ORDERS.has(view.order)) view.order = "name";
   byId("filter").value = view.filter;
   byId("order").value = view.order;
-  byId("measure").querySelector(`[value=${view.measure}]`).checked = true;
+  byId("state").value = view.state;
+  view.state = byId("state").value; // an address may name none of the choices
+  byId("state").value = view.state;
   drawMap();
+}
+
+/** Whether the filters keep the chosen node off the map. `whenDrawn` tells when that may have changed. */
+export const hidesChosen = () => Boolean(nodes.data && (view.filter.trim() || view.state) && !byId("chosen"));
+
+export function whenDrawn(listener) {
+  onDrawn = listener;
 }
 
 export function offerResources(cluster) {
@@ -74,6 +85,7 @@ export function markChosen() {
     map.setAttribute("aria-activedescendant", option.id);
   }
   readOut(option);
+  onDrawn();
 }
 
 function drawResources() {
@@ -95,14 +107,17 @@ function applyFilter() {
 
 function drawMap() {
   const { words } = parseFilter(view.filter);
-  const matching = (nodes.data?.items ?? []).filter((node) => words.every((word) => node.name.includes(word)));
+  const all = nodes.data?.items ?? [];
+  const matching = all.filter((node) => words.every((word) => node.name.includes(word)) && isInState(node));
+  drawMeasure();
   const shown = ordered(matching, view);
   const size = sizeFor(shown.length);
+  const names = size.startsWith("cards") ? shortNames(all.map((node) => node.name)) : null;
   byId("nodes").dataset.measure = view.measure;
   map.className = size;
   render(
     map,
-    shown.map((entry) => tile(entry, size, view)),
+    shown.map((entry) => tile(entry, names?.get(entry.node.name), view)),
   );
   drawResources();
   render(byId("map-legend"), legend(view));
@@ -112,8 +127,23 @@ function drawMap() {
   else markChosen();
 }
 
+const isInState = (node) =>
+  !view.state || troubles(node).some((trouble) => view.state === "problem" || trouble.startsWith(view.state));
+
+function drawMeasure() {
+  const used = byId("measure").querySelector("[value=used]");
+  used.disabled = !hasUsage(view.resource);
+  used.parentElement.title = used.disabled ? "The kubelet measures only CPU, memory and ephemeral storage." : "";
+  if (used.disabled) view.measure = "free";
+  byId("measure").querySelector(`[value=${view.measure}]`).checked = true;
+}
+
 function nothingMatches(words) {
-  const wanted = [words.length > 0 && `${words.join(" and ")} in its name`, selector() && `the labels ${selector()}`];
+  const wanted = [
+    words.length > 0 && `${words.join(" and ")} in its name`,
+    selector() && `the labels ${selector()}`,
+    view.state && `the state “${byId("state").selectedOptions[0].text}”`,
+  ];
   return wanted.some(Boolean) ? `No node has ${wanted.filter(Boolean).join(" and ")}.` : "There are no nodes.";
 }
 

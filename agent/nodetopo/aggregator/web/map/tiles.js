@@ -3,21 +3,20 @@
 import { h } from "../shared/dom.js";
 import { amountOf, count, quantity, resourceName, shortQuantity } from "../shared/units.js";
 import { cells, SHADES, shade, sum, troubles } from "./heat.js";
+import { KEPT_ENDING } from "./names.js";
 
 const SIZES = [
-  [12, "cards roomy"],
+  [15, "cards roomy"],
   [100, "cards"],
   [600, "large"],
   [2000, "medium"],
   [Infinity, "small"],
 ];
-const LONG_NAME = 20;
-const KEPT_ENDING = 6;
 
 export const sizeFor = (nodes) => SIZES.find(([most]) => nodes <= most)[1];
 
-/** `rank` is the figure that the map is ordered by, in words. */
-export function tile({ node, rank }, size, { resource, measure }) {
+/** `rank` is the figure that the map is ordered by, in words. Without a `shortName` the tile is bare. */
+export function tile({ node, rank }, shortName, { resource, measure }) {
   const [zones, flags] = [cells(node, resource, measure), troubles(node)];
   const figure = rank ?? inAll(node, zones, resource, measure);
   const label = [`${node.name}: ${zones.map((cell) => say(cell, resource, measure)).join(", ")}`, figure, ...flags];
@@ -29,11 +28,11 @@ export function tile({ node, rank }, size, { resource, measure }) {
       .filter(Boolean)
       .join(" "),
   };
-  if (!size.startsWith("cards")) return h("div", { ...attributes, style: `--zones:${stripes(zones)}` });
+  if (!shortName) return h("div", { ...attributes, style: `--zones:${stripes(zones)}` });
   return h(
     "div",
     attributes,
-    title(node.name),
+    title(shortName),
     h("span.remark", flags[0] ?? count(node.pods, "pod")),
     h(
       "span.zones",
@@ -72,11 +71,8 @@ function say({ zone, place, value, whole }, resource, measure) {
   return `${zone ?? place} ${whole ? amounts : "has none"}`;
 }
 
-// Long names tend to differ at the end of their first label, so that part is the last to be cut off.
-function title(name) {
-  const host = name.length > LONG_NAME ? name.replace(/\.[a-z].*/, "") : name;
-  return h("span.title", h("span", host.slice(0, -KEPT_ENDING)), host.slice(-KEPT_ENDING));
-}
+// Names tend to differ at their end, so that part is the last to be cut off.
+const title = (name) => h("span.title", h("span", name.slice(0, -KEPT_ENDING)), name.slice(-KEPT_ENDING));
 
 function zone(cell, resource) {
   const figure = !cell.whole ? "–" : cell.value === undefined ? "?" : shortQuantity(resource, cell.value);

@@ -6,7 +6,7 @@ import { Feed } from "../data/feed.js";
 import { Question } from "../data/question.js";
 import { drainPlan } from "../fit/plans.js";
 import { troubles } from "../map/heat.js";
-import { nodes } from "../map/map.js";
+import { hidesChosen, nodes, whenDrawn } from "../map/map.js";
 import { byId, h, render } from "../shared/dom.js";
 import { empty, feedNote, note, tag } from "../shared/parts.js";
 import { count, duration } from "../shared/units.js";
@@ -31,6 +31,7 @@ export const loadNode = () => Promise.all([node.load(), pods.load()]);
 
 export function watchNode() {
   watchHolders(panel);
+  whenDrawn(() => byId("node-hidden") && render(byId("node-hidden"), hiddenNote()));
   panel.addEventListener("click", ({ target }) => {
     if (!target.matches(".plan-drain")) return;
     drained = view.node;
@@ -63,7 +64,15 @@ function drawNode() {
   if (drained !== view.node) drain.forget();
   if (!view.node) render(panel, empty("No node is chosen."));
   else if (!known) render(panel, h("header", h("h2.name", view.node)), feedNote(node, "this node"));
-  else render(panel, heading(known), h("div", { id: "node-age" }, ageNote()), warnings(known), body(known));
+  else {
+    const notes = [h("div", { id: "node-hidden" }, hiddenNote()), h("div", { id: "node-age" }, ageNote())];
+    render(panel, heading(known), notes, warnings(known), body(known));
+  }
+}
+
+function hiddenNote() {
+  const clear = h("button.link", { type: "button", "data-state": "" }, "Show all nodes");
+  return hidesChosen() && note(["The filter hides this node on the map. ", clear]);
 }
 
 function ageNote() {

@@ -3,7 +3,7 @@
 import { draCounts, measuredOn, strandedOn, sum } from "../map/heat.js";
 import { h } from "../shared/dom.js";
 import { amount, table } from "../shared/parts.js";
-import { amountOf, draDriver, draResources, resourceName, resourcesIn } from "../shared/units.js";
+import { amountOf, draDriver, draResources, hasUsage, resourceName, resourcesIn } from "../shared/units.js";
 
 const HEADINGS = ["Resource", ">Allocatable", ">Requested", ">Used", ">Free", ">Largest block", ">Stranded"];
 
@@ -22,7 +22,7 @@ function ordinaryRow(node, resource) {
   const of = (field) => amountOf(node[field], resource);
   // A resource that the kubelet does not pin has no blocks, whereas without an object nobody knows.
   const unpinned = node.topology !== "missing" && of("largestBlock") === undefined;
-  const figures = [of("allocatable"), of("requested") ?? 0, of("used"), of("free") ?? 0];
+  const figures = [of("allocatable"), of("requested") ?? 0, hasUsage(resource) ? of("used") : null, of("free") ?? 0];
   return unpinned
     ? row(resource, figures, h("td.number.quiet", { colspan: 2 }, "not pinned"))
     : row(resource, [...figures, of("largestBlock"), of("stranded")]);
@@ -33,14 +33,15 @@ function draRow(node, resource) {
   const [total, unheld] = ["total", "free"].map((field) => sum(counts.map((each) => each?.[field])));
   const [free, stranded] = [measuredOn(node, resource, "free"), strandedOn(node, resource)];
   const blocks = counts.at(-1)?.free ? [undefined, undefined] : [free - (stranded ?? 0), stranded ?? 0];
-  return row(resource, [total, total - unheld, undefined, free, ...blocks]);
+  return row(resource, [total, total - unheld, null, free, ...blocks]);
 }
 
+/** A figure that is null does not apply, and one that is undefined is unknown. */
 const row = (resource, figures, last) =>
   h(
     "tr",
     { "data-key": resource },
     h("th", { scope: "row" }, resourceName(resource)),
-    figures.map((value) => h("td.number", amount(resource, value))),
+    figures.map((value) => h("td.number", value === null ? h("span.quiet", "–") : amount(resource, value))),
     last,
   );

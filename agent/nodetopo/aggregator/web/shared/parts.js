@@ -14,7 +14,21 @@ export const toneOf = (fits) => (fits ? "good" : fits === null ? "warn" : "bad")
 /** The aggregator's own sentences put commands between backticks. */
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 
-export const asOf = (question) => h("p.footnote", `As the cluster was at ${question.asOf.toLocaleTimeString()}.`);
+/** When the cluster was as an answer says. A screen reader is spared the age, which changes each second. */
+export const asOf = ({ asOf: time }, ...more) =>
+  h(
+    "p.footnote",
+    `As the cluster was at ${time.toLocaleTimeString()}`,
+    h("span", { "data-since": time.getTime(), "aria-hidden": "true" }, ago(time.getTime())),
+    ". ",
+    more,
+  );
+
+export function updateAges() {
+  for (const each of document.querySelectorAll("[data-since]")) each.textContent = ago(Number(each.dataset.since));
+}
+
+const ago = (milliseconds) => `, ${duration((Date.now() - milliseconds) / 1000)} ago`;
 
 export const amount = (resource, value) =>
   value === undefined
@@ -52,18 +66,17 @@ export function feedNote(feed, what) {
 
 /** How many rows of a long list to draw. It listens within `container` for its own button. */
 export class Limit {
-  constructor(container, rows, onRaise, most = Infinity) {
+  constructor(container, rows, onRaise) {
     this.rows = rows;
-    this.most = most;
     container.addEventListener("click", (event) => {
       if (!event.target.closest(".more button")) return;
-      this.rows = Math.min(this.rows * 5, most);
+      this.rows = this.rows * 5;
       onRaise();
     });
   }
 
   footer(total) {
-    const button = this.rows < this.most && h("button.link", { type: "button" }, "Show more");
+    const button = h("button.link", { type: "button" }, "Show more");
     return total > this.rows && h("p.more", { "data-key": "more" }, `${number(this.rows)} of ${number(total)}`, button);
   }
 }

@@ -15,6 +15,8 @@ const NAMES = new Map([
 export const amountOf = (amounts, resource) =>
   amounts && Object.hasOwn(amounts, resource) ? amounts[resource] : undefined;
 
+export const hasUsage = (resource) => NAMES.has(resource);
+
 /** The page treats a DRA driver's devices as one more resource. */
 export const draResource = (driver) => DRA + driver;
 export const draDriver = (resource) => (resource.startsWith(DRA) ? resource.slice(DRA.length) : undefined);
