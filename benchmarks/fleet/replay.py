@@ -49,12 +49,13 @@ class Replay:
         self.read = defaultdict(Counter)  # by scheme and node
         self.watches: dict[str, web.StreamResponse] = {}
         self.churn: list[bytes] = []
+        self.writes: list[list[str]] = []
 
     async def api(self, request: web.Request) -> web.StreamResponse:
         plural, query = request.path.rpartition("/")[2], request.query
-        if plural not in self.lists:
+        if plural not in self.lists and plural != "poddisruptionbudgets":
             raise web.HTTPNotFound
-        items = [] if "labelSelector" in query else self.lists[plural]  # the agents' pods
+        items = [] if "labelSelector" in query else self.lists.get(plural, [])  # the agents' pods
         if "watch" in query:
             response = web.StreamResponse()
             await response.prepare(request)
@@ -99,6 +100,21 @@ class Replay:
             await self.watches["pods"].write(event)
         return web.Response()
 
+    async def send_pods(self, request: web.Request) -> web.Response:
+        for pod in await request.json():
+            await self.watches["pods"].write(encode({"type": request.query["type"], "object": pod}) + b"\n")
+        return web.Response()
+
+    async def take_write(self, request: web.Request) -> web.Response:
+        """It is noted, and changes nothing. The answer is a pod with the fields that were written."""
+        self.writes.append([request.method, request.path, await request.text()])
+        fields = await request.json() if request.path.endswith("/status") else {}
+        return web.json_response({"metadata": {"uid": "new"}, "spec": {"containers": [{"name": "app"}]}} | fields)
+
+    async def written(self, _: web.Request) -> web.Response:
+        writes, self.writes = self.writes, []
+        return web.json_response(writes)
+
     async def add_marker(self, request: web.Request) -> web.Response:
         containers = [{"name": "app", "resources": {"requests": {"example.com/marker": 1}}}]
         pod = encode({"metadata": {"uid": request.query["uid"]}, "spec": {"containers": containers}})
@@ -112,7 +128,10 @@ async def main(nodes: int, *, dra: bool, tls: bool) -> None:
     replay, app = Replay(nodes, dra=dra, certificate=digest), web.Application()
     app.router.add_get("/agents/{name}/api/v1/node", replay.agent)
     app.router.add_get("/api{path:.*}", replay.api)
-    for control in (replay.status, replay.expire, replay.prepare, replay.play, replay.add_marker):
+    for method in ("POST", "PATCH", "DELETE"):
+        app.router.add_route(method, "/api{path:.*}", replay.take_write)
+    controls = replay.status, replay.expire, replay.prepare, replay.play, replay.add_marker
+    for control in (*controls, replay.send_pods, replay.written):
         app.router.add_post(f"/{control.__name__}", control)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
     await runner.setup()

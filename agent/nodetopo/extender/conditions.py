@@ -13,7 +13,6 @@ from nodetopo.cluster.state import ClusterState
 from nodetopo.extender import timing
 from nodetopo.extender.leadership import Leadership
 from nodetopo.extender.pod_requests import PodRequests
-from nodetopo.extender.protocol import read_pod
 from nodetopo.kube.api import ApiError
 from nodetopo.kube.times import timestamp
 from nodetopo.model.base.errors import UnavailableError, shortened
@@ -117,7 +116,7 @@ class Conditions:
         if not pod.node and ((node := held_node(wanted.values())) or held_node(known)):
             status["nominatedNodeName"] = node or None  # the scheduler tries that node first
         try:
-            now = read_pod(await self._requests.patch_status(pod, status, wake=wake)).pod
+            now = (await self._requests.patch_status(pod, status, wake=wake)).pod
         except ApiError as error:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPROCESSABLE_ENTITY):
                 raise

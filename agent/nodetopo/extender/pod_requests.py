@@ -23,6 +23,7 @@ from nodetopo.kube.api import (
     Query,
 )
 from nodetopo.kube.versions import as_served
+from nodetopo.model.base.errors import InputError
 from nodetopo.model.base.value import Value
 from nodetopo.model.objects.meta import Named
 from nodetopo.model.objects.pods import FAILED, SUCCEEDED, Pod
@@ -52,7 +53,7 @@ class PodRequests:
         self._queue.close()
 
     async def get(self, namespace: str, name: str) -> VersionedPod:
-        return read_pod(await self.request("GET", PODS.path(name, namespace)))
+        return _answered_pod(await self.request("GET", PODS.path(name, namespace)))
 
     async def unfinished_on(self, node: str) -> list[str]:
         """The UIDs of the node's pods, as of now: no cache that may lag answers it."""
@@ -74,12 +75,12 @@ class PodRequests:
         """Change an annotation. Through the status, that needs no right to change a pod's spec."""
         await self.patch_status(pod, {}, wake=True)
 
-    async def patch_status(self, pod: Pod, status: object, *, wake: bool = False) -> bytes:
+    async def patch_status(self, pod: Pod, status: object, *, wake: bool = False) -> VersionedPod:
         """Conditions are merged by their types."""
         annotations = {"annotations": {WOKEN_ANNOTATION: datetime.now(UTC).isoformat()}} if wake else {}
         patch = msgspec.json.encode({"metadata": {"uid": pod.uid, **annotations}, "status": status})
         path, query = f"{PODS.path(pod.name, pod.namespace)}/status", {"fieldManager": FIELD_MANAGER}
-        return await self.request("PATCH", path, query, patch, STRATEGIC_MERGE)
+        return _answered_pod(await self.request("PATCH", path, query, patch, STRATEGIC_MERGE))
 
     async def evict(self, pod: Pod, *, dry_run: bool = False) -> None:
         options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] * dry_run}
@@ -90,7 +91,9 @@ class PodRequests:
         )
 
     async def create_pod(self, namespace: str, manifest: object) -> VersionedPod:
-        return read_pod(await self.request("POST", PODS.path(namespace=namespace), None, msgspec.json.encode(manifest)))
+        return _answered_pod(
+            await self.request("POST", PODS.path(namespace=namespace), None, msgspec.json.encode(manifest))
+        )
 
     async def delete(self, pod: Pod) -> None:
         options = msgspec.json.encode({"preconditions": {"uid": pod.uid}})
@@ -120,3 +123,10 @@ class PodRequests:
     ) -> bytes:
         request = partial(self._api.request, content_type=content_type, timeout=timing.API_REQUEST)
         return await self._queue.run(partial(request, method, path, query, body))
+
+
+def _answered_pod(body: bytes) -> VersionedPod:
+    try:
+        return read_pod(body)
+    except InputError as error:
+        raise ApiError(0, f"the API server's answer is unreadable: {error}") from None

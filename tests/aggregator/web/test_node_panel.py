@@ -154,4 +154,4 @@ def test_dra_devices_show_by_zone_with_their_holders(page, serve):
             ["straddlesnode-0DRA in node-1", "node-0DRA in node-0", "alignment unknownnode-0DRA in no known zone"]
         )
         expect(page.locator("#node .note")).to_contain_text(["default/far/c0 has DRA devices in node-1, and its CPUs"])
-        expect(totals(page, resource)).to_have_text(["6", "4", "–", "2", "1", "1"])
+        expect(totals(page, resource)).to_have_text(["6", "4", "\N{EN DASH}", "2", "1", "1"])

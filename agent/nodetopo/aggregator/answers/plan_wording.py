@@ -104,7 +104,7 @@ def nodes_document(found: NodeCount, like: str) -> NodesPlan:
         return NodesPlan(fits=True, count=0, like=like, message="No node needs to be added: all replicas fit now.")
     shares = f"The new nodes take {found.on_new_nodes:,} of the {found.replicas:,} replicas to place."
     if found.on_new_nodes == found.replicas:
-        shares = "No replica fits on an existing node."
+        shares = "All replicas go there."
     stranded = base_units(found.stranded)
     notes = [f"A new node that is full of these pods has this left, and so stranded: {amounts(stranded)}."] * bool(
         stranded

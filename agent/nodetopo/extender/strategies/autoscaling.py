@@ -3,10 +3,10 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from http import HTTPStatus
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from nodetopo.api.names import PLACEHOLDER
@@ -22,7 +22,6 @@ from nodetopo.model.objects.room_conditions import RoomCondition, Strategy
 from nodetopo.model.placement.cluster_pod import ClusterPod
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.totals import room_for
-from nodetopo.model.planning.new_nodes import HOST
 from nodetopo.model.planning.scale_up import NewNode, Pool, ScaleUp
 
 log = logging.getLogger(__name__)
@@ -106,7 +105,8 @@ class Autoscaling:
         by_labels, kept = self._kit.settings.autoscaler == "karpenter", set()
         for each in self._existing():
             request = requests.get(key := each.labels.get(PLACEHOLDER, ""))
-            is_current = request and (by_labels or _hosts(request.avoided) <= {*placeholders.avoided_hosts(each)})
+            hosts = placeholders.hosts_to_avoid(*request) if request and not by_labels else ()
+            is_current = request and {*placeholders.avoided_hosts(each)}.issuperset(chain(*hosts))
             if not is_current or key in kept:
                 await self._delete(each)
                 continue
@@ -120,7 +120,9 @@ class Autoscaling:
         for key, (node, avoided) in requests.items():
             if key not in kept and all(map(self._kit.waiting, node.pods)):
                 manifest = placeholders.placeholder(
-                    node, None if by_labels else _hosts(avoided), self._kit.settings.owner_pod
+                    node,
+                    None if by_labels else placeholders.hosts_to_avoid(node, avoided),
+                    self._kit.settings.owner_pod,
                 )
                 created = (await self._kit.requests.create_pod(self._namespace, manifest)).pod
                 self._created[created.uid] = created
@@ -148,10 +150,6 @@ class Autoscaling:
             if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 raise
         self._deleted.add(pod.uid)
-
-
-def _hosts(states: Collection[NodeState]) -> set[str]:
-    return {state.node.labels.get(HOST, state.node.name) for state in states}
 
 
 def _plan(

@@ -1,6 +1,7 @@
 """The pod that makes an autoscaler add a node. No scheduler ever places it."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 from xxhash import xxh3_64_hexdigest
 
@@ -10,6 +11,7 @@ from nodetopo.model.base.selectors import Requirement
 from nodetopo.model.objects.pod_affinity import REQUIRED
 from nodetopo.model.objects.pod_spec import Term
 from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.request import PodRequest
 from nodetopo.model.planning.new_nodes import HOST
 from nodetopo.model.planning.scale_up import NewNode, Pool
@@ -45,14 +47,29 @@ def avoided_hosts(placeholder: ClusterPod) -> Collection[str]:
     return {host for term in terms for each in term.match_expressions if each.key == HOST for host in each.values or ()}
 
 
-def placeholder(node: NewNode, hosts: Collection[str] | None, owner: tuple[str, str] | None) -> dict[str, object]:
+def hosts_to_avoid(node: NewNode, avoided: Collection[NodeState]) -> list[list[str]]:
+    """For each pool, the host names that its labels would select. All names in each term would be too many to store."""
+    terms = (Term(tuple(_selecting(pool, node.pods))) for pool in node.pools)
+    nodes = [state.node for state in avoided]
+    return [
+        sorted(each.labels.get(HOST, each.name) for each in nodes if not term.match_expressions or term.matches(each))
+        for term in terms
+    ]
+
+
+def placeholder(
+    node: NewNode, hosts: Sequence[Sequence[str]] | None, owner: tuple[str, str] | None
+) -> dict[str, object]:
     """It requests what the pods of one new node do together, and shares no node with another placeholder.
 
-    It avoids the nodes with these host names, or with None those that have the label EXISTING.
+    It avoids the nodes of `hosts_to_avoid`, or with None those that have the label EXISTING.
     """
-    avoiding = [Requirement(HOST, "NotIn", tuple(sorted(hosts)))] if hosts else []
-    avoiding += [Requirement(EXISTING, "DoesNotExist", ())] if hosts is None else []
-    terms = [[*_selecting(pool, node.pods), *avoiding] for pool in node.pools]
+    terms = [_selecting(pool, node.pods) for pool in node.pools]
+    for index, term in enumerate(terms):
+        if hosts is None:
+            term.append(Requirement(EXISTING, "DoesNotExist", ()))
+        elif hosts[index]:
+            term.append(Requirement(HOST, "NotIn", tuple(hosts[index])))
     amounts = {name: format_quantity(name, amount) for name, amount in requests_of(node).items()}
     apart = {"labelSelector": {"matchExpressions": [Requirement(PLACEHOLDER, "Exists", ())]}, "topologyKey": HOST}
     affinity: dict[str, object] = {"podAntiAffinity": {REQUIRED: [apart]}}
@@ -64,7 +81,7 @@ def placeholder(node: NewNode, hosts: Collection[str] | None, owner: tuple[str, 
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {
-            "name": f"{PLACEHOLDER_SCHEDULER}-{_digest(key_of(node), *sorted(hosts or ()))}",
+            "name": f"{PLACEHOLDER_SCHEDULER}-{_digest(key_of(node), *chain(*hosts or ()))}",
             "labels": {PLACEHOLDER: key_of(node)},
             "annotations": {f"{PLACEHOLDER}-for": names},
             "ownerReferences": owners,

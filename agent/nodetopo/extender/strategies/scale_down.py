@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from nodetopo.extender import timing
@@ -11,7 +11,6 @@ from nodetopo.extender.strategies.toolkit import Toolkit
 from nodetopo.model.base.errors import UnavailableError
 from nodetopo.model.base.quantity import CPU
 from nodetopo.model.objects.nodes import KEEPING_ANNOTATIONS, KEPT_FROM, Node
-from nodetopo.model.objects.room_conditions import Strategy
 from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.scale_down import ScaleDown
 from nodetopo.model.planning.search import OutOfTimeError
@@ -36,7 +35,7 @@ class ScaleDownGuard:
             return
         snapshot = kit.cluster.snapshot()
         judge = partial(_verdicts, snapshot.with_objects(snapshot.catalog, {}), self._judged_at)
-        verdicts = await kit.searches.run(Strategy.AUTOSCALING, ScaleDownGuard, judge) or {}
+        verdicts = await kit.searches.review(ScaleDownGuard, judge)
         known = {name: at for name, at in self._judged_at.items() if name in snapshot}
         self._judged_at = known | dict.fromkeys(verdicts, time.monotonic())
         try:
@@ -49,7 +48,7 @@ class ScaleDownGuard:
             self._has_warned = True
 
 
-def _verdicts(snapshot: ClusterSnapshot, judged_at: Mapping[str, float], _: Callable[[], None]) -> dict[str, bool]:
+def _verdicts(snapshot: ClusterSnapshot, judged_at: Mapping[str, float]) -> dict[str, bool]:
     """For as many nodes as the time allows. One without a report keeps what it has."""
     states = sorted(
         (state for state in snapshot if state.inventory),

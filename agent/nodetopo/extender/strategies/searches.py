@@ -23,12 +23,16 @@ class Searches:
 
     def __init__(self, tracker: PodTracker, metrics: ExtenderMetrics) -> None:
         self._tracker, self._metrics = tracker, metrics
-        self._queue = BoundedQueue("searches")
+        self._queue, self._reviews = BoundedQueue("searches"), BoundedQueue("reviews")
+        self._seconds: TTLCache[Hashable, float] = TTLCache(
+            _MOST_REMEMBERED, timing.LONGER_SEARCH_MEMORY
+        )  # after a timeout
         # The cluster's version at the last search, and when the next may start.
         self._last: TTLCache[Hashable, tuple[int, float]] = TTLCache(_MOST_REMEMBERED, timing.SEARCH_ANYWAY)
 
     def close(self) -> None:
         self._queue.close()
+        self._reviews.close()
 
     def is_due(self, key: Hashable) -> bool:
         version, not_before = self._last.get(key, (-1, 0))
@@ -38,11 +42,22 @@ class Searches:
         """The next pod of that kind need not wait."""
         self._last.pop(key, None)
 
+    async def review(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Routine work that limits its own time. No pod waits for it, so it has another thread and long pauses."""
+        version, started = self._tracker.version, time.monotonic()
+        result = await self._reviews.run(work)
+        self._last[key] = version, time.monotonic() + 4 * (time.monotonic() - started)
+        return result
+
     async def run(self, strategy: Strategy, key: Hashable, search: Callable[[Callable[[], None]], T]) -> T | None:
-        """`search` gets a function that raises OutOfTimeError once its time is up. The result is then None."""
+        """`search` gets a function that raises OutOfTimeError once its time is up. The result is then None.
+
+        The next attempt gets twice the time, so that a large cluster cannot keep a pod from its answer for good.
+        """
+        allowed = self._seconds.pop(key, timing.SEARCH)
 
         def timed() -> T:
-            deadline, calls = time.thread_time() + timing.SEARCH, 0
+            deadline, calls = time.thread_time() + allowed, 0
 
             def check_time() -> None:
                 nonlocal calls
@@ -56,7 +71,7 @@ class Searches:
         try:
             return await self._queue.run(timed)
         except OutOfTimeError:
-            version = -1  # what it has cached lets the next one get further
+            version, self._seconds[key] = -1, min(2 * allowed, timing.LONGEST_SEARCH)
             return None
         finally:
             seconds = time.monotonic() - started

@@ -60,7 +60,8 @@ class VictimFinder:
             for bound, name in self._cheapest_first(snapshot, rules):
                 if len(found) >= _MOST_CANDIDATES or (found and min(found)[0] <= bound):
                     break
-                self._check_time()
+                if self._found.get(name, (None,))[0] is not snapshot[name]:
+                    self._check_time()
                 if (victims := self._on(snapshot, name, rules, accepts)) is not None:
                     found.append((rules.cost(victims), name, victims))
         except OutOfTimeError:
