@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 
-.PHONY: test lint demo manifests protos lock
+.PHONY: test lint demo manifests docs protos lock
 
 # An install has bytecode, so the tests' and benchmarks' many processes get it too.
 # The lab's namespaces have no network, so tests that need the package index run apart.
@@ -27,6 +27,10 @@ demo: .venv/.runtime
 # The plain manifests, from the chart.
 manifests: .venv/.dev
 	$(BIN)/python -m deploy.generate
+
+# The reference pages and the OpenAPI document, from the code.
+docs: .venv/.dev
+	$(BIN)/python -m docs.generate
 
 protos: .venv/.dev
 	$(BIN)/python protos/generate.py

@@ -8,8 +8,8 @@ resources:
   - deploy/scraper.yaml
   - deploy/admission-policy.yaml
   - deploy/network-policies.yaml
-# Optional, and in this order: the scheduler and the policy that sends pinned pods to it (docs/extender.md), and
-# certificates of your own (docs/security.md). Before Kubernetes 1.36, see deploy/route-beta in place of deploy/route.
+# Optional, and in this order: the scheduler and the policy that sends pinned pods to it (docs/concepts/scheduling.md), and
+# certificates of your own (docs/concepts/security.md). Before Kubernetes 1.36, see deploy/route-beta in place of deploy/route.
 # components:
 #   - deploy/scheduler
 #   - deploy/route

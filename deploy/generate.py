@@ -46,7 +46,7 @@ metadata:
     "deploy/scraper.yaml": ("access/scraper.yaml", ""),
     "deploy/monitoring/monitors.yaml": (
         "monitoring/monitors.yaml",
-        "# For the Prometheus operator. With deploy/secure, have them verify: see docs/metrics.md.",
+        "# For the Prometheus operator. With deploy/secure, have them verify: see docs/tasks/scrape-metrics.md.",
     ),
     "deploy/monitoring/prometheus-rule.yaml": (
         "monitoring/prometheus-rule.yaml",

@@ -1,5 +1,5 @@
 # nodetopo simulate examples/simulated-nodes.yaml
-# The fields are explained in docs/simulator.md.
+# The fields are explained in docs/reference/node-file.md.
 nodes:
   - name: sim-gpu
     count: 2

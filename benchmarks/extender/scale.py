@@ -36,7 +36,7 @@ def main() -> None:
             return 1000 * (time.perf_counter() - began)
 
         print(f"{args.nodes * objects.PODS_PER_NODE:,} pods on {args.nodes:,} nodes")
-        for verb, cpus, what in (("filter", 4, "fits"), ("filter", 40, "fits no zone"), ("prioritize", 4, "fits")):
+        for verb, cpus, what in (("filter", 4, "fits"), ("filter", 34, "fits no zone"), ("prioritize", 4, "fits")):
             body = json.dumps(offer(names, cpus)).encode()
             show(f"{verb}, a pod that {what}: the first of its size", milliseconds(verb, body), "ms")
             before = cpu_seconds(extender.pid)

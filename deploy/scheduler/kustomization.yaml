@@ -1,4 +1,4 @@
-# A second scheduler, for pods with `schedulerName: nodetopo`; see docs/extender.md. List it before deploy/secure.
+# A second scheduler, for pods with `schedulerName: nodetopo`; see docs/concepts/scheduling.md. List it before deploy/secure.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:

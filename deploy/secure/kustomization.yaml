@@ -1,4 +1,4 @@
-# Certificates of your own for the agents and the aggregator. It needs the Secrets that docs/security.md describes.
+# Certificates of your own for the agents and the aggregator. It needs the Secrets that docs/concepts/security.md describes.
 # A test keeps the result equal to the chart's with tls.enabled.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component

@@ -73,7 +73,7 @@ def test_moving_from_nfds_chart_keeps_the_crd_and_its_objects(lab_without_crd, t
     with pytest.raises(RuntimeError, match="cannot be imported"):
         helm("install", *RELEASE, lab=lab)
 
-    # The steps of docs/migrating.md.
+    # The steps of docs/tasks/migrate.md.
     lab.kubectl("annotate", "crd", CRD.rpartition("/")[2], "helm.sh/resource-policy=keep")
     helm("upgrade", *nfd, "--reuse-values", "--set=topologyUpdater.enable=false", lab=lab)
     helm("install", *RELEASE, "--take-ownership", "--force-conflicts", lab=lab)

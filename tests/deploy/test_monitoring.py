@@ -222,11 +222,3 @@ def test_the_kustomization_builds_with_the_dashboard(shared_lab):
     built = {each["kind"]: each for each in yaml.safe_load_all(shared_lab.kubectl("kustomize", MONITORING))}
     assert {"PodMonitor", "ServiceMonitor", "PrometheusRule"} <= built.keys()
     assert built["ConfigMap"]["data"]["dashboard.json"] == (MONITORING / "dashboard.json").read_text()
-
-
-def test_the_manual_lists_every_alert_with_its_delay():
-    listed = {
-        manual.code(row[0])[0]: re.sub("[ `]", "", row[1])
-        for row in manual.rows(manual.sections("metrics.md")["Alerts"])
-    }
-    assert listed == {rule["alert"]: rule.get("for", "0s") for rule in RULES}

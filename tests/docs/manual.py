@@ -22,5 +22,5 @@ def code(text):
 
 def metrics(heading):
     """Labels by name."""
-    listed = rows(sections("metrics.md")[heading])
-    return {name: set(code(labels)) for names, labels, _ in listed for name in code(names)}
+    listed = rows(sections("reference/metrics.md")[heading])
+    return {name: set(code(labels)) for names, _, labels, _ in listed for name in code(names)}

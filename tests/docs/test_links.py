@@ -7,7 +7,7 @@ import pytest
 from nodetopo import __version__
 from tests.lab.cluster import ROOT
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def prose(page):
@@ -20,7 +20,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_to_a_file_and_a_heading(page):
     def leads_somewhere(link):
         path, _, anchor = link.partition("#")
@@ -31,9 +31,10 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     assert [link for link in links if not leads_somewhere(link)] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"(?m)^\| \[.*?\]\((.+?)\)", (ROOT / "README.md").read_text().partition("## Manual")[2]))
-    assert listed == {str(page.relative_to(ROOT)) for page in PAGES} - {"README.md"}
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {ROOT / "docs" / link for link in re.findall(r"\]\((.+?)\)", index.read_text())}
+    assert listed == set(ROOT.glob("docs/**/*.md")) - {index}
 
 
 def test_the_manual_and_the_changelog_have_the_packages_version():

@@ -9,7 +9,6 @@ import yaml
 
 from tests.cli import installing
 from tests.deploy import installs
-from tests.docs import manual
 from tests.lab.cluster import ROOT
 from tests.lab.pods import pod
 from tests.node.observing import becomes_ready
@@ -28,9 +27,7 @@ def test_the_scheduler_places_pods_through_it_and_no_other_process_can(lab, tmp_
     def here(text):
         return text.replace("/etc/kubernetes/scheduler.conf", str(kubeconfig)).replace("/etc/kubernetes", str(tmp_path))
 
-    (steps,) = re.findall(
-        r"```sh\n(.*?)```", manual.sections("extender.md")["Adding it to the default scheduler"], re.S
-    )
+    (steps,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tasks/extend-the-default-scheduler.md").read_text(), re.S)
     subprocess.run(["sh", "-ec", here(steps)], cwd=ROOT, check=True, capture_output=True)
     assert (tmp_path / "nodetopo/extender.key").stat().st_mode & 0o077 == 0
     patch = yaml.safe_load(here((EXAMPLE / "kube-scheduler+strategic.yaml").read_text()))

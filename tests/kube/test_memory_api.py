@@ -128,3 +128,10 @@ def test_a_pods_status_takes_annotations_but_no_spec(api):
     patch = {"metadata": {"annotations": {"woken": "1"}}, "spec": {"activeDeadlineSeconds": 5}}
     patched = json.loads(merge(api, PODS.path("a", "default") + "/status", patch))
     assert patched["metadata"]["annotations"] == {"woken": "1"} and "activeDeadlineSeconds" not in patched["spec"]
+
+
+def test_an_object_with_generate_name_gets_a_name_of_its_own(api):
+    sent = pod("unused") | {"metadata": {"generateName": "web-"}}
+    names = {call(api, "POST", PODS.path("", "default"), sent)["metadata"]["name"] for _ in range(2)}
+    assert len(names) == 2
+    assert all(name.startswith("web-") for name in names)

@@ -1,6 +1,7 @@
 """The real topology-aware scheduler, with its reserve cache on, runs every job and has none rejected.
 
-A resync between a binding and its signing can still fail it, more often under load (docs/scheduler.md, "Limits").
+A resync between a binding and its signing can still fail it, more often under load.
+docs/tasks/use-scheduler-plugins.md has that limit.
 """
 
 import pytest

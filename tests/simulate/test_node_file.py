@@ -148,7 +148,7 @@ def test_usage_comes_in_lists_and_beside_kwoks_other_kinds(caplog):
 
 
 def test_the_manuals_files_are_read():
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/reference/node-file.md").read_text(), re.DOTALL)
     scenario = read("---\n".join(blocks))
     assert scenario.machines
     assert scenario.usages

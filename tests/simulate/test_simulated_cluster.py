@@ -43,7 +43,7 @@ def simulate(lab, *groups, files=(), kubeconfig=None):
 
 def with_documented_permissions(lab):
     rows = re.findall(
-        r"(?m)^\| (`[a-z].*`) \| ((?:get|list|patch)[a-z, ]*) \|$", (ROOT / "docs/simulator.md").read_text()
+        r"(?m)^\| (`[a-z].*`) \| ((?:get|list|patch)[a-z, ]*) \|$", (ROOT / "docs/tasks/simulate.md").read_text()
     )
     rules = [
         {"apiGroups": ["*"], "resources": re.findall("`(.*?)`", what), "verbs": verbs.split(", ")}

@@ -90,7 +90,7 @@ def _nodes(nodes: Sequence[documents.NodeDocument]) -> Iterator[bytes]:
     yield from series("node_pods", "Unfinished pods on the node.", ((at, node.pods) for at, node in rows))
     states = [(state, label("state", state)) for state in get_args(TopologyState)]
     topology = ((f"{at},{named}", int(node.topology == state)) for at, node in rows for state, named in states)
-    yield from series("node_topology", "1 for the state that the node's topology object is in.", topology)
+    yield from series("node_topology", "1 for its topology object's state: current, stale or missing.", topology)
     agents = ((at, int(node.agent.answers)) for at, node in rows if node.agent)
     yield from series("node_agent_up", "1 if the node's agent answers; absent where none is known.", agents)
     ages = ((at, node.usage_age) for at, node in rows)

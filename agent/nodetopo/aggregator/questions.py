@@ -11,6 +11,7 @@ from nodetopo.cluster.watches import Watches
 
 Method = Literal["GET", "POST"]
 
+NODE_SELECTOR = {"labelSelector": "only the nodes with these labels, as in kubectl"}
 SUMMARIES = "summaries"  # the queue of small, quick answers, which go on while large ones are refused
 
 
@@ -29,7 +30,8 @@ class Question:
 class Route:
     method: Method
     path: str  # below /api/v1/; its last part may be {name}
-    answer: Callable[[Question], msgspec.Struct]  # raises InputError, NotFoundError or UnavailableError
-    parameters: tuple[str, ...] = ()  # any other is refused
+    # It raises InputError, NotFoundError or UnavailableError. Its docstring is the route's summary in the reference.
+    answer: Callable[[Question], msgspec.Struct]
+    parameters: Mapping[str, str] = field(default_factory=dict)  # each with its meaning. Any other is refused
     queue: str = "lists"  # the routes of a queue share one thread
     places_pods: bool = False  # it needs the whole catalog

@@ -23,7 +23,7 @@ class Routes:
     def __init__(self, state: AggregatorState, watches: Watches) -> None:
         self.state, self.watches = state, watches
         self.unready = watches.unready
-        self._by_path = {(route.method, PREFIX + route.path): route for route in _declared()}
+        self._by_path = {(route.method, PREFIX + route.path): route for route in declared_routes()}
         self.table = tuple(self._by_path.values())
 
     def get(self, path: str, query: Query | None = None) -> msgspec.Struct:
@@ -54,6 +54,6 @@ class Routes:
         return self.state
 
 
-def _declared() -> Iterator[Route]:
+def declared_routes() -> Iterator[Route]:
     for module in pkgutil.iter_modules(answers.__path__, f"{answers.__name__}."):
         yield from getattr(importlib.import_module(module.name), "ROUTES", ())

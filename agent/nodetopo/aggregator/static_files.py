@@ -1,4 +1,4 @@
-"""The web page's files. They hold no data, so they need no token."""
+"""The web page's files and the OpenAPI document. They hold no data, so they need no token."""
 
 from importlib.resources import files
 from pathlib import PurePath
@@ -12,7 +12,13 @@ _POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
 HEADERS = {"Content-Security-Policy": _POLICY, "Referrer-Policy": "no-referrer"}
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+    ".json": "application/json",
+}
 
 
 class Content(NamedTuple):

@@ -11,16 +11,16 @@ from nodetopo.model.topology.report import BaseUnits
 
 class NodeFit(Value, frozen=True):
     name: str
-    fits: bool | None  # None is unknown
-    reason: str = ""  # where it does not fit: the kubelet's word, or else the scheduler's
-    message: str = ""  # why not, why unknown, or a caveat: the cause and the detail in one sentence
-    zones: tuple[str, ...] = ()  # that the first replica would be tied to
+    fits: bool | None  # None if it is unknown
+    reason: str = ""  # the check that refuses the pod
+    message: str = ""  # `cause` and `detail` in one sentence
+    zones: tuple[str, ...] = ()  # the first replica's zones
     containers: Mapping[str, tuple[str, ...]] = {}  # the same for each container
-    replicas: int | None = 0  # that the node is certain to take, one after another
-    cause: str = ""  # equal on every node of its group
+    replicas: int | None = 0  # how many the node is certain to take, one after another
+    cause: str = ""  # why not, why unknown, or a caveat. It is equal on every node of the group
     detail: str = ""  # this node's figures
     zone_replicas: Mapping[str, int] = {}  # `replicas` by zone, or by zones joined with +, if a policy chooses them
-    device_zones: tuple[str, ...] = ()  # that the first replica's DRA devices would come from
+    device_zones: tuple[str, ...] = ()  # the zones of the first replica's DRA devices
 
     @property
     def group_key(self) -> tuple[bool | None, str, str]:
@@ -30,12 +30,12 @@ class NodeFit(Value, frozen=True):
 class AnswerGroup(Value, frozen=True):
     """Nodes with the same answer, but for each one's own figures."""
 
-    fits: bool | None
-    reason: str
-    message: str  # their cause
-    detail: str  # the first node's
-    count: int
-    nodes: tuple[str, ...]  # the first few
+    fits: bool | None  # None if it is unknown
+    reason: str  # the check that refuses the pod
+    message: str  # the nodes' `cause`
+    detail: str  # the first node's figures
+    count: int  # the number of nodes
+    nodes: tuple[str, ...]  # the first few names
 
     @property
     def key(self) -> tuple[bool | None, str, str]:
@@ -43,10 +43,10 @@ class AnswerGroup(Value, frozen=True):
 
 
 class Replicas(Value, frozen=True):
-    wanted: int  # for a DaemonSet, one on each node that it selects
+    wanted: int  # the workload's replicas. A DaemonSet wants one on each node that it selects
     fit: int  # those that run, and as many more as have room on the nodes whose answer is known
-    running: int = 0  # of a workload that exists, the pods that have a node
-    at_least: bool = False  # counting stopped at `fit`
+    running: int = 0  # the existing pods that have a node
+    at_least: bool = False  # whether counting stopped at `fit`
 
 
 class WorkloadFit(Value, frozen=True, kw_only=True):
@@ -54,40 +54,40 @@ class WorkloadFit(Value, frozen=True, kw_only=True):
     namespace: str
     name: str
     role: str = ""  # which of the object's pod templates it is
-    qos: str
-    requested: BaseUnits  # by one pod
-    fits: bool | None  # on some node
-    replicas: Replicas
-    notes: tuple[str, ...]  # first what keeps it waiting whatever the room, then such as why it gets no exclusive CPUs
+    qos: str  # the pod's QoS class
+    requested: BaseUnits  # one pod's requests
+    fits: bool | None  # whether it fits on some node, or all its replicas run; None if it is unknown
+    replicas: Replicas  # how many are wanted, and how many fit
+    notes: tuple[str, ...]  # what keeps it waiting, what the extender does, or why it gets no exclusive CPUs
     unchecked: tuple[str, ...]  # admission that only a dry run could show
-    groups: list[AnswerGroup]  # those that fit, then the unknown, then the others, with selectors and taints last
-    items: list[NodeFit]
+    groups: list[AnswerGroup]  # the nodes by answer: yes, unknown, no. Nodes with the pod's devices come first
+    items: list[NodeFit]  # each node's answer
 
 
 class PlacedWorkload(Value, frozen=True):
     kind: str
     namespace: str
     name: str
-    role: str
-    wanted: int
-    placed: int
-    nodes: Mapping[str, int]  # how many replicas go to each
+    role: str  # which of the object's pod templates it is
+    wanted: int  # its replicas
+    placed: int  # those that were found a node
+    nodes: Mapping[str, int]  # the number of replicas on each node
 
 
 class Together(Value, frozen=True):
     """All replicas of all workloads at once."""
 
-    fits: bool | None
-    message: str
+    fits: bool | None  # None if it is unknown
+    message: str  # the answer in a sentence
     items: list[PlacedWorkload]  # in the order of the workloads
 
 
 class FitAnswer(WorkloadFit, frozen=True, kw_only=True):
     """The answer on a manifest's first workload, with the others. Each is judged alone, on the cluster as it is."""
 
-    others: list[WorkloadFit]
-    passed_over: list[PassedOver] = []
-    together: Together | None = None  # on request
+    others: list[WorkloadFit]  # the manifest's further workloads
+    passed_over: list[PassedOver] = []  # objects that ask for resources without a pod template
+    together: Together | None = None  # None unless it was asked for
     age: float = 0  # seconds for which one of the aggregator's watches has been broken
 
     @property

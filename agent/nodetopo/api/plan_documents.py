@@ -7,7 +7,7 @@ from nodetopo.model.topology.report import BaseUnits
 
 
 class Plan(Value, frozen=True, kw_only=True):
-    fits: bool | None
+    fits: bool | None  # None if it is unknown
     message: str  # the answer in a sentence
     notes: tuple[str, ...] = ()  # what the answer rests on, or leaves out
     age: float = 0  # seconds for which one of the aggregator's watches has been broken
@@ -18,8 +18,8 @@ class Move(Value, frozen=True):
 
     namespace: str
     name: str
-    source: str = field(name="from")
-    to: str
+    source: str = field(name="from")  # the node that it leaves
+    to: str  # a node that admits its replacement
     message: str = ""  # what it loses there
 
 
@@ -34,25 +34,25 @@ class AskedPod(Value, frozen=True):
     kind: str
     namespace: str
     name: str
-    requested: BaseUnits
+    requested: BaseUnits  # one pod's requests
 
 
 class LargestPod(Value, frozen=True):
     """The pod that was asked about, cut down until it fits a node as it is."""
 
     node: str
-    requested: BaseUnits
+    requested: BaseUnits  # its requests
 
 
 class RoomPlan(Plan, frozen=True, kw_only=True):
-    pod: AskedPod
+    pod: AskedPod  # the pod that needs room
     node: str = ""  # where the pod fits after the moves
     moves: tuple[Move, ...] = ()  # in the order to carry out
-    fewest: bool = False  # no plan has fewer moves
+    fewest: bool = False  # whether no plan has fewer moves
     steps: tuple[str, ...] = ()  # the shell commands that carry the moves out
-    protected: tuple[ProtectedPod, ...] = ()  # there would be a plan if these might move
-    largest: LargestPod | None = None
-    unchecked: tuple[str, ...] = ()  # as in `fit`'s answer
+    protected: tuple[ProtectedPod, ...] = ()  # the pods that may not move, and without which there is no plan
+    largest: LargestPod | None = None  # if no move helps, the largest such pod that fits now
+    unchecked: tuple[str, ...] = ()  # admission that only a dry run could show
 
     @property
     def needs_dry_run(self) -> bool:
@@ -66,10 +66,10 @@ class RoomPlan(Plan, frozen=True, kw_only=True):
 class EvictedPod(Value, frozen=True):
     namespace: str
     name: str
-    source: str = field(name="from")
-    fits: bool | None
-    to: str = ""
-    message: str = ""
+    source: str = field(name="from")  # the node that it leaves
+    fits: bool | None  # whether it is evicted and replaced; None if that is unknown
+    to: str = ""  # a node that admits its replacement
+    message: str = ""  # what blocks it, or what it loses
 
 
 class DrainPlan(Plan, frozen=True, kw_only=True):
@@ -81,18 +81,18 @@ class ReadmittedPod(Value, frozen=True):
     namespace: str
     name: str
     node: str
-    fits: bool | None
-    message: str = ""
+    fits: bool | None  # whether the kubelet admits it again; None if that is unknown
+    message: str = ""  # why not
 
 
 class PolicyPlan(Plan, frozen=True, kw_only=True):
-    items: list[ReadmittedPod]
+    items: list[ReadmittedPod]  # each running pod
 
 
 class NodesPlan(Plan, frozen=True, kw_only=True):
     count: int | None  # the nodes to add; None where no number is known to do
     stranded: BaseUnits = {}  # what is left on a new node that takes no more of these pods
-    unchecked: tuple[str, ...] = ()  # as in `fit`'s answer
+    unchecked: tuple[str, ...] = ()  # admission that only a dry run could show
     like: str = ""  # the node, or the node file's name for the machine
 
     @property

@@ -18,11 +18,16 @@ def add_agent_flags(parser: argparse.ArgumentParser, title: str = "agents") -> C
         "--agent-url",
         type=flags.checked(check_template),
         metavar="TEMPLATE",
-        help="with {name} or {address}, the node's InternalIP (default: the agents' pods in this namespace)",
+        help="an agent's URL, with {name} or {address} for its node's name or InternalIP (default: the agents' pods)",
     )
-    add("--agent-namespace", default="", metavar="NAME", help="of the agents' pods (default: its own)")
-    add("--agent-ca-file", type=Path, metavar="FILE", help="for agents that are given a certificate")
-    add("--agent-token-file", type=Path, metavar="FILE", help="sent over HTTPS only (default: the viewer's token)")
+    add("--agent-namespace", default="", metavar="NAME", help="the namespace of the agents' pods (default: this pod's)")
+    add("--agent-ca-file", type=Path, metavar="FILE", help="the CA of agents that have a certificate of your own")
+    add(
+        "--agent-token-file",
+        type=Path,
+        metavar="FILE",
+        help="the token for the agents, sent only over HTTPS (default: the viewer's)",
+    )
     add(
         "--viewer-account",
         type=flags.namespaced_name,

@@ -32,32 +32,49 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         "--kubelet-state-dir",
         default=_mounted_or("/host-var/lib/kubelet", "/var/lib/kubelet"),
         metavar="DIR",
-        help="holds the checkpoints; empty to do without (default: /host-var/lib/kubelet or /var/lib/kubelet)",
+        help="the checkpoints' directory, or empty for none (default: /host-var/lib/kubelet or /var/lib/kubelet)",
     )
     add(
         "--device-plugins-dir",
         type=Path,
         metavar="DIR",
-        help="holds the device plugins' sockets and checkpoint (default: device-plugins in the state directory)",
+        help="the device plugins' directory (default: device-plugins in the state directory)",
     )
-    add("--podresources-socket", metavar="PATH", help="default: pod-resources/kubelet.sock in the state directory")
     add(
-        "--sysfs", type=Path, default=_mounted_or("/host-sys", "/sys"), metavar="DIR", help="default: /host-sys or /sys"
+        "--podresources-socket",
+        metavar="PATH",
+        help="the socket (default: pod-resources/kubelet.sock in the state directory)",
     )
-    add("--kubelet-config-uri", metavar="URI", help="https:// or file:// (default: https://NODE_ADDRESS:10250/configz)")
+    add(
+        "--sysfs",
+        type=Path,
+        default=_mounted_or("/host-sys", "/sys"),
+        metavar="DIR",
+        help="where sysfs is mounted (default: /host-sys or /sys)",
+    )
+    add(
+        "--kubelet-config-uri",
+        metavar="URI",
+        help="its configuration, at https:// or file:// (default: https://NODE_ADDRESS:10250/configz)",
+    )
     add("--kubelet-config-dir", type=Path, metavar="DIR", help="the drop-ins of a file:// URI (default: FILE.d)")
-    add("--api-auth-token-file", type=Path, metavar="FILE", help="for the kubelet (default: the service account's)")
+    add(
+        "--api-auth-token-file",
+        type=Path,
+        metavar="FILE",
+        help="the token for the kubelet (default: the service account's)",
+    )
     add(
         "--kubelet-ca-file",
         type=Path,
         metavar="FILE",
-        help="verifies the kubelet (default: the cluster's CA, then the kubelet's own certificate in pki/)",
+        help="the kubelet's CA (default: the cluster's CA, then the kubelet's own certificate in pki/)",
     )
     add(
         "--kubelet-ca-configmap",
         type=flags.namespaced_name,
         metavar="NAMESPACE/NAME",
-        help="holds further CAs that sign kubelets' certificates, as on OpenShift",
+        help="a ConfigMap with further CAs that sign kubelets' certificates, as on OpenShift",
     )
     flags.add_switch(group, "--kubelet-insecure-tls", "do not verify the kubelet's certificate")
 

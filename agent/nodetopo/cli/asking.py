@@ -14,23 +14,33 @@ def add_connection(parser: argparse.ArgumentParser) -> None:
         "--aggregator",
         default="",
         metavar="URL",
-        help="its URL, or NAMESPACE/SERVICE to go through the API server (default: nodetopo/nodetopo-aggregator)",
+        help="the aggregator's URL, or its NAMESPACE/SERVICE (default: found through the API server)",
     )
     group.add_argument("--aggregator-ca-file", type=Path, metavar="FILE", help="trust this CA for an https:// URL")
     group.add_argument(
-        "--aggregator-token-file", type=Path, metavar="FILE", help="default: a new token of the viewer account"
+        "--aggregator-token-file",
+        type=Path,
+        metavar="FILE",
+        help="the token to send (default: a new one of the viewer account)",
     )
 
 
 def add_output(parser: argparse.ArgumentParser, *more: str) -> None:
     """Add -o. `args.output` is empty, json, yaml or one of `more`."""
-    parser.add_argument("-o", "--output", choices=("json", "yaml", *more), default="", help="default: text for people")
+    parser.add_argument(
+        "-o", "--output", choices=("json", "yaml", *more), default="", help="the format (default: text for people)"
+    )
 
 
 def add_selector(parser: argparse.ArgumentParser, of: str = "nodes") -> None:
     """Add -l. `args.selector` is checked text."""
     parser.add_argument(
-        "-l", "--selector", type=_selector, default="", metavar="LABELS", help=f"only {of} with these labels: a=b,c!=d"
+        "-l",
+        "--selector",
+        type=_selector,
+        default="",
+        metavar="LABELS",
+        help=f"only {of} with these labels, as in kubectl",
     )
 
 

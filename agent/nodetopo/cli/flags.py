@@ -61,21 +61,28 @@ def add_switch(parser: argparse._ActionsContainer, flag: str, summary: str, *, d
 
 
 def add_verbosity(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("-v", "--v", type=int, default=0, metavar="LEVEL", help="log detail: 2 or more is debug")
+    parser.add_argument(
+        "-v", "--v", type=int, default=0, metavar="LEVEL", help="the log's detail. 2 or more adds debug lines"
+    )
 
 
 def add_server_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("serving")
-    group.add_argument("--port", type=port, default=8080, help="to listen on (default: 8080)")
-    group.add_argument("--bind-address", metavar="IP", help="default: every address in a pod, else 127.0.0.1")
+    group.add_argument("--port", type=port, default=8080, help="the port to listen on (default: 8080)")
     group.add_argument(
-        "--tls-cert-file", type=Path, metavar="FILE", help="reloaded when it changes (default: self-signed)"
+        "--bind-address", metavar="IP", help="the address to listen on (default: all in a pod, else 127.0.0.1)"
+    )
+    group.add_argument(
+        "--tls-cert-file",
+        type=Path,
+        metavar="FILE",
+        help="the certificate, which is reloaded when it changes (default: self-signed)",
     )
     group.add_argument("--tls-private-key-file", type=Path, metavar="FILE", help="the certificate's key")
     group.add_argument(
         "--auth",
         choices=("none", "kubernetes"),
-        help="kubernetes: require TLS and a token that RBAC allows (default: none on loopback, else kubernetes)",
+        help="kubernetes requires TLS and a token that RBAC allows (default: none on loopback, else kubernetes)",
     )
 
 

@@ -59,13 +59,23 @@ def build_parser(command: str) -> argparse.ArgumentParser:
 def _add_flags(parser: argparse.ArgumentParser, command: str) -> None:
     cluster = parser.add_argument_group("cluster")
     cluster.add_argument(
-        "--kubeconfig", default="", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, the pod"
+        "--kubeconfig",
+        default="",
+        metavar="FILE",
+        help="the kubeconfig (default: KUBECONFIG, then ~/.kube/config, then the pod's account)",
     )
     cluster.add_argument("--context", default="", metavar="NAME", help="the kubeconfig context to use")
-    cluster.add_argument("--kuberc", default="", metavar="FILE", help="default: KUBERC, ~/.kube/kuberc")
+    cluster.add_argument(
+        "--kuberc",
+        default="",
+        metavar="FILE",
+        help="kubectl's preferences, for their policy on credential plugins (default: KUBERC, then ~/.kube/kuberc)",
+    )
     cluster.add_argument("--as", dest="as_user", default="", metavar="USER", help="impersonate this user")
-    cluster.add_argument("--as-group", action="append", default=[], metavar="GROUP", help="and this group; repeatable")
-    cluster.add_argument("--as-uid", default="", metavar="UID", help="and this UID")
+    cluster.add_argument(
+        "--as-group", action="append", default=[], metavar="GROUP", help="impersonate this group. It may be repeated"
+    )
+    cluster.add_argument("--as-uid", default="", metavar="UID", help="impersonate this UID")
     _module(command).add_arguments(parser)
 
 

@@ -10,8 +10,12 @@ from nodetopo.serving.options import ServerOptions, listen
 
 
 def add_address(parser: argparse.ArgumentParser, usual_port: int) -> None:
-    parser.add_argument("--port", type=flags.port, help=f"for HTTP (default: {usual_port}, or else a free one)")
-    parser.add_argument("--bind-address", default="127.0.0.1", metavar="IP", help="default: 127.0.0.1")
+    parser.add_argument(
+        "--port", type=flags.port, help=f"the port to listen on (default: {usual_port}, or else a free one)"
+    )
+    parser.add_argument(
+        "--bind-address", default="127.0.0.1", metavar="IP", help="the address to listen on (default: 127.0.0.1)"
+    )
 
 
 def server_options(args: argparse.Namespace, usual_port: int) -> ServerOptions:

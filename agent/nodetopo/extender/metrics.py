@@ -39,7 +39,7 @@ class ExtenderMetrics:
         self.rejections = self._counter("rejections", "Pods that it bound and that the kubelet then rejected.")
         self.closed_nodes = Gauge(
             f"{_PREFIX}closed_nodes",
-            "Nodes that are closed to some pods, because their kubelet rejected one or has stalled.",
+            "Nodes that are closed to some pods, by their kubelet's fault: a rejection or a stall.",
             ("cause",),
             registry=self.registry,
         )
@@ -72,6 +72,7 @@ class ExtenderMetrics:
 
     def _counter(self, name: str, summary: str, **labels: tuple[str, ...]) -> Counter:
         """Each series exists from the start, so that its first increase shows in a rate."""
+        summary += "".join(f" The {label} is one of: {', '.join(values)}." for label, values in labels.items())
         counter = Counter(_PREFIX + name, summary, tuple(labels), registry=self.registry)
         for values in itertools.product(*labels.values()) if labels else ():
             counter.labels(*values)

@@ -1,4 +1,4 @@
-"""Every duration and rate of the extender. Durations are in seconds. docs/extender.md lists those that users notice."""
+"""Every duration and rate of the extender. Durations are in seconds."""
 
 # Filter and bind
 LAST_CHOICE = 0.01  # a filter waits for the previous pod's bind call, which says which node has less room now

@@ -122,7 +122,8 @@ class MemoryApi:
 
     def _create(self, target: _Target, sent: Object) -> Object:
         metadata = sent.get("metadata", {})
-        target = target._replace(name=target.name or metadata.get("name", ""))
+        generated = metadata.get("generateName") and metadata["generateName"] + uuid.uuid4().hex[:5]
+        target = target._replace(name=target.name or metadata.get("name") or generated or "")
         if not target.name:
             raise _refusal(422, "metadata.name is required")
         if (target.namespace, target.name) in self._objects[target.kind]:

@@ -13,6 +13,7 @@ from nodetopo.model.objects.gaps import Gap
 
 
 def get_cluster(asked: Question) -> documents.Cluster:
+    """The cluster's totals."""
     summary, watches = asked.state.summary(), asked.watches
     totals, usage = summary.totals, summary.usage
     view = asked.state.view() if asked.state.cluster.dra.slices.items else None  # dearer than the summary

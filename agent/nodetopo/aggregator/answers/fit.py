@@ -9,7 +9,7 @@ from nodetopo.aggregator.answers.fit_nodes import EarlierAnswers, NodeAnswers, e
 from nodetopo.aggregator.answers.fit_notes import notes, unchecked
 from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
 from nodetopo.aggregator.answers.fit_together import Judged, together_document
-from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.questions import NODE_SELECTOR, Question, Route
 from nodetopo.api.fit_documents import AnswerGroup, FitAnswer, NodeFit, Replicas, WorkloadFit
 from nodetopo.cluster.pod_records import PodRecord
 from nodetopo.model.base.errors import InputError, quoted
@@ -30,7 +30,7 @@ _NOT_MEANT_FOR = ("NodeName", "NodeAffinity", "PodOSNotSupported", "TaintTolerat
 
 
 def fit(asked: Question) -> FitAnswer:
-    """`labelSelector` picks nodes, and `together=true` also places all replicas at once."""
+    """Where a manifest's pods, or an existing pod, would run."""
     if (together := asked.query.get("together", "false")) not in ("true", "false"):
         raise InputError(f"together is true or false, not {quoted(together)}")
     selector = parse_selector(asked.query.get("labelSelector", ""))
@@ -133,6 +133,5 @@ def _grouped(items: Iterable[NodeFit], with_devices: set[str]) -> list[AnswerGro
     )
 
 
-ROUTES = (
-    Route("POST", "fit", fit, ("labelSelector", "together", *WORKLOAD_PARAMETERS), queue="fit", places_pods=True),
-)
+_PARAMETERS = NODE_SELECTOR | {"together": "`true` also places all replicas at once"} | WORKLOAD_PARAMETERS
+ROUTES = (Route("POST", "fit", fit, _PARAMETERS, queue="fit", places_pods=True),)

@@ -15,7 +15,11 @@ from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.workload_pods import WorkloadPods, workload_pods
 from nodetopo.serving.errors import NotFoundError
 
-WORKLOAD_PARAMETERS = ("namespace", "pod", "source")
+WORKLOAD_PARAMETERS = {
+    "namespace": "the namespace of `pod`, and of the objects that name none",
+    "pod": "the name of an existing pod to ask about, in place of a body",
+    "source": "the body's file name, for error messages",
+}
 
 _LONGEST_NAMESPACE = 63
 
@@ -29,10 +33,7 @@ class AskedPods(NamedTuple):
 
 
 def asked_pods(asked: Question) -> AskedPods:
-    """The body's, or else the `pod` that the query names.
-
-    `namespace` is that pod's, or for workloads that name none. `source` names the body in errors.
-    """
+    """The pods of the body's manifest, or else the one that the query names."""
     namespace, name = asked.query.get("namespace") or "default", asked.query.get("pod")
     cluster = asked.state.cluster
     if len(namespace) > _LONGEST_NAMESPACE:

@@ -31,6 +31,7 @@ def list_namespaces(asked: Question) -> documents.Items[documents.Namespace]:
 
 
 def get_namespace(asked: Question) -> documents.Namespace:
+    """One namespace."""
     state, name, view = asked.state, asked.name, asked.state.view()
     catalog = state.cluster.catalog()
     quotas = list(catalog.quotas.in_namespace(name))

@@ -8,7 +8,7 @@ from nodetopo.aggregator.accounts.sums import added, room, sums
 from nodetopo.aggregator.answers import containers, dra
 from nodetopo.aggregator.answers.advice import node_advice
 from nodetopo.aggregator.answers.zones import node_wide_report, zone_documents
-from nodetopo.aggregator.questions import SUMMARIES, Question, Route
+from nodetopo.aggregator.questions import NODE_SELECTOR, SUMMARIES, Question, Route
 from nodetopo.aggregator.state import AggregatorState
 from nodetopo.aggregator.usage.samples import used_units
 from nodetopo.aggregator.view import View
@@ -26,6 +26,7 @@ from nodetopo.serving.errors import NotFoundError
 
 
 def list_nodes(asked: Question) -> documents.Items[documents.NodeDocument]:
+    """Each node's amounts and zones."""
     view = asked.state.view()
     names = view.selected(asked.query.get("labelSelector", ""))
     devices = dra.countable_devices(asked, view)
@@ -34,6 +35,7 @@ def list_nodes(asked: Question) -> documents.Items[documents.NodeDocument]:
 
 
 def get_node(asked: Question) -> documents.NodeDetail:
+    """One node, with its agent's report."""
     view = asked.state.view()
     if asked.name not in view.nodes:
         selector = asked.state.settings.node_selector
@@ -44,7 +46,7 @@ def get_node(asked: Question) -> documents.NodeDetail:
 
 
 ROUTES = (
-    Route("GET", "nodes", list_nodes, ("labelSelector",)),
+    Route("GET", "nodes", list_nodes, NODE_SELECTOR),
     Route("GET", "nodes/{name}", get_node, queue=SUMMARIES),
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.questions import NODE_SELECTOR, Question, Route
 from nodetopo.aggregator.rollouts.revisions import LaggingPod, not_current
 from nodetopo.api.documents import DaemonPod, Outdated, OutdatedNode
 from nodetopo.kube.api import DAEMONSETS, REVISIONS
@@ -13,6 +13,7 @@ from nodetopo.model.base.errors import InputError, UnavailableError, quoted
 
 
 def list_outdated(asked: Question) -> Outdated:
+    """The nodes that run an old revision of an OnDelete DaemonSet."""
     for kind in (DAEMONSETS, REVISIONS):  # an empty list would say that all is well
         if not (watched := asked.watches.watches[kind.plural].state).synced:
             raise UnavailableError(watched.problem or f"{kind.plural} are not listed yet")
@@ -37,7 +38,8 @@ def list_outdated(asked: Question) -> Outdated:
     return Outdated(list(by_node(outdated)), list(by_node(unknown)), age=asked.watches.age())
 
 
-ROUTES = (Route("GET", "outdated", list_outdated, ("labelSelector", "namespace", "group")),)
+_FILTERS = {"namespace": "only this namespace's DaemonSets", "group": "only the nodes of this node group"}
+ROUTES = (Route("GET", "outdated", list_outdated, NODE_SELECTOR | _FILTERS),)
 
 
 def _daemon_pod(lagging: LaggingPod) -> DaemonPod:

@@ -12,7 +12,7 @@ from nodetopo.aggregator.answers.drain_wording import drain_document
 from nodetopo.aggregator.answers.fit_notes import rollout_notes, unchecked
 from nodetopo.aggregator.answers.fit_question import WORKLOAD_PARAMETERS, AskedPods, asked_pods
 from nodetopo.aggregator.answers.plan_wording import asked_pod, nodes_document, policy_document, room_document
-from nodetopo.aggregator.questions import Question, Route
+from nodetopo.aggregator.questions import NODE_SELECTOR, Question, Route
 from nodetopo.api.plan_documents import DrainPlan, NodesPlan, Plan, PolicyPlan, RoomPlan
 from nodetopo.kube.api import DISRUPTION_BUDGETS
 from nodetopo.model.admission import listed
@@ -43,7 +43,7 @@ _OTHERS_FIT = "The manifest's other pods fit now, each alone; `fit --together` t
 
 
 def room(asked: Question) -> RoomPlan:
-    """The question is that of fit. `labelSelector` picks the nodes that its pod may go to."""
+    """The moves that make room for a manifest's pod, or for an existing one."""
     question, budgets = asked_pods(asked), Budgets(asked.state.cluster.budgets.values())
     snapshot, search = question.snapshot, Search(question.snapshot, _clock)
     pods, judge, among, lacking = _need(question, _selected(snapshot, asked.query.get("labelSelector", "")).values())
@@ -62,7 +62,7 @@ def room(asked: Question) -> RoomPlan:
 
 
 def drain(asked: Question) -> DrainPlan:
-    """`nodes` are names with commas between. `labelSelector` may stand in their place."""
+    """What `kubectl drain` would do."""
     snapshot, budgets = asked.state.cluster.snapshot(), Budgets(asked.state.cluster.budgets.values())
     drained = sorted(_named_or_selected(asked, snapshot, "nodes"))
     plan = drain_document(plan_drain(snapshot, drained, _clock), snapshot, drained, budgets)
@@ -70,7 +70,7 @@ def drain(asked: Question) -> DrainPlan:
 
 
 def nodes(asked: Question) -> NodesPlan:
-    """`like` names a node of the cluster. With `nodeFile`, the text of a node file, it picks one of that file's."""
+    """How many nodes must be added for all of a manifest's replicas."""
     question, like = asked_pods(asked), asked.query.get("like", "")
     snapshot, allowance = question.snapshot, Allowance()
     if text := asked.query.get("nodeFile"):
@@ -87,7 +87,7 @@ def nodes(asked: Question) -> NodesPlan:
 
 
 def policy(asked: Question) -> PolicyPlan:
-    """`node` or `labelSelector` says which kubelets restart. A setting that is not given stays as it is."""
+    """Which running pods the kubelets would reject if they restarted with other settings."""
     new_policy: TopologyPolicy | None = _choice(asked, _POLICY, get_args(TopologyPolicy))
     new_scope: TopologyScope | None = _choice(asked, _SCOPE, get_args(TopologyScope))
     if not (new_policy or new_scope):
@@ -161,16 +161,21 @@ def _dated(asked: Question, plan: AnyPlan) -> AnyPlan:
     return replace(plan, age=asked.watches.age())
 
 
+_FOR_PODS = NODE_SELECTOR | WORKLOAD_PARAMETERS
+_LIKE = {
+    "like": "the node to copy. With `nodeFile`, the name of one of that file's groups",
+    "nodeFile": "the text of a node file that describes the machine",
+}
+_DRAINED = {"nodes": "the nodes to drain, joined by commas", "labelSelector": "picks the nodes by label instead"}
+_RESTARTED = {
+    "node": "the nodes whose kubelets restart, joined by commas",
+    "labelSelector": "picks the nodes by label instead",
+    _POLICY: "the new policy. Without it, each node keeps its own",
+    _SCOPE: "the new scope. Without it, each node keeps its own",
+}
 ROUTES = (
-    Route("POST", "plan/room", room, ("labelSelector", *WORKLOAD_PARAMETERS), queue="plan", places_pods=True),
-    Route(
-        "POST",
-        "plan/nodes",
-        nodes,
-        ("like", "nodeFile", "labelSelector", *WORKLOAD_PARAMETERS),
-        queue="plan",
-        places_pods=True,
-    ),
-    Route("GET", "plan/drain", drain, ("nodes", "labelSelector"), queue="plan", places_pods=True),
-    Route("GET", "plan/policy", policy, ("node", "labelSelector", _POLICY, _SCOPE), queue="plan"),
+    Route("POST", "plan/room", room, _FOR_PODS, queue="plan", places_pods=True),
+    Route("POST", "plan/nodes", nodes, _LIKE | _FOR_PODS, queue="plan", places_pods=True),
+    Route("GET", "plan/drain", drain, _DRAINED, queue="plan", places_pods=True),
+    Route("GET", "plan/policy", policy, _RESTARTED, queue="plan"),
 )

@@ -19,7 +19,17 @@ from nodetopo.model.base.errors import InputError, quoted
 from nodetopo.model.base.selectors import parse_selector
 from nodetopo.model.placement.pinning import can_be_pinned
 
-PARAMETERS = ("namespace", "node", "labelSelector", "state", "search", "sortBy", "limit", "continue")
+PARAMETERS = {
+    "namespace": "only this namespace's pods",
+    "node": "only this node's pods",
+    "labelSelector": "only the pods with these labels, as in kubectl",
+    "state": "`bound`, `pending`, `pinnable` (Guaranteed, or with devices), `rejected` (by a kubelet, in the last "
+    "hour) or `restarting`. Without it, the list has the bound and the pending pods",
+    "search": "words that must all occur in the pod's name, owner, resources, reason or message",
+    "sortBy": "`name`, `node`, `restarts`, or an amount such as `used.cpu`. Numbers come greatest first",
+    "limit": "the size of a page: 500 by default, and at most 5,000",
+    "continue": "from the previous page. The following pages come from one snapshot, which is kept for 10 s",
+}
 
 _USUAL_LIMIT, _LARGEST_LIMIT = 500, 5000
 _STATES: dict[str, Callable[[PodRecord], bool]] = {
@@ -46,6 +56,7 @@ _listings = WeakKeyDictionary[AggregatorState, _Listing]()
 
 
 def list_pods(asked: Question) -> documents.PodPage:
+    """A page of pods."""
     view, order = asked.state.view(), asked.query.get("sortBy") or "name"
     place, limit = placer(view, order), _limit(asked.query.get("limit"))
     query = {name: value for name, value in asked.query.items() if name not in ("limit", "continue")}

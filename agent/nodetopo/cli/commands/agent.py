@@ -28,7 +28,12 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--node-name", default=os.environ.get("NODE_NAME", ""), metavar="NAME", help="default: NODE_NAME")
+    add(
+        "--node-name",
+        default=os.environ.get("NODE_NAME", ""),
+        metavar="NAME",
+        help="this node's name (default: NODE_NAME)",
+    )
     flags.add_switch(parser, "--oneshot", "publish once and exit")
     flags.add_switch(parser, "--no-publish", "write no object; with --oneshot, print it as JSON")
     add(
@@ -36,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=flags.duration,
         default=60,
         metavar="DURATION",
-        help="between scans that no event asks for; 0 for none (default: 1m)",
+        help="the time between scans without an event, or 0 for none (default: 1m)",
     )
     add("--watch-namespace", default="*", metavar="NAME", help="count only this namespace's pods in the zones")
     add("--config", metavar="FILE", help="nfd-topology-updater's configuration file, for its excludeList")
@@ -45,16 +50,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=flags.duration,
         default=15,
         metavar="DURATION",
-        help="between reads of the kubelet's usage; 0 for none (default: 15s)",
+        help="the time between reads of the kubelet's usage, or 0 for none (default: 15s)",
     )
-    add("--usage-window", type=flags.duration, default=PEAK_SECONDS, metavar="DURATION", help="for peaks (default: 5m)")
+    add(
+        "--usage-window",
+        type=flags.duration,
+        default=PEAK_SECONDS,
+        metavar="DURATION",
+        help="the window in which peak usage is kept (default: 5m)",
+    )
     flags.add_verbosity(parser)
     add("--version", action="version", version=f"nodetopo {__version__}")
 
     scheduler = parser.add_argument_group("for the scheduler")
     flags.add_switch(scheduler, "--pods-fingerprint", "publish the pod fingerprint (default: true)", default=True)
     scheduler.add_argument(
-        "--pods-fingerprint-method", choices=get_args(Method), default="all", help="which pods it covers (default: all)"
+        "--pods-fingerprint-method",
+        choices=get_args(Method),
+        default="all",
+        help="which pods the fingerprint covers (default: all)",
     )
     scheduler.add_argument(
         "--scheduler-informer",

@@ -34,14 +34,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SELECTOR",
         help="count only the nodes with these labels",
     )
-    add("-n", "--namespace", type=flags.checked(_namespace), default="", metavar="NAME", help="watch only its pods")
-    add("--node-groups", type=Path, metavar="FILE", help="names with label selectors, to group outdated nodes by")
+    add(
+        "-n",
+        "--namespace",
+        type=flags.checked(_namespace),
+        default="",
+        metavar="NAME",
+        help="watch only this namespace's pods",
+    )
+    add("--node-groups", type=Path, metavar="FILE", help="a file of named selectors that group outdated nodes")
     add(
         "--topology-grace",
         type=flags.duration,
         default=_DEFAULT.topology_grace,
         metavar="DURATION",
-        help="for which a fingerprint may differ from the node's pods before it is stale (default: 15s)",
+        help="how long a fingerprint may differ from the node's pods before it is stale (default: 15s)",
     )
     add(
         "--restart-threshold",
@@ -58,14 +65,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--usage-source",
         choices=get_args(UsageSource),
         default=_DEFAULT.usage_source,
-        help="kubelet: where no agent gives usage, use the node proxy, which needs nodes/proxy (default: agent)",
+        help="kubelet also reads nodes without an agent, and needs nodes/proxy (default: agent)",
     )
     add(
         "--usage-interval",
         type=flags.duration,
         default=_DEFAULT.usage_interval,
         metavar="DURATION",
-        help="between reads of each node (default: 30s)",
+        help="the time between reads of each node (default: 30s)",
     )
     add(
         "--usage-expiry",

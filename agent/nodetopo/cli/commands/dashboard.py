@@ -14,7 +14,9 @@ _USUAL_PORT = 8080
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=flags.port, help=f"on 127.0.0.1 (default: {_USUAL_PORT}, or else a free one)")
+    parser.add_argument(
+        "--port", type=flags.port, help=f"the port on 127.0.0.1 (default: {_USUAL_PORT}, or else a free one)"
+    )
     parser.set_defaults(bind_address="127.0.0.1")
     asking.add_connection(parser)
 

@@ -13,7 +13,7 @@ from nodetopo.model.base.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("nodes", nargs="*", metavar="NODE", help="as NAME or node/NAME")
+    parser.add_argument("nodes", nargs="*", metavar="NODE", help="a node, as NAME or node/NAME")
     asking.add_output(parser)
     asking.add_selector(parser)
     asking.add_namespace(parser, "name only this namespace's containers in the drawing (default: all)")

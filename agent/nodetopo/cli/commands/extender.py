@@ -32,41 +32,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--without-report",
         choices=("refuse", "pass"),
         default="refuse",
-        help="a node with no current report, for a pod that could be pinned (default: refuse)",
+        help="what to do with a node that has no current report (default: refuse)",
     )
     add(
         "--when-unknown",
         choices=("refuse", "pass"),
         default="refuse",
-        help="a node whose verdict the model cannot tell; if it passes, it has the lowest score (default: refuse)",
+        help="what to do with a node whose verdict is unknown. It passes with the lowest score (default: refuse)",
     )
     add(
         "--leader-lease",
         type=flags.namespaced_name,
         metavar="NAMESPACE/NAME",
-        help="the scheduler's lease; pods are woken only while the scheduler of this pod or host holds it",
+        help="the scheduler's lease. The extender acts only while its own scheduler holds it",
     )
     flags.add_verbosity(parser)
     _add_strategy_flags(parser)
     add_agent_flags(parser)
 
     add = parser.add_argument_group("serving").add_argument
-    add("--port", type=flags.port, default=8080, help="for the scheduler (default: 8080)")
+    add("--port", type=flags.port, default=8080, help="the port for the scheduler (default: 8080)")
     add(
         "--bind-address",
         default=_LOOPBACK,
         metavar="IP",
-        help="all but loopback need --client-ca-file (default: 127.0.0.1)",
+        help="the address to listen on. Any but loopback needs --client-ca-file (default: 127.0.0.1)",
     )
     add(
         "--probe-port",
         type=flags.port,
         metavar="PORT",
-        help="also serve only probes and metrics, on every address in a pod",
+        help="a second port with only probes and metrics. In a pod it is on every address",
     )
-    add("--tls-cert-file", type=Path, metavar="FILE", help="serve HTTPS on both ports; reloaded when it changes")
+    add(
+        "--tls-cert-file",
+        type=Path,
+        metavar="FILE",
+        help="the certificate for both ports, which is reloaded when it changes",
+    )
     add("--tls-private-key-file", type=Path, metavar="FILE", help="the certificate's key")
-    add("--client-ca-file", type=Path, metavar="FILE", help="the scheduler needs a certificate that this has signed")
+    add("--client-ca-file", type=Path, metavar="FILE", help="require a client certificate that this CA has signed")
 
 
 def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +80,7 @@ def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
         "--scheduler-name",
         default="",
         metavar="NAME",
-        help="of the pods to act for (default: learned from the scheduler's calls)",
+        help="the schedulerName of the pods to act for (default: learned from the scheduler's calls)",
     )
     summary = "preempt where only a zone is short, and for pod groups (default: true)"
     flags.add_switch(group, "--zone-preemption", summary, default=usual.zone_preemption)
@@ -88,7 +93,7 @@ def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--autoscaler",
         choices=tuple(KEEPING_ANNOTATIONS),
-        help="ask it for nodes for pods that fit no zone, and keep it from removing nodes that pinned pods need",
+        help="the autoscaler to ask for nodes, and to keep from removing needed ones (default: none)",
     )
     flags.add_switch(group, "--eviction-dry-run", "evict nothing, and only say what would be evicted")
     for scope, where, most in (
@@ -96,7 +101,7 @@ def _add_strategy_flags(parser: argparse.ArgumentParser) -> None:
         ("namespace", "in one namespace", usual.evictions_per_namespace),
         ("minute", "in the whole cluster", usual.evictions_per_minute),
     ):
-        summary = f"in any minute, {where} (default: {most})"
+        summary = f"the most evictions in any minute, {where} (default: {most})"
         group.add_argument(f"--max-evictions-per-{scope}", type=flags.count, default=most, metavar="N", help=summary)
 
 

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--together", action="store_true", help="place all replicas of all workloads at once")
     asking.add_output(parser, "wide")
     asking.add_selector(parser)
-    asking.add_namespace(parser, "of KIND/NAME (default: the context's)", everywhere=False)
+    asking.add_namespace(parser, "the namespace of objects that name none (default: the context's)", everywhere=False)
     asking.add_connection(parser)
     parser.epilog = (
         "Exit status: 0 if each workload fits on some node, or with --together if all replicas fit at once; "

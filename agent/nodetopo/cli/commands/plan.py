@@ -37,12 +37,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "policy: which pods a kubelet would reject when it restarts with other settings",
     )
     parser.add_argument("subjects", nargs="*", metavar="SUBJECT", help="the workload, or the nodes")
-    parser.add_argument("--like", default="", metavar="NODE", help="a node, or a simulator's node file")
-    parser.add_argument("--topology-manager-policy", choices=get_args(TopologyPolicy), help="default: as it is")
-    parser.add_argument("--topology-manager-scope", choices=get_args(TopologyScope), help="default: as it is")
+    parser.add_argument(
+        "--like",
+        default="",
+        metavar="NODE",
+        help="for nodes: the node to copy, a node file, or FILE:NAME for one of its groups",
+    )
+    parser.add_argument(
+        "--topology-manager-policy",
+        choices=get_args(TopologyPolicy),
+        help="for policy: the new setting (default: the node's own)",
+    )
+    parser.add_argument(
+        "--topology-manager-scope",
+        choices=get_args(TopologyScope),
+        help="for policy: the new setting (default: the node's own)",
+    )
     asking.add_output(parser, "wide")
     asking.add_selector(parser)
-    asking.add_namespace(parser, "of KIND/NAME (default: the context's)", everywhere=False)
+    asking.add_namespace(parser, "the namespace of objects that name none (default: the context's)", everywhere=False)
     asking.add_connection(parser)
     parser.epilog = "A plan changes nothing. Exit status: 0 for yes, 1 for no or unknown, 2 for wrong input."
 

@@ -7,7 +7,7 @@ from nodetopo.serving import scrape_token
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("secret", metavar="NAME", help="of the Secret and its service account, in this namespace")
+    parser.add_argument("secret", metavar="NAME", help="the name of the Secret and of its service account")
     flags.add_verbosity(parser)
 
 

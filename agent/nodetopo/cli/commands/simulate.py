@@ -24,7 +24,9 @@ _USUAL_PORT = 8090
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="nodes, and KWOK usage objects; - for standard input")
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="node files and KWOK usage objects, or - for standard input"
+    )
     simulation.add_address(parser, _USUAL_PORT)
     flags.add_verbosity(parser)
 

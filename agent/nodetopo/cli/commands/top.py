@@ -36,15 +36,27 @@ class _Table(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("subject", nargs="?", default="nodes", type=lambda word: _SPELLINGS.get(word, word), choices=_SUBJECTS)
-    add("name", nargs="?", default="", metavar="NAME", help="only this one; for zones, this node's")
-    add("--sort-by", default="", metavar="COLUMN", help="such as cpu-free; cpu and memory mean what is used")
+    add(
+        "subject",
+        nargs="?",
+        default="nodes",
+        type=lambda word: _SPELLINGS.get(word, word),
+        choices=_SUBJECTS,
+        help="what to list (default: nodes)",
+    )
+    add("name", nargs="?", default="", metavar="NAME", help="show only this one. For zones, it names the node")
+    add(
+        "--sort-by",
+        default="",
+        metavar="COLUMN",
+        help="sort by a heading such as cpu-free, greatest first. cpu and memory mean usage",
+    )
     add(
         "--resources",
         type=_resources,
         default=(CPU, MEMORY),
         metavar="NAMES",
-        help="those to show in full, such as cpu,nvidia.com/gpu (default: cpu,memory)",
+        help="the resources that get all columns, such as cpu,nvidia.com/gpu (default: cpu,memory)",
     )
     add("--node", default="", metavar="NAME", help="only the pods on this node")
     add("--no-headers", action="store_true", help="leave out the headings")

@@ -106,7 +106,7 @@ class PassedOver(Value, frozen=True):
     kind: str
     namespace: str
     name: str
-    message: str
+    message: str  # why it cannot be judged
 
 
 class Manifest(Value, frozen=True):

@@ -11,5 +11,5 @@ class Gap(Value, frozen=True):
     """Something that the aggregator cannot see, and so leaves out."""
 
     resource: str  # a plural such as "noderesourcetopologies", or "agents"
-    reason: GapReason
-    message: str
+    reason: GapReason  # why it cannot be seen
+    message: str  # the same for people

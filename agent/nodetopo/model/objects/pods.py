@@ -70,6 +70,6 @@ class Pod(Value, frozen=True):
 
 class Restarting(Value, frozen=True):
     container: str
-    restarts: int
+    restarts: int  # how often it has restarted
     state: str  # such as "waiting: CrashLoopBackOff"
     last_reason: str  # such as "OOMKilled"

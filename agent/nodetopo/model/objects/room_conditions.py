@@ -25,10 +25,10 @@ class Strategy(StrEnum):
 
 
 class RoomCondition(Value, frozen=True):
-    strategy: Strategy
-    active: bool  # the extender is acting, and else the message says why it cannot
-    reason: str
-    message: str
+    strategy: Strategy  # the condition's type, without nodetopo.io/
+    active: bool  # whether the extender is acting. If not, the message says why
+    reason: str  # one word for scripts
+    message: str  # the same for people
     since: float = 0  # Unix time
 
     @classmethod

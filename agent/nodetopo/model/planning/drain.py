@@ -22,6 +22,7 @@ from nodetopo.model.planning.victims import Effort, Victims, VictimSearch
 
 # Seconds from the start, by which the pods are placed, and then the risks or the causes found.
 _PLACED_BY, _EXPLAINED_BY = 1.0, 1.5
+_SECONDS_A_POD, _MOST_EXTRA_SECONDS = 0.004, 10  # a drain of many nodes gets more time
 _PREEMPTION_STEPS = 2000
 
 
@@ -65,9 +66,10 @@ def plan_drain(snapshot: ClusterSnapshot, drained: Collection[str], clock: Calla
     pods.sort(key=lambda pod: (pod.priority, size(pod)), reverse=True)
     cordoned = snapshot.with_node(*(_cordoned(snapshot[name]) for name in drained))
     search, vacated = Search(cordoned, clock, closed=set(drained)), cordoned.without_pod(*pods)
-    search.deadline = _PLACED_BY
+    more = min(len(pods) * _SECONDS_A_POD, _MOST_EXTRA_SECONDS)
+    search.deadline = _PLACED_BY + more
     packing, settled = _pack(search, _Packing((), tuple(pods), vacated))
-    search.deadline = _EXPLAINED_BY
+    search.deadline = _EXPLAINED_BY + more
     drain = Drain(packing.placed, (), returning, settled, dict(search.doubts), packing.losses)
     if not packing.waiting:
         return _with_risks(drain, search, vacated)

@@ -7,15 +7,15 @@ from nodetopo.model.base.value import Value
 
 
 class Core(Value, frozen=True):
-    zone: int
-    socket: int
+    zone: int  # the zone's id
+    socket: int  # the socket's number
     cpus: tuple[int, ...]  # its online hardware threads
 
 
 class NumaZone(Value, frozen=True):
-    id: int
+    id: int  # the NUMA node's number
     memory: Amounts  # "memory" is the zone's whole size, so it includes each "hugepages-*"
-    distances: Mapping[int, int] = {}
+    distances: Mapping[int, int] = {}  # by the other zone's id
 
 
 class Hardware(Value, frozen=True):

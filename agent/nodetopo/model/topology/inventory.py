@@ -13,16 +13,16 @@ class Device(Value, frozen=True):
     """A device plugin's device, or a bundle of interchangeable ones, which a container holds whole or not at all."""
 
     resource: str
-    id: str
-    zones: tuple[int, ...] = ()
-    healthy: bool = True
+    id: str  # as its plugin names it
+    zones: tuple[int, ...] = ()  # the ids of the zones that it is attached to
+    healthy: bool = True  # as its plugin says
     count: int = 1  # above 1 for a bundle, whose id is made up; 0 marks a plugin's resource that has no device left
 
 
 class MemoryBlock(Value, frozen=True, order=True):
     resource: str
-    size: int  # over all of its zones together
-    zones: tuple[int, ...]
+    size: int  # bytes, over all of its zones together
+    zones: tuple[int, ...]  # the ids of the zones that it spans
 
 
 class Claim(Value, frozen=True):
@@ -41,16 +41,16 @@ class Holding(Value, frozen=True):
     uid: str  # as the kubelet knows the pod; empty where that is unknown
     container: str  # empty for a pod-level allocation, which contains those of its containers
     kind: ContainerKind = "app"
-    cpus: tuple[int, ...] = ()
-    memory: tuple[MemoryBlock, ...] = ()
+    cpus: tuple[int, ...] = ()  # its exclusive CPUs
+    memory: tuple[MemoryBlock, ...] = ()  # its pinned memory and hugepages
     devices: Mapping[str, tuple[str, ...]] = {}  # ids by resource
-    claims: tuple[Claim, ...] = ()
+    claims: tuple[Claim, ...] = ()  # its DRA claims
 
 
 class ZoneMemory(Value, frozen=True):
-    zone: int
-    allocatable: Amounts
-    free: Amounts
+    zone: int  # the zone's id
+    allocatable: Amounts  # what the kubelet may pin
+    free: Amounts  # what no container holds
     group: tuple[int, ...] = ()  # the zones that its blocks span; empty while it has none
 
 

@@ -10,13 +10,13 @@ TopologyScope = Literal["container", "pod"]
 
 
 class Policies(Value, frozen=True):
-    topology_manager_policy: TopologyPolicy = "none"
-    topology_manager_scope: TopologyScope = "container"
-    topology_manager_policy_options: Mapping[str, str] = {}
-    cpu_manager_policy: str = "none"
-    cpu_manager_policy_options: Mapping[str, str] = {}
-    memory_manager_policy: str = "None"
-    feature_gates: Mapping[str, bool] = {}
+    topology_manager_policy: TopologyPolicy = "none"  # as in the kubelet's configuration
+    topology_manager_scope: TopologyScope = "container"  # as in the kubelet's configuration
+    topology_manager_policy_options: Mapping[str, str] = {}  # as in the kubelet's configuration
+    cpu_manager_policy: str = "none"  # the one in force
+    cpu_manager_policy_options: Mapping[str, str] = {}  # as in the kubelet's configuration
+    memory_manager_policy: str = "None"  # the one in force
+    feature_gates: Mapping[str, bool] = {}  # those that bear on pinning
     topology_manager_policy_assumed: bool = False  # the kubelet's file names none, and a flag may
     unconfirmed: bool = False  # they are those of the kubelet's file, and its flags could not be seen
 

@@ -18,23 +18,23 @@ BaseUnits = Mapping[str, int | float]
 
 
 class SupplyReport(Value, frozen=True):
-    capacity: BaseUnits
-    allocatable: BaseUnits
-    available: BaseUnits
+    capacity: BaseUnits  # all that there is
+    allocatable: BaseUnits  # what the kubelet may give to pods
+    available: BaseUnits  # what no pod holds
 
 
 class ZoneReport(SupplyReport, frozen=True, omit_defaults=True):
     name: str
-    id: int
-    costs: Mapping[str, int]
-    memory_group: tuple[str, ...] = ()
-    used: Used | None = None
-    idle_cpus: float | None = None
+    id: int  # the NUMA node's number
+    costs: Mapping[str, int]  # the distance to each zone
+    memory_group: tuple[str, ...] = ()  # the zones that its pinned memory spans
+    used: Used | None = None  # what the containers pinned here really use
+    idle_cpus: float | None = None  # CPUs that are held exclusively and are not in use
 
 
 class ContainerReport(Holding, frozen=True, kw_only=True):
-    zones: Mapping[str, BaseUnits]
-    aligned: bool
+    zones: Mapping[str, BaseUnits]  # what it holds in each zone
+    aligned: bool  # whether one zone is local to all that it holds
     alignment_unknown: bool = False  # `aligned` is false only because the zone of a DRA device is unknown
     dra_zones: Mapping[str, str | None] = {}  # the zone's name by driver/pool/device
 
@@ -42,34 +42,33 @@ class ContainerReport(Holding, frozen=True, kw_only=True):
 class Overwrite(Value, frozen=True):
     """The last time that the agent had to undo someone else's change to its object."""
 
-    manager: str
+    manager: str  # the field manager that wrote
     at: float  # Unix time
-    count: int  # since the agent started
+    count: int  # how many it has undone since it started
 
 
 class Report(Value, frozen=True, kw_only=True):
     name: str
     scanned_at: float  # Unix time of the last good scan
     problems: tuple[str, ...] = ()  # why the agent is not ready; the rest may then be out of date
-    warnings: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] = ()  # those of both that come from a 403
-    overwritten: Overwrite | None = None
-    policies: Policies
-    zones: tuple[ZoneReport, ...]
-    node_wide: SupplyReport
-    containers: tuple[ContainerReport, ...]
-    fingerprint: Fingerprint | None
-    hardware: Hardware
-    allocatable_cpus: tuple[int, ...]
-    memory: tuple[ZoneMemory, ...]
-    devices: tuple[Device, ...]
-    usage: Usage | None = None
-    # The API server's UIDs of the pods whose admission is over and whose holdings, if any, are all in `containers`.
-    # What any other pod holds there may be a part only. None from an agent without an API server.
-    accounted_pods: tuple[str, ...] | None = None
+    warnings: tuple[str, ...] = ()  # what the agent works around
+    forbidden: tuple[str, ...] = ()  # the problems and warnings that a 403 caused
+    overwritten: Overwrite | None = None  # the last foreign write to its object that it undid
+    policies: Policies  # the kubelet's settings
+    zones: tuple[ZoneReport, ...]  # each zone's pinned resources
+    node_wide: SupplyReport  # the resources that the kubelet does not pin
+    containers: tuple[ContainerReport, ...]  # what each container holds
+    fingerprint: Fingerprint | None  # None with `--pods-fingerprint=false`
+    hardware: Hardware  # zones and cores
+    allocatable_cpus: tuple[int, ...]  # the CPUs that the kubelet may pin
+    memory: tuple[ZoneMemory, ...]  # each zone's memory, if the kubelet pins it
+    devices: tuple[Device, ...]  # device plugins' devices
+    usage: Usage | None = None  # the last sample
+    # `containers` may have only a part of what any other pod holds. An agent without an API server gives None.
+    accounted_pods: tuple[str, ...] | None = None  # UIDs of the admitted pods whose holdings are all in `containers`
     ending_pods: tuple[str, ...] = ()  # UIDs of the pods that the kubelet has dropped, and not yet reported as ended
     namespace: str = ""  # if set, what the pods of other namespaces hold is missing, and looks free
-    dra_zones: Mapping[str, int] = {}  # of the node's DRA devices by driver/pool/device, where known
+    dra_zones: Mapping[str, int] = {}  # the known zones of the node's DRA devices, by driver/pool/device
 
     def inventory(self) -> Inventory:
         holdings = (Holding(*(getattr(each, name) for name in Holding.__struct_fields__)) for each in self.containers)

@@ -37,10 +37,10 @@ class Zone(Value, frozen=True):
 
 
 class Fingerprint(Value, frozen=True):
-    value: str
-    method: Method
-    informer: Informer
-    pods: tuple[str, ...]  # namespace/name
+    value: str  # the hash
+    method: Method  # which pods it covers
+    informer: Informer  # the scheduler setting that it is made for
+    pods: tuple[str, ...]  # the covered pods, as namespace/name
 
 
 class Snapshot(Value, frozen=True):

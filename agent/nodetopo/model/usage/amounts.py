@@ -15,32 +15,32 @@ PEAK_SECONDS = 300  # the usual window
 
 
 class Used(Value, frozen=True, omit_defaults=True):
-    cpu: float | None = None
-    memory: int | None = None  # working set
-    ephemeral_storage: int | None = msgspec.field(default=None, name=STORAGE)
+    cpu: float | None = None  # cores
+    memory: int | None = None  # bytes of working set
+    ephemeral_storage: int | None = msgspec.field(default=None, name=STORAGE)  # bytes
 
 
 class ContainerUsage(Value, frozen=True, omit_defaults=True):
     name: str
-    used: Used = Used()
-    peak: Used = Used()
-    cpu_seconds: float | None = None
+    used: Used = Used()  # now
+    peak: Used = Used()  # the most in `--usage-window`
+    cpu_seconds: float | None = None  # CPU time since its start
 
 
 class PodUsage(Value, frozen=True, omit_defaults=True):
-    uid: str  # as the kubelet knows the pod: `Pod.kubelet_uid`
+    uid: str  # as the kubelet knows the pod, which differs for a static pod
     namespace: str
     name: str
-    used: Used = Used()
-    peak: Used = Used()
-    cpu_seconds: float | None = None
-    containers: tuple[ContainerUsage, ...] = ()
+    used: Used = Used()  # now
+    peak: Used = Used()  # the most in `--usage-window`
+    cpu_seconds: float | None = None  # CPU time since its start
+    containers: tuple[ContainerUsage, ...] = ()  # the same for each container
 
 
 class Usage(Value, frozen=True):
     sampled_at: float  # Unix time
     node: Used = Used()  # the whole machine, system daemons included
-    pods: tuple[PodUsage, ...] = ()
+    pods: tuple[PodUsage, ...] = ()  # each running pod's usage
 
 
 def sum_used(parts: Iterable[Used]) -> Used:

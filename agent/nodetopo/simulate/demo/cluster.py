@@ -48,23 +48,23 @@ _LONGEST_TEMP = 60  # a socket's path may have about 100 bytes
 class Demo:
     def __init__(self, cleanup: contextlib.ExitStack, options: ServerOptions) -> None:
         """Everything that it starts or writes is undone by `cleanup`."""
-        self._cleanup, self._api = cleanup, MemoryApi(_KINDS)
+        self._cleanup, self.api = cleanup, MemoryApi(_KINDS)
         scenario = read_scenario(read_documents((files(__package__) / "cluster.yaml").read_bytes(), "the demo"))
         self._machines = {name: replace(machine, tainted=False) for name, machine in scenario.machines.items()}
-        self._control_plane = ControlPlane(self._api, self._machines)
-        self._simulator = Simulator(self._api, Scenario(self._machines, scenario.usages), self._show_to_agent)
+        self._control_plane = ControlPlane(self.api, self._machines)
+        self._simulator = Simulator(self.api, Scenario(self._machines, scenario.usages), self._show_to_agent)
         self.story: list[str] = []  # what the extender has done
-        self._agents: dict[str, Agent] = {}
+        self.agents: dict[str, Agent] = {}
         self._kubelets: dict[str, StateDirectory] = {}
         listener = cleanup.enter_context(listen(ServerOptions(port=0)))
-        self._reports = NodeServer(listener, self._simulator, lambda name: self._agents[name].report())
+        self._reports = NodeServer(listener, self._simulator, lambda name: self.agents[name].report())
         settings = AggregatorSettings(
             agent_url=self._reports.agent_url,
             usage_interval=_USAGE_SECONDS,
             topology_grace=_GRACE_SECONDS,
             simulated=True,
         )
-        self.aggregator = Aggregator(self._api, settings, options)
+        self.aggregator = Aggregator(self.api, settings, options)
         parent = None if len(tempfile.gettempdir().encode()) <= _LONGEST_TEMP else "/tmp"
         self._directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="nodetopo-", dir=parent)))
 
@@ -75,17 +75,17 @@ class Demo:
         wait(self._usage_is_sampled, "the simulated kubelets")
         for name in self._machines:
             self._start_agent(name)
-        wait(lambda: not any(agent.problems() for agent in self._agents.values()), "the agents")
+        wait(lambda: not any(agent.problems() for agent in self.agents.values()), "the agents")
 
         self._kubelets[STALE_NODE].refuses = True
         self._control_plane.add_pod(UNNOTICED, UNNOTICED.name, STALE_NODE)
-        wait(lambda: bool(self._agents[STALE_NODE].problems()), "an agent to fall behind")
+        wait(lambda: bool(self.agents[STALE_NODE].problems()), "an agent to fall behind")
         self._control_plane.update_quotas()
         self._simulator.workers.start("reports", self._reports.run)
         self._cleanup.callback(self.aggregator.stop)
         self.aggregator.start()
         settings = ClusterSettings(agent_url=self._reports.agent_url)
-        extender = Extender(self._api, settings, UnknownVerdictPolicy(), ServerOptions(port=0))
+        extender = Extender(self.api, settings, UnknownVerdictPolicy(), ServerOptions(port=0))
         self._cleanup.callback(extender.stop)
         extender.start()
         wait(self._is_aggregated, "the aggregator")
@@ -101,14 +101,14 @@ class Demo:
 
     def check(self) -> None:
         """Raises UnavailableError if a thread has crashed."""
-        for workers in (self._simulator.workers, *(agent.workers for agent in self._agents.values())):
+        for workers in (self._simulator.workers, *(agent.workers for agent in self.agents.values())):
             if workers.crashes:
                 raise UnavailableError(workers.crashes[0])
 
     def _make_room(self, extender: Extender, ended: threading.Event) -> None:
         """Have the extender place a group and preempt for a pod, and leave a second group waiting."""
         cluster = self.aggregator.routes.state.cluster
-        scheduler = Scheduler(self._api, extender.port, cluster.snapshot)
+        scheduler = Scheduler(self.api, extender.port, cluster.snapshot)
         self._wait(ended, lambda: not extender.cluster.unready(), "the extender")
         self._simulator.workers.start("scheduler", partial(scheduler.run, ended))
 
@@ -140,7 +140,7 @@ class Demo:
         kubelet, idle = self._kubelets[name], self._machines[name].inventory
         summary = partial(self._simulator.usage.summary, name)
         sources = NodeSources(kubelet.socket, kubelet.path, lambda: idle.hardware, lambda: idle.policies, summary)
-        agent = self._agents[name] = Agent(AgentSettings(name, usage_interval=_USAGE_SECONDS), sources, self._api)
+        agent = self.agents[name] = Agent(AgentSettings(name, usage_interval=_USAGE_SECONDS), sources, self.api)
         self._cleanup.callback(agent.stop)
         agent.start()
 
