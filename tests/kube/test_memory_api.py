@@ -131,7 +131,7 @@ def test_a_pods_status_takes_annotations_but_no_spec(api):
 
 
 def test_an_object_with_generate_name_gets_a_name_of_its_own(api):
-    sent = pod("unused") | {"metadata": {"generateName": "web-"}}
+    sent = {"metadata": {"generateName": "web-"}, "spec": {"containers": [{"name": "app", "image": "app"}]}}
     names = {call(api, "POST", PODS.path("", "default"), sent)["metadata"]["name"] for _ in range(2)}
     assert len(names) == 2
     assert all(name.startswith("web-") for name in names)
