@@ -171,7 +171,7 @@ def test_a_webhooks_effect_comes_from_a_dry_run_where_the_caller_may_make_one(la
         banned = commands.fit(labelled(pod("banned", SMALL, namespace="meshed"), app="banned"))
         assert (banned.status, "AdmissionDenied" in banned.out, "that app is banned" in banned.out) == (1, True, True)
 
-        footnote = "Not checked, for want of a dry run: the admission webhook inject.example.com."
+        footnote = "Not checked without a dry run: the admission webhook inject.example.com."
         until(lambda: footnote in commands.fit(large, kubeconfig=viewer).out, "the footnote")
         assert "Not checked" not in commands.fit(pod("plain", SMALL), kubeconfig=viewer).out
         lab.delete(lab.path_of(configuration))

@@ -1,4 +1,4 @@
-"""From the KIND of KIND/NAME, spelled as kubectl takes it, to its place in the API."""
+"""Resolves the KIND of KIND/NAME to an API resource. It accepts the same spellings as kubectl."""
 
 from collections.abc import Iterator
 
@@ -54,7 +54,7 @@ def built_in_kind(word: str) -> Kind | None:
 
 
 def served_kind(api: Client, word: str) -> tuple[Kind, bool] | None:
-    """A kind that the API server names so, and whether its objects are in namespaces."""
+    """The kind that API discovery lists under that name, and whether it is namespaced."""
     served = msgspec.json.decode(api.request("GET", "/apis", headers={"Accept": _DISCOVERY}), type=_Discovery)
     for group in served.items:
         for version in group.versions:

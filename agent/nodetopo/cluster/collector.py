@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from nodetopo.cluster.agents.discovery import Endpoint
 from nodetopo.cluster.agents.fetching import AgentClient
-from nodetopo.cluster.agents.lanes import Lanes
+from nodetopo.cluster.agents.read_limits import ReadLimits
 from nodetopo.cluster.agents.reports import AgentStatus, CachedReport, decode_report
 from nodetopo.cluster.agents.schedule import Schedule
 from nodetopo.cluster.state import ClusterState
@@ -57,7 +57,7 @@ class Collector:
     def __init__(self, api: Api, state: ClusterState, consumer: ReportConsumer) -> None:
         self._state, self._settings, self._consumer = state, state.settings, consumer
         self._client = AgentClient(api, state.settings)
-        self._lanes = Lanes()
+        self._limits = ReadLimits()
         self._schedules: dict[str, Schedule] = {}
         self._running: tuple[asyncio.AbstractEventLoop, aiohttp.ClientSession] | None = None
 
@@ -100,7 +100,7 @@ class Collector:
         """Read the node for as long as it has something to read."""
         while True:
             before = schedule.status
-            async with self._lanes.turn(troubled=bool(before.failure) or self._consumer.is_failing(name)):
+            async with self._limits.turn(failing=bool(before.failure) or self._consumer.is_failing(name)):
                 schedule.news.clear()
                 agent = self._state.agent_endpoint(name)
                 if agent is None or not (agent.url or self._consumer.has_fallback):

@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Table(Generic[T]):
-    """Objects by UID. It turns lists and repeated events into true changes, from what was there to what is."""
+    """Objects by UID. It reduces lists and repeated events to real changes, each with the old and the new object."""
 
     def __init__(
         self,
@@ -17,7 +17,7 @@ class Table(Generic[T]):
         on_listed: Callable[[], None] = lambda: None,
     ) -> None:
         self.items: dict[str, T] = {}
-        self.listing = False  # the changes come from a list, and so in no true order
+        self.listing = False  # the changes come from a list, so their real order is unknown
         self._lock, self._on_change, self._on_listed = lock, on_change, on_listed
 
     def replace(self, items: dict[str, T]) -> None:

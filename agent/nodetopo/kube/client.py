@@ -25,7 +25,7 @@ _LONGEST_RETRY_SECONDS = 60
 
 class Client:
     def __init__(self, load: Callable[[], Credentials], *, retries: int = 0) -> None:
-        """A request is sent up to `retries` more times while the server is busy and names a time to come back."""
+        """A request is sent up to `retries` more times while the server answers with Retry-After."""
         self._load, self._retries = load, retries
         self._lock = threading.Lock()
         self.credentials = load()
@@ -104,7 +104,7 @@ class Client:
     def _reload(self, *, older_than: float) -> Credentials:
         with self._lock:
             if time.monotonic() - self._loaded_at > older_than:
-                with contextlib.suppress(InputError):  # a file in mid-rotation: the old credentials may still do
+                with contextlib.suppress(InputError):  # a file in mid-rotation: the old credentials may still work
                     fresh, old = self._load(), self.credentials
                     # A changed current-context must neither move a running process nor end its impersonation.
                     if (fresh.server, fresh.impersonation) == (old.server, old.impersonation):
@@ -154,6 +154,6 @@ class _Stream:
     def close(self) -> None:
         with self._lock, contextlib.suppress(OSError):
             self._closed = True
-            # Once the body has ended the connection is back in the pool, and no longer ours to shut.
+            # Once the body has ended the connection is back in the pool, and must not be closed here.
             if self._socket and self._response.connection:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # beneath TLS, which another thread is reading

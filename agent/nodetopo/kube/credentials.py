@@ -1,4 +1,4 @@
-"""Where the API server is and who we are. `login` finds that out."""
+"""The API server's address and the caller's credentials, which the `login` package loads."""
 
 import os
 import ssl
@@ -58,7 +58,7 @@ class Credentials(Value, frozen=True):
     expires_at: float | None = None  # in Unix time
 
     def __post_init__(self) -> None:
-        if not self.authorization.isprintable():  # the error of sending it would quote it
+        if not self.authorization.isprintable():  # sending it would fail with an error that quotes the token
             raise InputError("the token holds a line break or another control character")
 
     def __repr__(self) -> str:

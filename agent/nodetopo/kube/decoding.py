@@ -1,4 +1,4 @@
-"""List pages and watch lines. Each is decoded in one typed pass; only a bad one is taken apart."""
+"""List pages and watch lines. Each is decoded in one typed pass; a malformed one is decoded again in parts."""
 
 import logging
 from collections.abc import Callable

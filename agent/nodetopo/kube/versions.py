@@ -1,4 +1,4 @@
-"""The version under which an API server serves a kind that has moved."""
+"""Finds which version of a kind the API server serves."""
 
 from dataclasses import replace
 

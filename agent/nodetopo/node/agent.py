@@ -1,4 +1,4 @@
-"""The agent's threads, wired together: watches and file events ring, the scanner looks, the publisher writes."""
+"""The agent's threads. Watches and file events notify the scanner, whose snapshots the publisher writes."""
 
 import logging
 import math
@@ -18,7 +18,7 @@ from nodetopo.model.topology.snapshot import Snapshot
 from nodetopo.node.api_view import ApiView
 from nodetopo.node.dra_zones import DraZones
 from nodetopo.node.http.metrics import ReportCollector
-from nodetopo.node.pacing import Budget, Doorbell
+from nodetopo.node.pacing import Budget, Notifier
 from nodetopo.node.publisher import Publisher
 from nodetopo.node.scanner import Scan, Scanner
 from nodetopo.node.settings import AgentSettings, NodeSources
@@ -47,20 +47,20 @@ class Agent:
         self._scans = WorkStatus(self.registry, "scan", "Scans of the kubelet")
         self._writes = WorkStatus(self.registry, "write", "Writes of the topology object")
         self._samples = WorkStatus(self.registry, "usage_sample", "Reads of the kubelet's usage")
-        self._scan_bell, self._write_bell, self._stopped = Doorbell(), Doorbell(), threading.Event()
+        self._scan_due, self._write_due, self._stopped = Notifier(), Notifier(), threading.Event()
         self._scanner = Scanner(settings, sources)
-        self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_bell.ring)
+        self._files = FileEvents([sources.socket, *sources.checkpoints().values()], self._scan_due.notify)
         self._sockets = SocketWatch(sources.socket, sources.plugin_dirs(), self._on_sockets)
         self._latest: Scan | None = None
         self._kubelet: Incarnation | None = None  # of the last scan, even if that was held back
         self._scanned, self._scans_begun, self._latest_scan = threading.Condition(), 0, 0
         self._view = self._publisher = self._usage = self._dra = None
         if api:
-            on_topology = self._write_bell.ring if settings.publish else None
+            on_topology = self._write_due.notify if settings.publish else None
             self._view = ApiView(api, settings.node_name, self._on_node_or_pods, on_topology)
-            self._dra = DraZones(api, settings.node_name, sources.pci_zone, self._scan_bell.ring)
+            self._dra = DraZones(api, settings.node_name, sources.pci_zone, self._scan_due.notify)
             if settings.publish:
-                self._publisher = Publisher(api, self._view, self._write_bell, self._writes, self._doubts)
+                self._publisher = Publisher(api, self._view, self._write_due, self._writes, self._doubts)
         self._watches = [*self._view.watches, self._dra.watch] if self._view and self._dra else []
         if sources.summary and settings.usage_interval:
             self._usage = UsageSampler(sources.summary, settings, self._samples)
@@ -90,8 +90,8 @@ class Agent:
     def stop(self) -> None:
         """Stop without waiting. The object stays, so that the scheduler never sees the node without one."""
         self._stopped.set()
-        self._scan_bell.ring()
-        self._write_bell.ring()
+        self._scan_due.notify()
+        self._write_due.notify()
         self._files.stop()
         self._sockets.stop()
         for watch in self._watches:
@@ -120,7 +120,7 @@ class Agent:
         """The report of a scan that begins after this call. If none ends in time, the report says so as a problem."""
         with self._scanned:
             wanted = self._scans_begun + 1
-            self._scan_bell.ring()
+            self._scan_due.notify()
             is_fresh = self._scanned.wait_for(lambda: self._latest_scan >= wanted, _FRESH_SECONDS)
         report = self.report()
         if report and not is_fresh:
@@ -176,15 +176,15 @@ class Agent:
         return (*refused, *(self._view.forbidden() if self._view else ()))
 
     def _on_sockets(self) -> None:
-        self._scan_bell.ring()
-        self._write_bell.ring()  # a scan of a hanging kubelet takes seconds to fail
+        self._scan_due.notify()
+        self._write_due.notify()  # a scan of a hanging kubelet takes seconds to fail
 
     def _on_node_or_pods(self) -> None:
         if self._publisher:
             self._publisher.note_pods()
         pods, scan = self._view.pods() if self._view else None, self._latest
         arriving = pods and scan and any(not pod.acknowledged and pod not in scan.snapshot.pods for pod in pods)
-        self._scan_bell.ring(within=_ADMISSION_SECONDS if arriving else 0)
+        self._scan_due.notify(within=_ADMISSION_SECONDS if arriving else 0)
 
     def _fallbacks(self) -> set[str]:
         return {each.checkpoint for each in self._latest.fallbacks} if self._latest else set()
@@ -211,14 +211,14 @@ class Agent:
                 interval = self.settings.interval * random.uniform(0.9, 1)
                 wait = min(filter(None, [judgement.look_again, interval]), default=math.inf)
             if self._doubts() != doubts:
-                self._write_bell.ring()
+                self._write_due.notify()
             if self._has_devices() and not had_devices:  # their plugins were not watched during this scan
-                self._scan_bell.ring()
-            if not self._scan_bell.wait(min(wait, _IDLE_SECONDS)) and wait > _IDLE_SECONDS:
+                self._scan_due.notify()
+            if not self._scan_due.wait(min(wait, _IDLE_SECONDS)) and wait > _IDLE_SECONDS:
                 self._scanner.close()
-                self._scan_bell.wait(wait - _IDLE_SECONDS)
+                self._scan_due.wait(wait - _IDLE_SECONDS)
             self._stopped.wait(budget.wait())
-            self._scan_bell.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)
+            self._scan_due.wait_for_quiet(_QUIET_SECONDS, at_most=_LONGEST_DEBOUNCE)
         self._scanner.close()
 
     def _scan(self) -> Scan:

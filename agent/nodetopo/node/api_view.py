@@ -1,4 +1,4 @@
-"""What the API server says of this node: its pods, its Node and its topology object, each from one watch."""
+"""A cache of this node's pods, its Node and its topology object, each kept current by one watch."""
 
 from collections.abc import Callable
 from typing import Any

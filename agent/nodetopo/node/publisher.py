@@ -15,7 +15,7 @@ from nodetopo.model.topology.nrt import TopologyJson
 from nodetopo.model.topology.report import Overwrite
 from nodetopo.model.topology.snapshot import Snapshot, in_view_of, with_newcomers
 from nodetopo.node.api_view import ApiView
-from nodetopo.node.pacing import Budget, Doorbell
+from nodetopo.node.pacing import Budget, Notifier
 from nodetopo.node.work_status import WorkStatus
 
 log = logging.getLogger(__name__)
@@ -32,13 +32,13 @@ _OTHER_PUBLISHERS_ANNOTATIONS = ("k8stopoawareschedwg/", nrt.FINGERPRINT_ANNOTAT
 
 class Publisher:
     def __init__(
-        self, api: Api, view: ApiView, bell: Doorbell, status: WorkStatus, doubts: Callable[[], Sequence[str]]
+        self, api: Api, view: ApiView, due: Notifier, status: WorkStatus, doubts: Callable[[], Sequence[str]]
     ) -> None:
         """While there are `doubts`, the object says that the agent is not ready."""
         self.published = False  # at some time
         self.overwritten: Overwrite | None = None
         self.certificate = ""  # the digest of the agent's own, if it has made one
-        self._api, self._view, self._bell, self._status = api, view, bell, status
+        self._api, self._view, self._due, self._status = api, view, due, status
         self._doubts = doubts
         self._snapshot: Snapshot | None = None
         self._known: frozenset[str] = frozenset()  # UIDs of the pods that the object was last made for
@@ -52,29 +52,29 @@ class Publisher:
 
     def offer(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._bell.ring()
+        self._due.notify()
 
     def note_pods(self) -> None:
         """The fingerprint may have to change, without waiting for a scan to succeed."""
         if self._signed_ahead or self._has_newcomer():
-            self._bell.ring()
+            self._due.notify()
 
     def run(self, stopped: threading.Event) -> None:
         backoff = Backoff()
         while not stopped.is_set():
             if delay := self._next_budget().wait():
-                self._bell.wait(delay)
+                self._due.wait(delay)
                 continue
             deadline = time.monotonic() + _SUCCESSOR_SECONDS
             while self._expects_successor() and (left := deadline - time.monotonic()) > 0:
-                self._bell.wait(left)
+                self._due.wait(left)
             try:
                 self.publish()
             except ApiError as error:
                 stopped.wait(backoff.delay(error.retry_after))
                 continue
             backoff.reset()
-            self._bell.wait(_ECHO_SECONDS if self._awaits_echo() else math.inf)
+            self._due.wait(_ECHO_SECONDS if self._awaits_echo() else math.inf)
             if self._ours and not self._awaits_echo() and not self._view.has_seen(self._ours):
                 self._view.reconnect()
 

@@ -1,4 +1,4 @@
-"""What an agent is told, and where it reads."""
+"""The agent's settings, and the sources that it reads."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

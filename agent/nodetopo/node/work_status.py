@@ -1,4 +1,4 @@
-"""How one kind of work is going: its counts for the metrics, and its current problem for the log and /readyz."""
+"""The status of one of the agent's tasks: counts for the metrics, and the current error for the log and /readyz."""
 
 import logging
 import time

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 class Reloaded(Generic[T]):
-    """What `load` makes of some files, made again when they change. While they are unusable the last good one stays."""
+    """The result of `load`, reloaded when its files change. While they are unusable, the last good result stays."""
 
     def __init__(self, load: Callable[..., T], *paths: Path) -> None:
         """Load the files. Raises InputError, as `load` does, if they are unusable now."""

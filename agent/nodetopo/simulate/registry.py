@@ -131,7 +131,7 @@ class Registry:
         return list(store.items.values())
 
     def _slices(self, run: str) -> list[str] | None:
-        """The names of a run's ResourceSlices; None where it can have none, for want of the API or the permission."""
+        """The names of a run's ResourceSlices; None where the API or the permission is missing."""
         store = Store[str]()
         try:
             Watch(self._api, RESOURCE_SLICES, Named, name_of, store, label_selector=f"{RUN}={run}").list()

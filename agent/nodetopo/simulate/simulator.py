@@ -1,4 +1,4 @@
-"""Plays the kubelet for every node of a scenario."""
+"""Simulates the kubelet of every node of a scenario."""
 
 import logging
 import threading
@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 _LEASE_SECONDS = 40
 _HEARTBEAT_SECONDS = 15  # one may be lost before the control plane calls the node unreachable
 _THREADS = 8
-_COMPLAINT_SECONDS = 30
+_LOG_SECONDS = 30
 
 
 class Simulator:
     def __init__(self, api: Api, scenario: Scenario, on_state: Callable[[KubeletState], None]) -> None:
-        """`on_state` hears of a node before its pods' status is written. If it raises ApiError, it hears again."""
+        """`on_state` is called for a node before its pods' status is written, and again if it raises ApiError."""
         self.states: dict[str, KubeletState] = {}  # only the thread that has taken a name from `_changes` writes it
         self.workers = Workers()
         self.usage = Sampler(api, scenario, self.states.get)
@@ -41,7 +41,7 @@ class Simulator:
         # The version of each pod that has been answered; the watch brings the answer back only later.
         self._answered: dict[str, dict[str, tuple[str, str]]] = {name: {} for name in self._machines}
         self._unvisited = set(self._machines)
-        self._complained_at = -float("inf")
+        self._logged_at = -float("inf")
 
     @property
     def run(self) -> str:
@@ -83,7 +83,7 @@ class Simulator:
         try:
             wait = self._reconcile(name)
         except ApiError as error:
-            self._complain(name, error)
+            self._log_error(name, error)
             return self._backoffs[name].delay(error.retry_after)
         self._backoffs[name].reset()
         self._unvisited.discard(name)
@@ -143,15 +143,15 @@ class Simulator:
             try:
                 apply(self._api, LEASES.path(name, manifests.LEASE_NAMESPACE), lease, timeout=10)
             except ApiError as error:
-                self._complain(name, error)
+                self._log_error(name, error)
                 return Backoff(first=_HEARTBEAT_SECONDS / 3).delay(error.retry_after)
         return _HEARTBEAT_SECONDS
 
-    def _complain(self, name: str, error: ApiError) -> None:
-        """When the API server is down, a thousand nodes have the same thing to say."""
-        quiet = time.monotonic() - self._complained_at < _COMPLAINT_SECONDS
+    def _log_error(self, name: str, error: ApiError) -> None:
+        """Log at most one error in 30 s, since every node has the same one while the API server is down."""
+        quiet = time.monotonic() - self._logged_at < _LOG_SECONDS
         if not quiet:
-            self._complained_at = time.monotonic()
+            self._logged_at = time.monotonic()
         log.log(logging.DEBUG if quiet else logging.WARNING, "cannot write for the node %s: %s; retrying", name, error)
 
 

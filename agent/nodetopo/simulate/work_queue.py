@@ -1,4 +1,4 @@
-"""Names to look at again, as a controller keeps them: each at most once, and never in two threads at once."""
+"""A controller's work queue. It holds each name at most once, and never gives one to two threads at once."""
 
 import heapq
 import math
@@ -24,7 +24,7 @@ class WorkQueue:
                 self._schedule(name)
 
     def work(self, handle: Callable[[str], float | None]) -> None:
-        """Handle names until `stop`. `handle` returns the seconds after which it wants the name again, if it does."""
+        """Handle names until `stop`. `handle` returns the seconds after which to requeue the name, or None."""
         while (name := self._take()) is not None:
             try:
                 if (delay := handle(name)) is not None:
@@ -37,7 +37,7 @@ class WorkQueue:
                         self._changed.notify_all()
 
     def stop(self, patience: float) -> None:
-        """Wait that many seconds, at most, for the work in hand."""
+        """Wait that many seconds, at most, for the work in flight."""
         with self._changed:
             self._stopped = True
             self._changed.notify_all()

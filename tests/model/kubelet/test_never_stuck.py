@@ -134,7 +134,7 @@ def test_a_match_means_that_the_zones_have_every_live_pod(informer, with_checkpo
             files = checkpoints if with_checkpoints else Checkpoints()
             found = reconcile(Readings(pods(watch), HARDWARE, Policies(), podresources(listed), files))
             starting = frozenset(name for name in watch.api if rng.random() < 0.5)
-            unsettled = Unsettled(found.holders.missing, starting, found.holders.strangers, found.holders.obscured)
+            unsettled = Unsettled(found.holders.missing, starting, found.holders.unwatched, found.holders.obscured)
             snapshot = build_snapshot("n0", found.inventory, pods(watch), NODE, Options(informer=informer), unsettled)
             for name in {pod.uid for pod in pods(watch) if not pod.finished}.intersection(snapshot.accounted):
                 held = [each for each in found.inventory.holdings if each.uid == name and each.cpus and each.devices]

@@ -8,8 +8,8 @@ from nodetopo.model.topology.inventory import Inventory
 from nodetopo.model.topology.policies import Policies
 
 
-def found(*, half_written=False, strangers=(), vanished=()):
-    holders = Holders((), frozenset(vanished), frozenset(strangers), frozenset(vanished), frozenset())
+def found(*, half_written=False, unwatched=(), vanished=()):
+    holders = Holders((), frozenset(vanished), frozenset(unwatched), frozenset(vanished), frozenset())
     return Reconciled(Inventory(Hardware((), ()), Policies()), holders, half_written, ())
 
 
@@ -37,8 +37,8 @@ def test_steady_churn_does_not_freeze_the_object():
 
 
 def test_a_static_pod_without_a_mirror_leaves_the_fingerprint_and_is_then_left_alone():
-    looks = list(follow(found(strangers=[("ns", "static")])))
-    assert all(bool(judgement.unsettled.strangers) == (now < 3) for now, judgement in looks)
+    looks = list(follow(found(unwatched=[("ns", "static")])))
+    assert all(bool(judgement.unsettled.unwatched) == (now < 3) for now, judgement in looks)
     assert [round(now) for now, judgement in looks if judgement.watch_lags] == [2, 4, 8, 16, 32]
     assert looks[-1][1].publishable
 

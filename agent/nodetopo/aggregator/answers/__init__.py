@@ -1,1 +1,1 @@
-"""From a view of the cluster's state to the JSON documents."""
+"""Builds the JSON documents from a view of the cluster's state."""

@@ -115,7 +115,7 @@ def _need(question: AskedPods, among: Collection[NodeState]) -> Need:
 
 def _with_unchecked(plan: ForPods, workloads: Iterable[WorkloadPods], snapshot: ClusterSnapshot) -> ForPods:
     found = tuple(dict.fromkeys(each for pods in workloads for each in unchecked(pods, snapshot.catalog)))
-    remarks: list[str] = [f"Not checked, for want of a dry run: {listed(found)}."] if found and plan.fits else []
+    remarks: list[str] = [f"Not checked without a dry run: {listed(found)}."] if found and plan.fits else []
     return replace(plan, unchecked=found, notes=(*plan.notes, *remarks))
 
 

@@ -61,7 +61,7 @@ def _print_workload(screen: Screen, workload: WorkloadFit, *, wide: bool) -> Non
         screen.paragraph(f"{nodes} with {counted(len(rest), 'other answer')}; -o wide shows every node.")
     if workload.unchecked:
         screen.line()
-        screen.paragraph(Styled(f"Not checked, for want of a dry run: {listed(workload.unchecked)}.", Style.YELLOW))
+        screen.paragraph(Styled(f"Not checked without a dry run: {listed(workload.unchecked)}.", Style.YELLOW))
 
 
 def _headline(workload: WorkloadFit) -> str:

@@ -109,7 +109,7 @@ class NodePage:
         return text if container.aligned else Styled(f"{text}; straddles zones", Style.YELLOW)
 
     def _print_outside_zones(self) -> None:
-        """Devices that tell no zone, and claims on such devices."""
+        """Devices that report no zone, and claims on such devices."""
         zones = {zone.name for zone in self._node.zones}
         loose = [each for each in self._node.devices if each.count and zones.isdisjoint(map(zone_name, each.zones))]
         sizes = {(each.resource, each.id): each.count for each in loose}

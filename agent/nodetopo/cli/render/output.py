@@ -45,7 +45,7 @@ Text = str | Styled
 
 
 class _Cells:
-    """A column's cells. Most are plain text, for which a table of 150,000 rows cannot afford a call each."""
+    """A column's cells. Most are plain strings: a call for each would be too slow with 150,000 rows."""
 
     def __init__(self, cells: Sequence[Text]) -> None:
         self.cells, plain = cells, set(cells)

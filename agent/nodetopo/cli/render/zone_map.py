@@ -56,7 +56,7 @@ class ZoneMap:
         self._mark_width = max((len(holder.mark.text) for holder in holders), default=1)
         self._per_row = next((count for count in (64, 32, 16) if self._width(count) <= room), _GROUP)
         self.width = self._width(min(self._per_row, max(32, *(len(self.cores(zone)) for zone in node.zones), 0)))
-        # Whoever runs on a CPU is drawn over the pod's allocation, and over the init container that had it first.
+        # A CPU shows the container that runs on it, not the pod or the init container that held it first.
         layers = sorted(holders, key=lambda each: (bool(each.container.container), each.container.kind != "init"))
         self._cpus = {cpu: mark for mark, container in layers for cpu in container.cpus}
         self._devices = {

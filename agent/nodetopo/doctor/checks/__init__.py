@@ -1,1 +1,1 @@
-"""Each check yields findings, and raises UnavailableError where it can go no further."""
+"""Each check yields findings, and raises UnavailableError when it cannot continue."""

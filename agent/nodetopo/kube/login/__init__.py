@@ -1,1 +1,1 @@
-"""Finding credentials as kubectl does. `loading` is the way in, and `light` the agent's."""
+"""Finding credentials as kubectl does. The agent uses `light`, and the other programs use `loading`."""

@@ -25,7 +25,7 @@ def admit(inventory: Inventory, pod: Pod, node: Node | None = None) -> Outcome:
 
 
 def outcomes(inventory: Inventory, pod: Pod, node: Node | None = None) -> Iterator[Outcome]:
-    """Each thing that the kubelet may do, as it is free to pick among devices. There is at least one."""
+    """Every possible result, since the kubelet may pick any of several devices. There is at least one."""
     picks = Picks()
     try:
         asks = Asks(pod.demand)

@@ -1,4 +1,4 @@
-"""The verdict on one inventory: what holds whatever the kubelet picks."""
+"""The verdict on one inventory. It must hold for every choice that the kubelet is free to make."""
 
 from collections.abc import Iterator
 
@@ -56,17 +56,17 @@ def agreed(first: Run, pools: Pools) -> Verdict:
         varying = varying or (run.picks.departure() if differs else _untried(run))
     if not varying:
         return verdict
-    lacks_cpus = first.rules.asks.pod.cpus and not first.pools.cpus  # the weightier caveat
+    lacks_cpus = first.rules.asks.pod.cpus and not first.pools.cpus  # the more serious caveat
     return replace(verdict, cause=verdict.cause if first.rejection or lacks_cpus else varying.caveat, exact=False)
 
 
 def doubted(cause: str, one: Verdict, other: Verdict) -> Verdict:
-    """Unknown, as one of the two is a yes and the other a no."""
+    """An unknown verdict, for two runs of which one admits the pod and the other rejects it."""
     rejection = other if one.admitted else one
     return Verdict(None, "", cause, lambda: f"with some, {rejection.message}")
 
 
 def _untried(run: Run) -> Subject | None:
-    """A pick whose other ways are not tried, as they can change only the zones of an admitted pod."""
+    """A pick whose alternatives are not tried, because they can change only the zones of an admitted pod."""
     untried = (each.subject for each in run.picks.made if each.reach < Reach.THIS_POD and each.subject.caveat)
     return None if run.rejection else next(untried, None)

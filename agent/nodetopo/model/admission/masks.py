@@ -65,7 +65,7 @@ class Cover(NamedTuple):
 
 
 def cover(supplies: Iterable[tuple[int, int]], amount: int) -> Cover:
-    """No supply counts for more than the amount, so that nodes with plenty have equal covers, and share answers."""
+    """Each supply is capped at the amount. Nodes with plenty then have equal covers, and share cached answers."""
     amount = max(amount, 0)
     return Cover(tuple([(zones, size if size < amount else amount) for zones, size in supplies if size > 0]), amount)
 
@@ -171,7 +171,7 @@ class _Search:
                 self.visit(undecided ^ zone, kept | zone, sets)
 
     def _bound(self, undecided: int, kept: int, wanted: int) -> tuple[int, int]:
-        """Nothing that is still reachable ranks before this."""
+        """A lower bound on the rank of every set that the search can still reach."""
         candidates = members_of(undecided)
         lowest = kept | mask_of(candidates[:wanted])
         if not (distances := self._distances):

@@ -39,7 +39,7 @@ class Pick(NamedTuple):
 
 
 class Picks:
-    """One run follows `script`, which numbers the way to go at each choice, and takes the first way after its end."""
+    """One run follows `script`, which has the alternative to take at each pick. After that it takes the first."""
 
     __slots__ = ("_script", "made")
 
@@ -60,7 +60,7 @@ class Picks:
         return [min(size, count) for size in sizes]
 
     def departure(self) -> Subject:
-        """The subject of the pick at which this run left the one before it."""
+        """The subject of the first pick in which this run differs from the previous one."""
         return self.made[len(self._script) - 1].subject
 
     def next(self, reach: Reach) -> "Picks | None":

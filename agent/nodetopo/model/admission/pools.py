@@ -1,4 +1,4 @@
-"""What a kubelet's managers have free, asked together. Unlike an inventory, pools change as pods are admitted."""
+"""What all of a kubelet's resource managers have free. Unlike an inventory, pools change as pods are admitted."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ NO_PREFERENCE = -1  # every bit is set
 
 
 class NodeFacts(NamedTuple):
-    """What the Node tells of its kubelet, and no report does."""
+    """Facts about the kubelet that are in the Node object but not in the agent's report."""
 
     unhealthy: Amounts = {}  # devices by resource
     version: tuple[int, ...] = ()  # major and minor; empty where unknown
@@ -43,7 +43,7 @@ class Pools:
         return bool(self.cpus or self.memory or self.devices)
 
     def only_for(self, pod: Ask) -> "Pools":
-        """The pools that have a say on the pod, not copied."""
+        """The pools of the resources that the pod requests. They are not copied."""
         devices = {name: self.devices[name] for name in pod.devices if name in self.devices} if pod.devices else {}
         return Pools(self.every_zone, self.cpus if pod.cpus else None, self.memory if pod.memory else None, devices)
 
@@ -111,7 +111,7 @@ def pools_of(inventory: Inventory, facts: NodeFacts) -> Pools:
 
 
 def _device_hints(pool: Devices, count: int, picks: Picks) -> Hints:
-    """The kubelet lists no idle unhealthy devices, yet they count where it works out how few zones would do."""
+    """The kubelet lists no idle unhealthy devices, yet they count when it computes the fewest zones that could fit."""
     hints = pool.hints(count)
     if not pool.installed.unlisted:
         return hints

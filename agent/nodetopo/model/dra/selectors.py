@@ -80,7 +80,7 @@ class Selectors:
         except _TooCostlyError:
             return _TOO_COSTLY
         except Exception:  # the library passes on whatever its operands raise
-            return "a selector fails on a device, perhaps for want of an attribute, and the scheduler may stop at that"
+            return "a selector fails on a device, which may lack an attribute, and the scheduler may stop at that"
         return bool(result) if isinstance(result, bool | celtypes.BoolType) else "a selector is not true or false"
 
 

@@ -1,1 +1,1 @@
-"""From the kubelet's socket and files to an inventory."""
+"""Builds an inventory from the kubelet's podresources socket and checkpoint files."""

@@ -41,7 +41,7 @@ class DeviceCheckpoint(Value, frozen=True):
 
 
 class Checkpoints(Value, frozen=True):
-    """The three checkpoints; None for one that podresources has to do without."""
+    """The three checkpoints; None for one that is unusable."""
 
     cpu: CpuCheckpoint | None = None
     memory: MemoryCheckpoint | None = None

@@ -17,7 +17,7 @@ Listing = Mapping[PodName, tuple[Holding, ...]]  # podresources' List, which has
 class Holders(Value, frozen=True):
     holdings: tuple[Holding, ...]
     missing: frozenset[str]  # UIDs of live pods whose holdings are not (all) in `holdings`
-    strangers: frozenset[PodName]  # the kubelet runs them, and the API server has not told us of them
+    unwatched: frozenset[PodName]  # pods that the kubelet lists and the pod watch has not shown
     vanished: frozenset[str]  # those of `missing` that were admitted: they are ending, or the kubelet is starting
     disputed: frozenset[str]  # UIDs of live pods that the kubelet does not list, or has not reported on
     obscured: frozenset[str] = frozenset()  # UIDs of live pods with holdings that only a missing checkpoint shows
@@ -29,13 +29,13 @@ def find_holders(
 ) -> Holders:
     """`pods` must have been read before `listing`, and that before `checkpoints`. `devices` are resource names."""
     by_name = {(pod.namespace, pod.name): pod for pod in pods}
-    strangers = dict(_strangers(by_name, listing, checkpoints))
-    holdings = [each for name, uid in strangers.items() for each in _merge(name, uid, listing[name], checkpoints)]
+    unwatched = dict(_unwatched(by_name, listing, checkpoints))
+    holdings = [each for name, uid in unwatched.items() for each in _merge(name, uid, listing[name], checkpoints)]
     missing, disputed = set(), set()
     for name, pod in by_name.items():
         if pod.finished:
             continue
-        listed = None if name in strangers else listing.get(name)
+        listed = None if name in unwatched else listing.get(name)
         held = {each.container: each for each in _merge(name, pod.kubelet_uid, listed or (), checkpoints, pod)}
         whole = (pod.acknowledged and listed is not None) or all(
             _has_all(pod, container, held.get(container.name), checkpoints, policies, devices)
@@ -52,7 +52,7 @@ def find_holders(
     obscured = frozenset(pod.uid for pod in pods if _is_obscured(pod, checkpoints, policies, devices))
     unlisted = frozenset(pod.uid for pod in pods if pod.acknowledged and pod.uid in disputed)
     return Holders(
-        tuple(holdings), frozenset(missing), frozenset(strangers), vanished, frozenset(disputed), obscured, unlisted
+        tuple(holdings), frozenset(missing), frozenset(unwatched), vanished, frozenset(disputed), obscured, unlisted
     )
 
 
@@ -66,12 +66,12 @@ def _is_obscured(pod: Pod, checkpoints: Checkpoints, policies: Policies, devices
     )
 
 
-def _strangers(
+def _unwatched(
     pods: Mapping[PodName, Pod], listing: Listing, checkpoints: Checkpoints
 ) -> Iterator[tuple[PodName, str]]:
     """Listed pods that are unknown, or that replace a known one of the same name, each with its UID or "".
 
-    A stranger's UID is that of the checkpoint entry that holds the very same things.
+    Such a pod's UID is that of the checkpoint entry that holds the very same things.
     """
     unknown = {uid for file in _files(checkpoints) for uid in file} - {pod.kubelet_uid for pod in pods.values()}
     candidates: dict[object, list[str]] = {}

@@ -12,9 +12,9 @@ from nodetopo.model.topology.snapshot import Unsettled
 K = TypeVar("K", bound=Hashable)
 
 # All in seconds.
-_STEP = 1.0  # a contradiction is taken for a step that the kubelet has yet to finish
-_EVENT = 0.1  # a stranger is taken for an event on its way to us or to the kubelet
-_GRACE = 3.0  # a starting pod or a stranger stays in the fingerprint
+_STEP = 1.0  # a contradiction is assumed to be a change that the kubelet has not finished
+_EVENT = 0.1  # a pod that only the kubelet lists is assumed to have a watch event in flight
+_GRACE = 3.0  # a starting pod, or one that only the kubelet lists, stays in the fingerprint
 _SUSPICION = (2, 4, 8, 16, 32)  # a disagreement this old suggests that the pod watch has gone silent
 
 
@@ -28,32 +28,32 @@ class Judgement(Value, frozen=True):
 class Settling:
     def __init__(self) -> None:
         self._pending, self._contradictions, self._disputed = _Ages[str](), _Ages[str](), _Ages[str]()
-        self._strangers = _Ages[PodName]()
+        self._unwatched = _Ages[PodName]()
         self._holding_back = _Ages[bool]()
         self._judged_at = 0.0
 
     def judge(self, pods: Collection[Pod] | None, found: Reconciled, now: float) -> Judgement:
-        """Without an API server `pods` is None, and every pod is a stranger for good."""
+        """Without an API server `pods` is None, and every pod stays unwatched."""
         holders = found.holders
         contradictions = self._contradictions.update([*holders.vanished, *["memory"] * found.half_written], now)
-        strangers = self._strangers.update(holders.strangers if pods is not None else (), now)
+        unwatched = self._unwatched.update(holders.unwatched if pods is not None else (), now)
         pending = self._pending.update((pod.uid for pod in pods or () if pod.phase == PENDING), now)
-        disagreements = [*strangers.values(), *self._disputed.update(holders.disputed, now).values()]
+        disagreements = [*unwatched.values(), *self._disputed.update(holders.disputed, now).values()]
         elapsed, self._judged_at = now - self._judged_at, now
 
         in_flight = [age for age in contradictions.values() if age < _STEP]
-        in_flight += [age for age in strangers.values() if age < _EVENT]
+        in_flight += [age for age in unwatched.values() if age < _EVENT]
         # Under steady churn something is always in flight, and the object must not freeze for that.
         held_back = self._holding_back.update([True] if in_flight else [], now).get(True, _STEP)
         # No event marks the kubelet's catching up with a deletion, so look again at growing intervals.
-        waits = [max(age, 0.01) for age in (*in_flight, *strangers.values()) if age < _GRACE]
-        waits += [_GRACE - age for age in (*pending.values(), *strangers.values()) if age < _GRACE]
+        waits = [max(age, 0.01) for age in (*in_flight, *unwatched.values()) if age < _GRACE]
+        waits += [_GRACE - age for age in (*pending.values(), *unwatched.values()) if age < _GRACE]
         waits += [limit - age for age in disagreements for limit in _SUSPICION if age < limit]
         return Judgement(
             Unsettled(
                 missing=holders.missing,
                 starting=frozenset(uid for uid, age in pending.items() if age < _GRACE),
-                strangers=frozenset(name for name in holders.strangers if strangers.get(name, 0) < _GRACE),
+                unwatched=frozenset(name for name in holders.unwatched if unwatched.get(name, 0) < _GRACE),
                 obscured=holders.obscured,
                 unlisted=holders.unlisted,
             ),

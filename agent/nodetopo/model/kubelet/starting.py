@@ -6,7 +6,7 @@ holdings of the pods that have ended are removed.
 
 from nodetopo.model.kubelet.reconcile import Readings
 
-# Seconds after which it is presumed, for want of a sign.
+# Seconds after which it is assumed, if nothing shows it.
 _WITHOUT_PODS, _WITH_PODS = 4, 60
 
 

@@ -1,4 +1,4 @@
-"""What the way from an object to one of its pod specs says: the role's name, and how many pods it has."""
+"""Reads a role's name and replica count from the path between an object and one of its pod specs."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ def holders(found: ManifestObject, spec: Path) -> Iterator[tuple[Path, dict[str,
 
 
 def role_names(found: ManifestObject, specs: Sequence[Path]) -> list[str]:
-    """The innermost telling name on each way, after the outer ones where that alone is not unique."""
+    """The innermost meaningful name on each path. Outer names are prefixed where it is not unique."""
     labels = [list(_labels(found, spec)) for spec in specs]
     innermost = Counter(each[-1] for each in labels if each)
     names = ["/".join(each if each and innermost[each[-1]] > 1 else each[-1:]) for each in labels]
@@ -34,7 +34,7 @@ def role_names(found: ManifestObject, specs: Sequence[Path]) -> list[str]:
 
 
 def replica_count(found: ManifestObject, spec: Path) -> int:
-    """Counts multiply on the way down: 3 jobs that each run 4 pods are 12."""
+    """Counts along the path multiply: 3 jobs that each run 4 pods are 12."""
     pods = 1
     for path, data in holders(found, spec):
         given = {

@@ -55,7 +55,7 @@ class VictimSearch:
         effort: Effort,
         allowed: Callable[[Victims], bool] = lambda _: True,
     ) -> None:
-        self.exhaustive = True  # so far no set was passed over for want of effort, or of a verdict
+        self.exhaustive = True  # no set has been skipped for lack of time or of a verdict
         self._judge, self._snapshot, self._state = judge, snapshot, snapshot[node]
         self._effort, self._allowed = effort, allowed
         self._pods = pods

@@ -63,7 +63,7 @@ class Unsettled(Value, frozen=True):
 
     missing: frozenset[str] = frozenset()  # UIDs of pods whose holdings the inventory lacks
     starting: frozenset[str] = frozenset()  # UIDs of pods that have been Pending for a moment only
-    strangers: frozenset[tuple[str, str]] = frozenset()  # namespace and name of pods that only the kubelet knows
+    unwatched: frozenset[tuple[str, str]] = frozenset()  # namespace and name of pods that only the kubelet knows
     obscured: frozenset[str] = frozenset()  # UIDs of pods that may hold more than the inventory can ever show
     unlisted: frozenset[str] = frozenset()  # UIDs of admitted pods that the kubelet does not list
 
@@ -92,7 +92,7 @@ def build_snapshot(
         node_wide=_node_wide(inventory, pods, node, options),
         placements=same.placements if same else place(inventory),
         fingerprint=_fingerprint(inventory, pods, options, unsettled) if options.fingerprint else None,
-        lacking=frozenset(map("/".join, [*unsettled.strangers, *missing])),
+        lacking=frozenset(map("/".join, [*unsettled.unwatched, *missing])),
         accounted=_accounted(inventory, pods, options, unsettled) if node else None,
         namespace=options.namespace,
         ending=tuple(sorted(unsettled.unlisted)),
@@ -162,12 +162,12 @@ def _fingerprint(inventory: Inventory, pods: Collection[Pod], options: Options, 
             return open_ended and method_covers(pod, options.method)
         return pod.uid not in unsettled.missing and scheduler_counts(pod, options.method, options.informer)
 
-    strangers = unsettled.strangers
+    unwatched = unsettled.unwatched
     if options.method != "all":
-        strangers &= {
+        unwatched &= {
             (each.namespace, each.pod) for each in inventory.holdings if each.cpus or each.memory or each.devices
         }
-    names = strangers.union((pod.namespace, pod.name) for pod in pods if covered(pod))
+    names = unwatched.union((pod.namespace, pod.name) for pod in pods if covered(pod))
     return _sign(names, options.method, options.informer)
 
 

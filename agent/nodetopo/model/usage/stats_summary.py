@@ -1,4 +1,4 @@
-"""From the kubelet's /stats/summary to `Usage`, with each pod's and container's peak over a window."""
+"""Converts the kubelet's /stats/summary to `Usage`, with each pod's and container's peak over a window."""
 
 from typing import Annotated
 

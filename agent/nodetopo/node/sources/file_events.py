@@ -45,7 +45,7 @@ class FileEvents:
             readable.register(inotify)
             while not self._stopped.is_set():
                 before, watched = watched, set()
-                for directory in self._directories:  # again each time: one may have come, or been made anew
+                for directory in self._directories:  # again each time: a directory may have been created or replaced
                     try:
                         watched.add(inotify.add_watch(directory, mask))
                     except (FileNotFoundError, NotADirectoryError, PermissionError):

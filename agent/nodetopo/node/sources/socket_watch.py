@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # A gRPC call a second would cost three millicores. An idle HTTP/2 connection costs nothing, and ends with its server.
-# The sign of life is an empty SETTINGS frame, which must be acknowledged: gRPC servers hang up on frequent PINGs.
+# The probe is an empty SETTINGS frame, which must be acknowledged: gRPC servers hang up on frequent PINGs.
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _HEADER_BYTES, _SETTINGS, _GOAWAY, _ACK = 9, 4, 7, 1
 _QUESTION, _ANSWER = (bytes([0, 0, 0, _SETTINGS, flags, 0, 0, 0, 0]) for flags in (0, _ACK))
@@ -66,7 +66,7 @@ class SocketWatch:
                     if key.data in self._links.values():
                         self._receive(key.data)
                 now = time.monotonic()
-                wait = min(self._mind_kubelet(now), self._echo(now))
+                wait = min(self._probe_kubelet(now), self._repeat_notice(now))
         with self._lock:
             for link in list(self._links.values()):
                 self._drop(link)
@@ -100,8 +100,8 @@ class SocketWatch:
             self._foreign.add(link.identity)
         self._echoes = [time.monotonic() + delay for delay in _ECHO_SECONDS]
 
-    def _mind_kubelet(self, now: float) -> float:
-        """Ask for a sign of life when one is due. Returns the seconds until there is more to do."""
+    def _probe_kubelet(self, now: float) -> float:
+        """Probe the kubelet's socket if a probe is due. Returns the seconds until the next check."""
         link = next((each for each in self._links.values() if each.identity[0] == self._kubelet), None)
         if link and not link.awaited and now - link.asked_at >= _ASK_SECONDS:
             with contextlib.suppress(OSError):  # which the next read meets too
@@ -114,8 +114,8 @@ class SocketWatch:
             self._on_change()
         return _ASK_SECONDS if silent else left
 
-    def _echo(self, now: float) -> float:
-        """Tell of a server's end, and again as the kubelet catches up. Returns the seconds until the next time."""
+    def _repeat_notice(self, now: float) -> float:
+        """Report a closed socket, and repeat that while the kubelet catches up. Returns the seconds until the next."""
         if self._echoes and self._echoes[0] <= now:
             self._echoes.pop(0)
             self._on_change()

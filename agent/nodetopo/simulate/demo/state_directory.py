@@ -1,4 +1,4 @@
-"""A simulated kubelet as an agent meets it: a podresources socket, and the managers' checkpoint files."""
+"""A simulated kubelet as an agent reads it: a podresources socket, and the managers' checkpoint files."""
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""KWOK's ResourceUsage and ClusterResourceUsage objects, and which of them speaks for a container."""
+"""KWOK's ResourceUsage and ClusterResourceUsage objects, and which of them applies to a container."""
 
 import logging
 from collections.abc import Iterable, Mapping

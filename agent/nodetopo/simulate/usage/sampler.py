@@ -17,9 +17,9 @@ from nodetopo.simulate.scenario import Scenario
 from nodetopo.simulate.usage import forms
 from nodetopo.simulate.usage.expressions import Functions, Scope
 from nodetopo.simulate.usage.meter import Level, Meter, MeterReading, PodRef
-from nodetopo.simulate.usage.rounds import go_round
 from nodetopo.simulate.usage.rules import Rate, UsageRules
 from nodetopo.simulate.usage.sources import RuleSources
+from nodetopo.simulate.usage.throttling import repeat_throttled
 from nodetopo.simulate.usage.values import NANO, Struct, to_struct
 from nodetopo.simulate.work_queue import WorkQueue
 
@@ -44,7 +44,9 @@ class Sampler:
     def start(self, workers: Workers) -> None:
         self._sources.start(workers)
         workers.start("usage", partial(self._queue.work, partial(self._sample, due=False)))
-        workers.start("varying usage", partial(go_round, self._varying, partial(self._sample, due=True), self._stopped))
+        workers.start(
+            "varying usage", partial(repeat_throttled, self._varying, partial(self._sample, due=True), self._stopped)
+        )
 
     def stop(self) -> None:
         self._stopped.set()

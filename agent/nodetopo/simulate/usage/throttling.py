@@ -1,4 +1,4 @@
-"""Work that comes round again and again, kept within a share of one core."""
+"""Repeats work within a share of one core."""
 
 import threading
 import time
@@ -8,8 +8,10 @@ _SHORTEST_ROUND = 1.0
 _CPU_SHARE = 0.25
 
 
-def go_round(names: Callable[[], Iterable[str]], visit: Callable[[str], None], stopped: threading.Event) -> None:
-    """Go round until `stopped`. Each visit is followed by its own rest, so the share holds while the work grows."""
+def repeat_throttled(
+    names: Callable[[], Iterable[str]], visit: Callable[[str], None], stopped: threading.Event
+) -> None:
+    """Repeat until `stopped`. It sleeps after each item, so the share holds however many items there are."""
     while True:
         began, spent = time.monotonic(), time.thread_time()
         for name in names():
