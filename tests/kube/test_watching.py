@@ -34,7 +34,7 @@ def failure(code, **details):
 
 
 class Script:
-    """The API server, the clock and the watch's stop event. A step is a list's body, an error, or a watch's list of
+    """The API server, the clock and the watch's events. A step is a list's body, an error, or a watch's list of
     pieces, errors and seconds that pass. The watch stops when no step is left."""
 
     def __init__(self, monkeypatch, *steps, kind=PODS, **options):
@@ -45,6 +45,7 @@ class Script:
         on_state = lambda: self.states.append(self.watch.state)  # noqa: E731
         self.watch = Watch(self, kind, Thing, lambda each: each.size, self.store, on_state=on_state, **options)
         monkeypatch.setattr(self.watch, "_stopped", self)
+        monkeypatch.setattr(self.watch, "_woken", self)
         self.watch.run()
         assert not self.steps
 
@@ -66,6 +67,9 @@ class Script:
 
     def is_set(self):
         return self.done
+
+    def clear(self):
+        """The script never ends a wait early, so there is nothing to clear."""
 
     def wait(self, seconds):
         if not self.done:
