@@ -1,5 +1,6 @@
 """Which nodes pass, and which of them is preferred."""
 
+from nodetopo.model.placement.claimed_devices import alignment
 from nodetopo.model.placement.node_state import NodeState
 from nodetopo.model.placement.pinning import asks_of
 from nodetopo.model.placement.scoring import UnknownVerdictPolicy, best_node, rank, scores, with_claims
@@ -79,7 +80,8 @@ def test_a_pod_with_claims_prefers_the_node_where_its_cpus_land_beside_free_devi
         with_dra(holding(), 0, 0, 1, 1),
         with_dra(holding(4), 0, 0, 1, 1, held=["g0", "g1"]),  # here they land in zone 1
     ]
-    ranks = [with_claims(rank(state, asks_of(demand)), state, asks_of(demand), claims) for state in states]
+    request = judge_of(states[0], demand).request
+    ranks = [with_claims(rank(state, request.asks), alignment(request, claims, state)) for state in states]
     assert scores(ranks) == [3, 4, 10, 9]
 
 

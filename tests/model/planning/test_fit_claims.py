@@ -9,9 +9,11 @@ from nodetopo.aggregator.answers.fit_question import pods_of
 from nodetopo.api.question import decode_question, encode_question
 from nodetopo.model.base.errors import InputError
 from nodetopo.model.catalog.catalog import Catalog
+from nodetopo.model.dra.slices import STANDARD_ZONE
 from nodetopo.model.manifests.workloads import read_manifest
 from nodetopo.model.objects.nodes import Node
 from nodetopo.model.placement.node_state import NodeReport, NodeState
+from tests.model.admission import building
 from tests.model.admission.building import container
 from tests.model.dra.building import catalog, claim, device, devices_of, gpus, request
 from tests.model.planning.test_fit import IDLE, ROOM, SHARED, snapshot_of
@@ -20,9 +22,9 @@ from tests.model.planning.test_together import deployment
 CLUSTER = catalog()
 
 
-def node(name, *zones, held=()):
+def node(name, *zones, held=(), idle=IDLE):
     about = Node(name, name, ROOM, ROOM, kubelet_version=(1, 36))
-    return NodeState(about, (), NodeReport(IDLE), devices=devices_of(gpus(*zones), held))
+    return NodeState(about, (), NodeReport(idle), devices=devices_of(gpus(*zones), held))
 
 
 def dra_object(kind, name, *requests, version="v1", **more):
@@ -105,15 +107,22 @@ def test_a_claim_that_is_allocated_keeps_its_node_although_the_manifest_has_it()
 
 
 def test_the_zone_of_the_cpus_is_named_where_it_has_too_few_devices():
-    nodes = [node("far", 0, 1, 1), node("near", 0, 0, 1)]
-    far, near = ask(nodes, template("t", request(2)), user("a", app=container("app", 2))).items
+    lenient = building.node(policy="best-effort")
+    nodes = [node("far", 0, 1, 1, idle=lenient), node("near", 0, 0, 1), node("strict", 0, 1, 1)]
+    far, near, strict = ask(nodes, template("t", request(2)), user("a", app=container("app", 2))).items
     assert (far.fits, "node-0, which has too few free devices" in far.message, near.message) == (True, True, "")
+    assert (strict.fits, strict.reason, "they would be in node-0" in strict.detail) == (False, "DeviceAlignment", True)
+
+
+def test_devices_must_have_the_attribute_that_a_constraint_matches():
+    for attribute, fits in ((STANDARD_ZONE, True), ("gpu.example.com/index", False), ("a.com/absent", False)):
+        constrained = template("t", request(2), constraints=[{"matchAttribute": attribute}])
+        assert ask([node("a", 0, 0)], constrained, user("a")).fits is fits
 
 
 def test_what_is_not_modelled_or_cannot_be_read_is_never_a_yes():
     nodes = [node("a", 0, 0)]
-    constrained = template("t", request(2), constraints=[{"matchAttribute": "a.com/b"}])
-    assert ask(nodes, constrained, user("a")).fits is None
+    assert ask(nodes, template("t", request(1, adminAccess=True)), user("a")).fits is None
     assert ask(nodes, template("t", request(1)), user("a"), cluster=catalog(problem="forbidden")).fits is None
     assert ask(nodes, user("a")).fits is not True
 

@@ -120,24 +120,37 @@ class _Aligner:
             if not (offer.doubt or want.claim.spec.unmodelled)
             and (near := self._landing.near(want.claim.entries, offer.request.main_name))
         }
-        everywhere = {key: near.zones for key, near in wanted.items()}
+        everywhere = {key: self._in_zones(near.zones) for key, near in wanted.items()}
         if not wanted or self._fits(self._devices, everywhere):
             return Alignment(self._narrowed(everywhere))
-        required, kept = self._alignable(wanted), dict[_Key, frozenset[int]]()
+        required, kept = self._alignable(wanted), dict[_Key, int]()
         found = Alignment(self._wants)
         for key in sorted(wanted, key=lambda each: each not in required):
             if fits := self._fits(self._devices, kept | {key: everywhere[key]}):
                 kept[key] = everywhere[key]
-                continue
-            found = found._replace(far=found.far + self._offer(key).wanted)
-            if key in required and not found.avoidable:
+            elif key in required and not found.avoidable:
                 found = found._replace(avoidable=self._wants[key[0]].claim.title, is_certain=fits is False)
-        return found._replace(wants=self._narrowed(kept))
+        far = sum([self._keep_partly(key, everywhere[key], kept) for key in wanted if key not in kept])
+        return found._replace(wants=self._narrowed(kept), far=far)
+
+    def _keep_partly(self, key: _Key, near: int, kept: dict[_Key, int]) -> int:
+        """Narrow the request to its near devices and as few others as it needs. Returns how many may be far."""
+        offer = self._offer(key)
+        free = offer.sure & ~self._devices.held
+        others = [1 << place for place in places(free & ~near)]
+        for far in range(max(offer.wanted - (free & near).bit_count(), 1), offer.request.count or 0):
+            if self._fits(self._devices, kept | {key: (allowed := near | sum(others[:far]))}):
+                kept[key] = allowed
+                return far
+        return offer.wanted
 
     def _alignable(self, wanted: Mapping[_Key, Near]) -> Collection[_Key]:
         """The requests that could all be aligned on the node if it were idle."""
         idle = replace(self._devices, holders=((),) * len(self._devices.devices), promises=())
-        others = {near: list(islice(self._landing.other_places(near), _MOST_LAYOUTS)) for near in wanted.values()}
+        others = {
+            near: list(map(self._in_zones, islice(self._landing.other_places(near), _MOST_LAYOUTS)))
+            for near in wanted.values()
+        }
         keys = [key for key, near in wanted.items() if any(self._fits(idle, {key: each}) for each in others[near])]
         nears = list({wanted[key]: None for key in keys})
         for layout in islice(product(*map(others.__getitem__, nears)), _MOST_LAYOUTS):
@@ -145,18 +158,17 @@ class _Aligner:
                 return keys
         return ()
 
-    def _fits(self, devices: NodeDevices, zones: Mapping[_Key, frozenset[int]]) -> bool | None:
-        wants = self._narrowed(zones)
+    def _in_zones(self, zones: frozenset[int]) -> int:
+        """The mask of the zones' devices. A device with no known zone is as good as a near one."""
+        return sum(1 << place for place, each in enumerate(self._devices.devices) if each.zone in (None, *zones))
+
+    def _fits(self, devices: NodeDevices, allowed: Mapping[_Key, int]) -> bool | None:
+        wants = self._narrowed(allowed)
         return NodeProblem(self._node, devices, wants).fits(wants)
 
-    def _narrowed(self, zones: Mapping[_Key, frozenset[int]]) -> tuple[Want, ...]:
-        """A device with no known zone is as good as a near one."""
-
+    def _narrowed(self, allowed: Mapping[_Key, int]) -> tuple[Want, ...]:
         def narrowed(key: _Key) -> Offer:
-            if key not in zones:
-                return self._offer(key)
-            near = (place for place, each in enumerate(self._devices.devices) if each.zone in (None, *zones[key]))
-            return self._offer(key).within(sum(1 << place for place in near))
+            return self._offer(key).within(allowed[key]) if key in allowed else self._offer(key)
 
         return tuple(
             want._replace(requests=tuple((narrowed((claim, index)),) for index in range(len(want.requests))))
