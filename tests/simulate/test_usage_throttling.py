@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodetopo.simulate.usage import rounds
+from nodetopo.simulate.usage import throttling
 
 
 class Clock:
@@ -27,12 +27,12 @@ class Clock:
 
 
 def test_light_work_comes_round_every_second(monkeypatch):
-    monkeypatch.setattr(rounds, "time", clock := Clock(ends_at=2.5))
-    rounds.repeat_throttled(lambda: "ab", lambda _: clock.work(0.01), clock)
+    monkeypatch.setattr(throttling, "time", clock := Clock(ends_at=2.5))
+    throttling.repeat_throttled(lambda: "ab", lambda _: clock.work(0.01), clock)
     assert clock.visits == pytest.approx([0, 0.04, 1, 1.04, 2, 2.04])
 
 
 def test_work_that_keeps_growing_gets_a_quarter_of_the_time(monkeypatch):
-    monkeypatch.setattr(rounds, "time", clock := Clock(ends_at=60))
-    rounds.repeat_throttled(lambda: range(1000), lambda _: clock.work(0.001 + clock.now / 10_000), clock)
+    monkeypatch.setattr(throttling, "time", clock := Clock(ends_at=60))
+    throttling.repeat_throttled(lambda: range(1000), lambda _: clock.work(0.001 + clock.now / 10_000), clock)
     assert clock.cpu / clock.now == pytest.approx(0.25) and len(clock.visits) > 3000
