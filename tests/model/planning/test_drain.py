@@ -36,7 +36,7 @@ def test_where_only_one_order_works_the_drain_is_unknown_and_the_steps_keep_to_t
 def test_only_the_pods_that_a_drain_evicts_are_listed_with_what_would_hold_it_up():
     pods = [pod(kind or "bare", 1, controller=kind) for kind in ("DaemonSet", "Node", "")]
     world = World().node("a", *pods, pod("guarded", 1, labels={"app": "db"})).node("b")
-    plan = world.drain("a", budgets=[DisruptionBudget("default", "db", parse_selector("app=db"), 0)])
+    plan = world.drain("a", budgets=[DisruptionBudget("default", "db", parse_selector("app=db"), 0, healthy=1)])
     assert {item.name: item.message for item in plan.items} == {
         "bare": "no controller will recreate it, and a drain needs --force",
         "guarded": "the budget db allows no eviction until more of its pods are Ready",

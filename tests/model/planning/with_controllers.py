@@ -23,6 +23,7 @@ _CONTROLLERS = "deployment,replicaset,statefulset,job,disruption,daemonset,persi
 _FLAGS = ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
 _IGNORE = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}
 _QUIET_SECONDS = 1.5
+_QUIET_WHILE_PENDING_SECONDS = 4  # a workload's pod may only be waiting out the scheduler's backoff
 _FAILING_SECONDS = 12  # kubectl tries a refused eviction again after 5 s
 
 
@@ -179,7 +180,8 @@ class Trial:
 
         def is_quiet():
             first = state()
-            time.sleep(_QUIET_SECONDS)
+            pending = self.lab.get(f"{PODS}?labelSelector=app&fieldSelector=status.phase=Pending")["items"]
+            time.sleep(_QUIET_WHILE_PENDING_SECONDS if pending else _QUIET_SECONDS)
             return first == state()
 
         until(is_quiet, "the cluster to settle", 200)

@@ -31,7 +31,7 @@ def drain_document(drain: Drain, snapshot: ClusterSnapshot, drained: Sequence[st
         *((each.pod, _left_waiting(each, certain=certain)) for each in drain.waiting),
         *((pod, EvictedPod(pod.namespace, pod.name, pod.node, True)) for pod in drain.returning),
     ]
-    blocked = obstacles([pod for pod, _ in evicted], catalog, budgets)
+    blocked = obstacles([pod for pod, _ in evicted], snapshot, budgets)
     items = [_with_obstacle(item, blocked.get(pod.uid)) for pod, item in evicted]
     unseen, verdicts = unseen_notes(states), {item.fits for item in items}
     is_doubtful = None in verdicts or unseen or drain.at_risk or not drain.settled

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from nodetopo.model.base.units import some
 from nodetopo.model.catalog.catalog import Catalog
 from nodetopo.model.objects.disruption_budgets import DisruptionBudget
+from nodetopo.model.objects.pods import PENDING
 from nodetopo.model.placement.cluster_pod import ClusterPod
+from nodetopo.model.placement.snapshot import ClusterSnapshot
 from nodetopo.model.planning.budgets import Budgets
 from nodetopo.model.planning.protection import ends_job, replacement
 from nodetopo.model.planning.steering import tolerates_cordon
@@ -18,21 +20,24 @@ class Obstacle(NamedTuple):
     cause: str  # a clause
 
 
-def obstacles(pods: Sequence[ClusterPod], catalog: Catalog, budgets: Budgets) -> dict[str, Obstacle]:
+def obstacles(pods: Sequence[ClusterPod], snapshot: ClusterSnapshot, budgets: Budgets) -> dict[str, Obstacle]:
     """The gravest of each evicted pod that has any, by UID."""
     of_owner = Counter((pod.namespace, pod.controller, pod.controller_name) for pod in pods)
     covered: dict[int, list[ClusterPod]] = {}
     for pod in pods:
         for budget in budgets.covering(pod):
             covered.setdefault(id(budget), []).append(pod)
-    found = {}
+    found, of_budget = {}, dict[int, list[Obstacle]]()
     for pod in pods:
-        all_of_them = list(_of_its_owner(pod, catalog, of_owner[pod.namespace, pod.controller, pod.controller_name]))
+        siblings = of_owner[pod.namespace, pod.controller, pod.controller_name]
+        all_of_them = list(_of_its_owner(pod, snapshot.catalog, siblings))
         if (charged := budgets.charged(pod))[1:]:
             names = some(sorted(each.name for each in charged))
             all_of_them.append(Obstacle(True, f"several budgets cover it ({names}), so its eviction is refused"))
         elif charged:
-            all_of_them += _of_its_budget(charged[0], covered[id(charged[0])], budgets)
+            if (key := id(charged[0])) not in of_budget:
+                of_budget[key] = list(_of_its_budget(charged[0], covered[key], budgets, snapshot))
+            all_of_them += of_budget[key]
         if all_of_them:
             found[pod.uid] = max(all_of_them, key=lambda each: each.certain)
     return found
@@ -63,12 +68,16 @@ def _of_its_owner(pod: ClusterPod, catalog: Catalog, evictions: int) -> Iterator
         yield Obstacle(False, "it tolerates a cordon, so it may come back on the drained node")
 
 
-def _of_its_budget(budget: DisruptionBudget, evicted: list[ClusterPod], budgets: Budgets) -> Iterator[Obstacle]:
+def _of_its_budget(
+    budget: DisruptionBudget, evicted: list[ClusterPod], budgets: Budgets, snapshot: ClusterSnapshot
+) -> Iterator[Obstacle]:
     """kubectl tries an eviction again until the budget allows it, which each Ready replacement makes it do."""
     charged = [pod for pod in evicted if budgets.charged(pod)]
     unreplaced = sum(not pod.controller for pod in charged)
     if budget.never_allows and not budget.allowed:
         yield Obstacle(True, f"the budget {budget.name} never allows an eviction")
+    elif not budget.allowed and _is_recovering(budget, snapshot):
+        yield Obstacle(False, f"the budget {budget.name} allows no eviction until it counts its new pods as Ready")
     elif not budget.allowed:
         may_recover = any(pod.controller and not budgets.charged(pod) for pod in evicted)
         until = "the replacements of its unready pods are" if may_recover else "more of its pods are"
@@ -76,3 +85,10 @@ def _of_its_budget(budget: DisruptionBudget, evicted: list[ClusterPod], budgets:
     elif unreplaced >= budget.allowed < len(charged):
         cause = f"pods that nothing replaces use up the budget {budget.name}"
         yield Obstacle(unreplaced > budget.allowed, cause)
+
+
+def _is_recovering(budget: DisruptionBudget, snapshot: ClusterSnapshot) -> bool:
+    """Whether more of its pods are Ready or starting than its status has counted."""
+    pods = snapshot.index.matching([budget.namespace], budget.selector) if budget.selector else ()
+    staying = (pod for pod in pods if not pod.terminating and pod.name not in budget.disrupted)
+    return sum(pod.ready or pod.phase == PENDING for pod in staying) > budget.healthy
