@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from nodetopo.extender import timing
@@ -48,7 +48,7 @@ class ScaleDownGuard:
             self._has_warned = True
 
 
-def _verdicts(snapshot: ClusterSnapshot, judged_at: Mapping[str, float]) -> dict[str, bool]:
+def _verdicts(snapshot: ClusterSnapshot, judged_at: Mapping[str, float], clock: Callable[[], float]) -> dict[str, bool]:
     """For as many nodes as the time allows. One without a report keeps what it has."""
     states = sorted(
         (state for state in snapshot if state.inventory),
@@ -57,7 +57,7 @@ def _verdicts(snapshot: ClusterSnapshot, judged_at: Mapping[str, float]) -> dict
     names, verdicts = [state.node.name for state in states], {}
     names[_EMPTIEST:] = sorted(names[_EMPTIEST:], key=lambda name: judged_at.get(name, 0))
     with contextlib.suppress(OutOfTimeError):
-        for name, keep in ScaleDown(snapshot, time.thread_time, timing.SEARCH).verdicts(names):
+        for name, keep in ScaleDown(snapshot, clock, timing.SEARCH).verdicts(names):
             verdicts[name] = keep
     return verdicts
 

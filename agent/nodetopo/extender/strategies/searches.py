@@ -1,5 +1,6 @@
 """Runs the strategies' searches on a thread of their own, and says when one is worth repeating."""
 
+import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -24,9 +25,10 @@ class Searches:
     def __init__(self, tracker: PodTracker, metrics: ExtenderMetrics) -> None:
         self._tracker, self._metrics = tracker, metrics
         self._queue, self._reviews = BoundedQueue("searches"), BoundedQueue("reviews")
-        self._seconds: TTLCache[Hashable, float] = TTLCache(
-            _MOST_REMEMBERED, timing.LONGER_SEARCH_MEMORY
-        )  # after a timeout
+        self._no_search = threading.Event()
+        self._no_search.set()
+        # How long the next search may take, after one that ran out of time.
+        self._seconds: TTLCache[Hashable, float] = TTLCache(_MOST_REMEMBERED, timing.LONGER_SEARCH_MEMORY)
         # The cluster's version at the last search, and when the next may start.
         self._last: TTLCache[Hashable, tuple[int, float]] = TTLCache(_MOST_REMEMBERED, timing.SEARCH_ANYWAY)
 
@@ -42,10 +44,19 @@ class Searches:
         """The next pod of that kind need not wait."""
         self._last.pop(key, None)
 
-    async def review(self, key: Hashable, work: Callable[[], T]) -> T:
-        """Routine work that limits its own time. No pod waits for it, so it has another thread and long pauses."""
+    async def review(self, key: Hashable, work: Callable[[Callable[[], float]], T]) -> T:
+        """Routine work that limits its own time, by the clock that it is given.
+
+        No pod waits for it, so it has another thread and long pauses, and stands still while a search runs.
+        """
+
+        def clock() -> float:
+            if not self._no_search.is_set():
+                self._no_search.wait()
+            return time.thread_time()
+
         version, started = self._tracker.version, time.monotonic()
-        result = await self._reviews.run(work)
+        result = await self._reviews.run(lambda: work(clock))
         self._last[key] = version, time.monotonic() + 4 * (time.monotonic() - started)
         return result
 
@@ -65,7 +76,11 @@ class Searches:
                 if not calls % 4 and time.thread_time() > deadline:
                     raise OutOfTimeError
 
-            return search(check_time)
+            self._no_search.clear()
+            try:
+                return search(check_time)
+            finally:
+                self._no_search.set()
 
         version, started = self._tracker.version, time.monotonic()
         try:

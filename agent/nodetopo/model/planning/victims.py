@@ -4,6 +4,7 @@ What each zone holds gives a bound that rules out most sets. Only the node's ver
 """
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ class VictimSearch:
     @cached_property
     def fewest(self) -> int | None:
         """No smaller set can make room; None if no set can. It costs no verdict, so ask it of every node first."""
-        count = len(self._helpful)
+        count = len(self._helpful) if self._shortfalls else 0
         return next((size for size in range(count + 1) if self._within_reach(self._shortfalls, count, size)), None)
 
     def of_size(self, size: int) -> Iterator[Victims]:
@@ -140,11 +141,13 @@ class VictimSearch:
         # A yes must hold in each inventory, so any one of them gives a bound.
         free = state.free() if len(inventories) == 1 else Possibilities.of(inventories[0]).free()
         parts = _one_zone_each(self._judge.request.asks, inventories[0]) if free else []
-        shortfalls = []
+        shortfalls, supply = [], state.zone_supply
         for zones in itertools.product(free, repeat=len(parts)):
             needs = Counter[tuple[int, str]]()
             for zone, part in zip(zones, parts, strict=True):
                 needs.update({(zone, name): amount for name, amount in part.items() if name in free[zone]})
+            if any(needs[zone, CPU] > whole.get(CPU, math.inf) for zone, (_, whole) in supply.items()):
+                continue  # too much for that zone even if every pod left
             lacks: _Shortfall = {
                 (zone, name): short for (zone, name), need in needs.items() if (short := need - free[zone][name]) > 0
             }
