@@ -173,6 +173,16 @@ def test_a_shared_device_serves_claims_until_its_capacity_is_used_up():
     assert [answer(each, shared)[:2] for each in asked] == [(True, 3), (True, 6), (True, 2), (False, 0), (False, 0)]
 
 
+@pytest.mark.parametrize(("is_shared", "first"), [((True, False, True), "8"), ((False, True, False), "1")])
+def test_the_scheduler_of_1_34_loses_a_device_that_it_checked_against_the_capacity_of_another(is_shared, first):
+    capacity = {"cores": {"value": "8"}}
+    nics = devices_of(
+        [device(f"d{n}", allowMultipleAllocations=each, capacity=capacity) for n, each in enumerate(is_shared)]
+    )
+    asks = asks_for(request(1, capacity={"requests": {"cores": first}}), request(2, name="s"))
+    assert [answer(asks, nics, replace(NODE, kubelet_version=(1, minor)))[0] for minor in (34, 35)] == [False, True]
+
+
 def test_partitions_exclude_those_that_they_overlap():
     def part(name, size):
         return device(

@@ -5,6 +5,7 @@ left of each shared device's capacities, and what is left of each counter that p
 some of those. Thousands of nodes come to a few such problems, so the answers are cached.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import count, islice
@@ -29,6 +30,7 @@ class Candidate(NamedTuple):
     needs: tuple[Cost, ...] = ()  # what must be free, but is not taken, if it is the request's first pick, second, ...
     leaks: Cost = ()  # stays taken for the rest of the search, each time that it is tried and breaks a constraint
     is_refused: bool = False  # it is tried, and may leak, but is never picked
+    is_shared: bool = False
 
 
 class Option(NamedTuple):
@@ -72,7 +74,8 @@ _Seen = tuple[frozenset[Hashable], ...]  # for each constraint, the values of th
 @lru_cache(maxsize=4096)
 def solve(problem: Problem, free: Free) -> Solution | None:
     """The first solution, which has the most preferred alternatives. Raises TooComplexError."""
-    return next(_Search(problem).solutions(free), None)
+    is_leaky = _is_leaky(problem) or _may_lack_needs(problem, free)
+    return next(_Search(problem, is_leaky=is_leaky).solutions(free), None)
 
 
 @lru_cache(maxsize=4096)
@@ -114,9 +117,20 @@ def _narrowed(problem: Problem, choices: Sequence[Choice]) -> Problem:
     )
 
 
-def _is_leaky(problem: Problem) -> bool:
+def _candidates(problem: Problem) -> list[Candidate]:
     options = (option for claim in problem for request in claim.requests for option in request)
-    return any(candidate.leaks for option in options for candidate in option.candidates)
+    return [candidate for option in options for candidate in option.candidates]
+
+
+def _is_leaky(problem: Problem) -> bool:
+    return any(candidate.leaks for candidate in _candidates(problem))
+
+
+def _may_lack_needs(problem: Problem, free: Free) -> bool:
+    candidates = _candidates(problem)
+    spent = {place for candidate in candidates for place, _ in candidate.cost}
+    needs = (each for candidate in candidates for need in candidate.needs for each in need)
+    return any(place in spent or free[place] < amount for place, amount in needs)
 
 
 def _less(free: Free, cost: Cost) -> Free | None:
@@ -131,14 +145,15 @@ def _less(free: Free, cost: Cost) -> Free | None:
 class _Search:
     """Depth first. It never goes on twice from one state, unless each attempt counts because it may leak."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, is_leaky: bool = False) -> None:
         self._requests = [
             (claim, options, not index) for claim in problem for index, options in enumerate(claim.requests)
         ]
         self._visited: set[Hashable] = set()
         self._steps = count()
-        self._is_leaky = _is_leaky(problem)
-        self._leaked: Cost = ()
+        self._is_leaky = is_leaky
+        self._leaked = Counter[int]()  # by place in the vector
+        self._leaked_values: dict[int, _Seen] = {}  # by the claim's id
 
     def solutions(
         self, free: Free, choices: tuple[Choice, ...] = (), seen: _Seen = (), size: int = 0
@@ -154,7 +169,7 @@ class _Search:
             yield Solution(free, choices)
             return
         claim, options, _ = self._requests[turn]
-        seen = seen or (frozenset(),) * len(claim.distinct)
+        seen = seen or _unseen(claim)
         for number, option in enumerate(options):
             if option.wanted and size + option.wanted <= MOST_DEVICES:
                 for left, now_seen, kinds in self._picks(claim, option, free, seen, 0, ()):
@@ -173,20 +188,27 @@ class _Search:
         for place, candidate in enumerate(candidates, start):
             if next(self._steps) > _MOST_STEPS:
                 raise TooComplexError
-            left, now_seen = _less(free, candidate.cost), _with_values(claim, seen, candidate)
-            needs = candidate.needs[len(kinds) : len(kinds) + 1]
-            if left is None or (needs and _less(free, needs[0]) is None):
+            left = _less(free, candidate.cost)
+            if left is None or (self._leaked and any(left[at] < self._leaked[at] for at, _ in candidate.cost)):
                 continue
-            if self._leaked and any(
-                left[at] < sum(n for each, n in self._leaked if each == at) for at, _ in candidate.cost
-            ):
-                continue
-            if now_seen is None or candidate.is_refused:
-                self._leaked += candidate.leaks
+            now_seen, needs = _with_values(claim, seen, candidate), candidate.needs[len(kinds) : len(kinds) + 1]
+            leaked_values = _with_values(claim, self._leaked_values.get(id(claim), _unseen(claim)), candidate)
+            if now_seen is None or leaked_values is None or candidate.is_refused:
+                self._leaked.update(dict(candidate.leaks))
+            elif needs and _less(free, needs[0]) is None:
+                if self._is_leaky:
+                    self._leaked_values[id(claim)] = leaked_values
+                    self._leak_devices(candidate, free)
             else:
                 following = place + (option.takes_all or not candidate.repeats)
                 following = 0 if self._is_leaky and not option.takes_all else following
                 yield from self._picks(claim, option, left, now_seen, following, (*kinds, candidate.kind))
+
+    def _leak_devices(self, candidate: Candidate, free: Free) -> None:
+        """The scheduler undoes nothing after that check, so each free device of the kind stays taken."""
+        if not candidate.is_shared:
+            devices = min((free[at] - self._leaked[at]) // amount for at, amount in candidate.cost if amount)
+            self._leaked.update({at: devices * amount for at, amount in candidate.cost})
 
 
 def _may_suffice(candidates: Sequence[Candidate], free: Free, wanted: int) -> bool:
@@ -196,6 +218,10 @@ def _may_suffice(candidates: Sequence[Candidate], free: Free, wanted: int) -> bo
         if wanted <= 0:
             return True
     return False
+
+
+def _unseen(claim: Claim) -> _Seen:
+    return (frozenset(),) * len(claim.distinct)
 
 
 def _with_values(claim: Claim, seen: _Seen, candidate: Candidate) -> _Seen | None:

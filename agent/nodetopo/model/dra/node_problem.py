@@ -65,10 +65,12 @@ class NodeProblem:
         named = 0
         for mask in masks:
             named |= mask
+        # In a slice with a shared device, what the first release finds depends on each device's position.
+        ordered = {each.slice_name for each in every if each.shared and self._is_first_release}
         kinds: dict[Hashable, list[int]] = {}
         for place in sorted(places(named), key=lambda each: (every[each].slice_name, every[each].position)):
             device = every[place]
-            if device.shared or device.consumes:
+            if device.shared or device.consumes or device.slice_name in ordered:
                 kinds[place] = [place]
             else:
                 values = [device.attribute(name) for name in names]
@@ -124,7 +126,8 @@ class NodeProblem:
             return None
         # The first release forgets to give a partition's counters back when a taint or a constraint rules it out.
         leaks = cost[1:] if self._is_first_release and device.consumes and (constraints or device.taints) else ()
-        return Candidate(number, cost, tuple(values), repeats, tuple(self._needs(device, offer)), leaks, is_refused)
+        needs = tuple(self._needs(device, offer))
+        return Candidate(number, cost, tuple(values), repeats, needs, leaks, is_refused, device.shared)
 
     def _needs(self, device: DraDevice, offer: Offer) -> Iterator[Cost]:
         """For a request's Nth device, the first release also checks the capacity of the Nth device of that slice."""
