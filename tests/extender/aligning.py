@@ -75,8 +75,25 @@ def mixed_claims(seed, count):
         yield claiming(f"job-{number}", cpus, *templates, init_cpus=chance.choice([0, 0, 2]) * bool(cpus), seconds=2)
 
 
+def holders_on(lab, node):
+    """By device, how many claims have it, and how many of those are of pods that were bound before."""
+    bound = {each["metadata"]["uid"] for each in lab.get(f"{PODS}?fieldSelector=spec.nodeName={node}")["items"]}
+    holders, bound_holders = Counter(), Counter()
+    for claim in lab.get(f"{dra.API}/namespaces/default/resourceclaims")["items"]:
+        results = claim["status"].get("allocation", {}).get("devices", {}).get("results", ())
+        devices = [each["device"] for each in results if each["pool"] == node]
+        holders.update(devices)
+        if any(each["uid"] in bound for each in claim["status"].get("reservedFor", ())):
+            bound_holders.update(devices)
+    return holders, bound_holders
+
+
 def run_queue(lab, nodes, jobs, seconds, on_poll=lambda: None):
-    """Counts how the jobs ended, how many pinned ones were aligned, and how many started beside a second holder."""
+    """Counts how the jobs ended, how many pinned ones were aligned, and how many started beside a second holder.
+
+    `twice` counts any second claim, also the scheduler's pick for a pod that is yet to be bound. `shared` counts those
+    of bound pods.
+    """
     unsent, seen, counts = iter(jobs), set(), Counter()
     deadline, ended = time.monotonic() + seconds, []
     while len(ended) < len(jobs) and time.monotonic() < deadline:
@@ -84,16 +101,11 @@ def run_queue(lab, nodes, jobs, seconds, on_poll=lambda: None):
             lab.add(job)
         for node in nodes:
             started = {name: each for name, each in held(node).items() if name not in seen}
-            claims = lab.get(f"{dra.API}/namespaces/default/resourceclaims")["items"] if started else ()
-            results = (
-                one
-                for each in claims
-                for one in each["status"].get("allocation", {}).get("devices", {}).get("results", ())
-            )
-            holders = Counter(each["device"] for each in results if each["pool"] == node.name)
+            holders, bound_holders = holders_on(lab, node.name) if started else ({}, {})
             for zones, devices in started.values():
                 counts.update(seen=1, pinned=bool(zones), aligned=bool(zones) and is_aligned(zones, devices))
                 counts.update(twice=any(holders[each] > 1 for each in devices))
+                counts.update(shared=any(bound_holders[each] > 1 for each in devices))
             seen.update(started)
         on_poll()
         time.sleep(0.1)

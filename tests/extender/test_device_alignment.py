@@ -142,6 +142,6 @@ def test_a_queue_runs_aligned_while_the_extender_is_killed(lab, node):
     nodes, scheduling = [node, add_dra_node(lab, "n1")], Scheduling(lab)
     kills = aligning.killing(scheduling, 1, every=6)
     counts = aligning.run_queue(lab, nodes, list(aligning.mixed_claims(1, 16)), 100, kills)
-    assert (counts["Succeeded"], counts["seen"], counts["twice"]) == (16, 16, 0)
+    assert (counts["Succeeded"], counts["seen"], counts["twice"], counts["shared"]) == (16, 16, 0, 0)
     assert counts["aligned"] == counts["pinned"] > 10
     assert kills.kills
