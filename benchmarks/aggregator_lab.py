@@ -8,8 +8,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
-import urllib3
-
 from benchmarks.fleet import objects
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from nodetopo.kube.api import NODES, PODS, Kind
@@ -81,7 +79,6 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     isolation.isolate()
-    urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # the aggregator makes its own certificate
     pods = args.nodes * objects.PODS_PER_NODE
     with Cluster() as lab:
         lab.install_crd()

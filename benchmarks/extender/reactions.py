@@ -36,7 +36,8 @@ def preemption(lab: Cluster, node: Node, name: str, seconds: float) -> str:
     lab.add(urgent)
     with contextlib.suppress(TimeoutError):
         until(lambda: phases(lab)["urgent"] != "Pending", "the urgent pod", seconds)
-    evicted = sorted(scenarios.PREEMPTIBLE.keys() - phases(lab).keys())
+    pods = {each["metadata"]["name"]: each["metadata"] for each in lab.get(PODS)["items"]}
+    evicted = sorted(name for name in scenarios.PREEMPTIBLE if name not in pods or "deletionTimestamp" in pods[name])
     return f"the urgent pod is {phases(lab)['urgent']}; evicted: {', '.join(evicted) or 'none'}"
 
 

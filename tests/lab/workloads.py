@@ -8,10 +8,13 @@ import tempfile
 from pathlib import Path
 
 import requests
+import urllib3
 
 from tests.lab import programs
 from tests.lab.node import Node
 from tests.lab.processes import Server, free_port, host_port
+
+urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # these servers make their own certificates
 
 # The service account's files appear where a pod has them, the volumes are mounted, and root keeps no capability.
 _AS_A_POD = """set -e
