@@ -6,8 +6,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import urllib3
-
 from benchmarks.aggregator_scale import replayed, running, session, show, timed
 from benchmarks.fleet.meters import cpu_seconds, peak_mib
 from benchmarks.fleet.replay import AGENT_PORTS
@@ -72,7 +70,6 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=60)
     args = parser.parse_args()
     isolate()
-    urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     agent()
     for command in ("aggregator", "extender"):
         readers(command, args.nodes, args.seconds)

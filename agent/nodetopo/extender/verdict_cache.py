@@ -196,11 +196,10 @@ class VerdictCache:
         return _Answer(sys.intern(refusal_of(verdict)), verdict.doubt)
 
     def _count_doubts(self, assessed: _Assessment) -> None:
-        policy = self._nodes.unknown_policy
         for key, count in Counter(assessed.keys).items():
-            if cause := _CAUSES.get(doubt := assessed.answers[key].doubt):
-                passes = policy.without_report if doubt == "report" else policy.when_unknown
-                self._metrics.unjudged.labels(cause, "passed" if passes else "refused").inc(count)
+            answer = assessed.answers[key]
+            if cause := _CAUSES.get(answer.doubt):
+                self._metrics.unjudged.labels(cause, "refused" if answer.refusal else "passed").inc(count)
 
     def _too_busy(self, offered: int) -> set[str]:
         """The nodes where a pod would wait long. They take pods one by one, so a burst needs many."""

@@ -76,7 +76,7 @@ def _of_its_budget(
     unreplaced = sum(not pod.controller for pod in charged)
     if budget.never_allows and not budget.allowed:
         yield Obstacle(True, f"the budget {budget.name} never allows an eviction")
-    elif not budget.allowed and _is_recovering(budget, snapshot):
+    elif not budget.allowed and _is_recovering(budget, budgets, snapshot):
         yield Obstacle(False, f"the budget {budget.name} allows no eviction until it counts its new pods as Ready")
     elif not budget.allowed:
         may_recover = any(pod.controller and not budgets.charged(pod) for pod in evicted)
@@ -87,8 +87,8 @@ def _of_its_budget(
         yield Obstacle(unreplaced > budget.allowed, cause)
 
 
-def _is_recovering(budget: DisruptionBudget, snapshot: ClusterSnapshot) -> bool:
+def _is_recovering(budget: DisruptionBudget, budgets: Budgets, snapshot: ClusterSnapshot) -> bool:
     """Whether more of its pods are Ready or starting than its status has counted."""
     pods = snapshot.index.matching([budget.namespace], budget.selector) if budget.selector else ()
-    staying = (pod for pod in pods if not pod.terminating and pod.name not in budget.disrupted)
-    return sum(pod.ready or pod.phase == PENDING for pod in staying) > budget.healthy
+    covered = (pod for pod in pods if budget in budgets.covering(pod))
+    return sum(pod.ready or pod.phase == PENDING for pod in covered) > budget.healthy
