@@ -37,6 +37,9 @@ def test_a_job_that_has_ended_unreported_does_not_draw_an_init_container_away_fr
     init = container("init", {"cpu": 4, "memory": "1Gi"}, command=["exit", "0"])
     lab.add(pod("next", {"cpu": 4, "memory": "1Gi", GPU: 1}, initContainers=[init]))
     until_phases(lab, ending="Succeeded")
+    time.sleep(1)  # for the extender to see that
+    # The scheduler's last attempt may have met an unknown verdict, and nothing wakes a pod that has no room.
+    lab.kubectl("annotate", "pod/next", "example.com/try-again=now")
     until_refused(lab, "next", "would reject the pod")
 
 
